@@ -1,0 +1,31 @@
+// Argument checks that the guards share, worded like python/ascend_ragged/_checks.py. Inference
+// mode and C++ callers reach the kernels without passing through Python, so these keep them safe.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace ascend_ragged {
+
+// A tensor under the name that its operator's schema gives it.
+struct Argument {
+  const char* name;
+  const at::Tensor& tensor;
+};
+
+void check_float(const char* op, Argument argument);
+void check_integer(const char* op, Argument argument);
+void check_same_device(const char* op, Argument argument, Argument other);
+// Same dtype, shape and device.
+void check_alike(const char* op, Argument argument, Argument other);
+
+// The dtype as Python names it.
+std::string type_name(const at::Tensor& tensor);
+
+// Calls `body` with a pointer to the elements of a dense int32 or int64 tensor.
+template <typename Body>
+decltype(auto) with_integers(const at::Tensor& tensor, Body&& body) {
+  if (tensor.scalar_type() == at::kInt) return body(tensor.const_data_ptr<int32_t>());
+  return body(tensor.const_data_ptr<int64_t>());
+}
+
+}  // namespace ascend_ragged

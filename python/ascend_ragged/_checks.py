@@ -1,0 +1,57 @@
+"""Argument checks that the operator families share. csrc/ops words its guards alike."""
+
+import os
+
+import torch
+from torch import Tensor
+
+_FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+
+
+def _type_name(tensor: Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def check_float(op: str, name: str, tensor: Tensor) -> None:
+    if tensor.dtype not in _FLOAT_TYPES:
+        raise TypeError(
+            f"{op}: {name} has dtype {_type_name(tensor)}, "
+            "expected float32, float16, bfloat16 or float64"
+        )
+
+
+def check_integer(op: str, name: str, tensor: Tensor) -> None:
+    if tensor.dtype is not torch.int64 and tensor.dtype is not torch.int32:
+        raise TypeError(f"{op}: {name} has dtype {_type_name(tensor)}, expected int32 or int64")
+
+
+def shape_error(op: str, name: str, tensor: Tensor, expected: str) -> ValueError:
+    return ValueError(f"{op}: {name} has shape {list(tensor.shape)}, expected {expected}")
+
+
+def check_same_device(op: str, name: str, tensor: Tensor, other_name: str, other: Tensor) -> None:
+    if tensor.device != other.device:
+        raise ValueError(
+            f"{op}: {name} is on {tensor.device}, expected {other.device} like {other_name}"
+        )
+
+
+def check_alike(op: str, name: str, tensor: Tensor, other_name: str, other: Tensor) -> None:
+    """Same dtype, shape and device."""
+    if tensor.dtype is not other.dtype:
+        raise TypeError(
+            f"{op}: {name} has dtype {_type_name(tensor)}, "
+            f"expected {_type_name(other)} like {other_name}"
+        )
+    if tensor.shape != other.shape:
+        raise shape_error(op, name, tensor, f"{list(other.shape)} like {other_name}")
+    check_same_device(op, name, tensor, other_name, other)
+
+
+def raises_on_bad_values(tensor: Tensor) -> bool:
+    """Whether to read a tensor's values in order to check them, which syncs a device."""
+    if torch._C._functorch.is_batchedtensor(tensor) or torch._subclasses.fake_tensor.is_fake(
+        tensor
+    ):
+        return False
+    return tensor.device.type == "cpu" or os.environ.get("ASCEND_RAGGED_CHECK") == "1"

@@ -1,0 +1,70 @@
+"""Ties an operator's schema to its checks, fake kernel, portable form and derivative."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from . import _native
+
+ops = torch.ops.ascend_ragged
+
+_library = torch.library.Library("ascend_ragged", "DEF")
+
+
+def below_autograd(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Runs the device's kernel for `op`."""
+    with torch._C._AutoDispatchBelowAutograd():
+        return op(*args, **kwargs)
+
+
+def define(
+    schema: str,
+    *,
+    check: Callable[..., None],
+    fake: Callable[..., Any],
+    portable: Callable[..., Any],
+    differentiable: Callable[..., Any] | None = None,
+) -> None:
+    """Defines an operator. Each callable takes the operator's own arguments, the first a tensor.
+
+    `check` raises on bad shapes and types, `fake` allocates the results, `portable` computes them
+    in plain PyTorch, and `differentiable` applies the operator's autograd Function.
+    """
+    name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    op = getattr(ops, name).default
+
+    def fake_kernel(*args: Any, **kwargs: Any) -> Any:
+        check(*args, **kwargs)
+        return fake(*args, **kwargs)
+
+    def fallback_kernel(*args: Any, **kwargs: Any) -> Any:
+        check(*args, **kwargs)
+        # The NPU kernels load on first use, since asking for the chip starts the device.
+        if args[0].device.type == "npu" and _native.backend("npu") == "ascendc":
+            return below_autograd(op, *args, **kwargs)
+        return portable(*args, **kwargs)
+
+    def autograd_kernel(*args: Any, **kwargs: Any) -> Any:
+        check(*args, **kwargs)
+        # torch.func cannot enter a Function from inside the dispatcher, but it can transform
+        # plain PyTorch.
+        if torch._C._are_functorch_transforms_active():
+            return portable(*args, **kwargs)
+        if differentiable and (
+            forward_ad._current_level >= 0
+            or (torch.is_grad_enabled() and torch._C._any_requires_grad(*args))
+        ):
+            return differentiable(*args, **kwargs)
+        return below_autograd(op, *args, **kwargs)
+
+    _library.impl(name, fallback_kernel, "CompositeExplicitAutograd")
+    _library.impl(name, autograd_kernel, "Autograd")
+    torch.library.register_fake(op, fake_kernel, lib=_library)
+
+
+def dense_like(tensor: Tensor) -> Tensor:
+    """Results are row-major on every backend, whatever the input's strides."""
+    return tensor.new_empty(tensor.shape)

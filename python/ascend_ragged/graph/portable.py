@@ -1,0 +1,68 @@
+"""The graph operators in plain PyTorch."""
+
+import torch
+from torch import Tensor
+
+from .._checks import raises_on_bad_values
+from .groups import Groups
+
+
+def _index_groups(op: str, index: Tensor, count_name: str, count: int | None) -> Groups:
+    groups = Groups.by_index(index, count)
+    if raises_on_bad_values(index) and groups.bad.any():
+        edge = int(groups.bad.nonzero()[0])
+        expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
+        raise IndexError(f"{op}: index[{edge}] is {int(index[edge])}, expected {expected}")
+    return groups
+
+
+def _ptr_groups(op: str, ptr: Tensor, rows: int) -> Groups:
+    if raises_on_bad_values(ptr):
+        if ptr[0] != 0:
+            raise ValueError(f"{op}: ptr[0] is {int(ptr[0])}, expected 0")
+        if len(falls := (ptr[1:] < ptr[:-1]).nonzero()):
+            at = int(falls[0]) + 1
+            raise ValueError(
+                f"{op}: ptr[{at}] is {int(ptr[at])}, "
+                f"expected at least ptr[{at - 1}] = {int(ptr[at - 1])}"
+            )
+        if (end := int(ptr[-1])) != rows:
+            raise ValueError(f"{op}: ptr[{len(ptr) - 1}] is {end}, expected {rows}, the row count")
+    return Groups.by_ptr(ptr, rows)
+
+
+def _widen(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def _softmax(src: Tensor, groups: Groups) -> Tensor:
+    x = _widen(src)
+    weights = (x - groups.spread_max(x.detach())).exp()
+    y = weights / groups.spread_sum(weights)
+    return groups.poison_bad_rows(y).to(src.dtype).contiguous()
+
+
+def _gradient(softmax_out: Tensor, grad_output: Tensor, groups: Groups) -> Tensor:
+    y, g = _widen(softmax_out), _widen(grad_output)
+    grad = y * (g - groups.spread_sum(y * g))
+    return groups.poison_bad_rows(grad).to(softmax_out.dtype).contiguous()
+
+
+def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> Tensor:
+    return _softmax(src, _index_groups("graph_softmax", index, "num_nodes", num_nodes))
+
+
+def graph_softmax_grad(
+    index: Tensor, softmax_out: Tensor, grad_output: Tensor, node_num: int | None = None
+) -> Tensor:
+    groups = _index_groups("graph_softmax_grad", index, "node_num", node_num)
+    return _gradient(softmax_out, grad_output, groups)
+
+
+def segment_softmax(src: Tensor, ptr: Tensor) -> Tensor:
+    return _softmax(src, _ptr_groups("segment_softmax", ptr, src.shape[0]))
+
+
+def segment_softmax_grad(ptr: Tensor, softmax_out: Tensor, grad_output: Tensor) -> Tensor:
+    groups = _ptr_groups("segment_softmax_grad", ptr, softmax_out.shape[0])
+    return _gradient(softmax_out, grad_output, groups)
