@@ -1,0 +1,80 @@
+"""A test that takes `backend` runs on each one. Its markers, listed in pyproject.toml, narrow that.
+
+`-k model-7` or `-k "cpu and hub"` picks runs by name.
+"""
+
+import contextlib
+
+import pytest
+import torch
+
+pytest.register_assert_rewrite("support", "graph.verify")
+
+from support import backends  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--npu", action="store_true", help="use a real NPU in place of the host model")
+
+
+@pytest.hookimpl(trylast=True)  # The backend varies fastest, so that an oracle's answer is reused.
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        choices = backends.available(metafunc.config.getoption("npu"))
+        metafunc.parametrize("backend", choices, ids=str, indirect=True)
+
+
+def pytest_make_parametrize_id(val):
+    return str(val).removeprefix("torch.") if isinstance(val, torch.dtype) else None
+
+
+def _parameters(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def _tests_the_model(item):
+    return item.path.name.startswith("test_model_") or "npu_model" in item.path.parts
+
+
+def _applies(item):
+    parameters = _parameters(item)
+    backend = parameters.get("backend")
+    if not isinstance(backend, backends.Backend):
+        return not (item.config.getoption("npu") and _tests_the_model(item))
+    if (kinds := item.get_closest_marker("backends")) and backend.kind not in kinds.args:
+        return False
+    if (
+        item.get_closest_marker("one_core_count")
+        and backend.cores in backends.MODEL_CORE_COUNTS[:-1]
+    ):
+        return False
+    return backend.supports(parameters.get("dtype"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    items[:] = filter(_applies, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _model_before_any_backward(request):
+    """Autograd counts the devices once, in the process's first backward pass."""
+    if any(
+        _tests_the_model(item) or getattr(_parameters(item).get("backend"), "kind", "") == "model"
+        for item in request.session.items
+    ):
+        # If the model does not build, the tests that need it say so and the others still run.
+        with contextlib.suppress(Exception):
+            backends.enable_model()
+
+
+@pytest.fixture(autouse=True)
+def _seeded(monkeypatch):
+    monkeypatch.delenv("ASCEND_RAGGED_CHECK", raising=False)
+    torch.default_generator.manual_seed(0)
+
+
+@pytest.fixture
+def backend(request):
+    with request.param.active() as active:
+        yield active

@@ -1,0 +1,123 @@
+"""The implementations that a test can run on."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+
+import ascend_ragged
+
+MODEL_CORE_COUNTS = (1, 7, 40, 48)
+
+
+@dataclass(frozen=True)
+class Backend:
+    kind: str  # cpu, portable, model, npu or cuda: the words that the `backends` marker takes.
+    device: str
+    reported_as: str  # By ascend_ragged.backend.
+    cores: int | None = None
+
+    def __str__(self):
+        return self.kind if self.cores is None else f"{self.kind}-{self.cores}"
+
+    @property
+    def raises_on_bad_values(self):
+        return self.device == "cpu"
+
+    def supports(self, dtype):
+        return dtype is not torch.float64 or self.device != "npu"
+
+    def put(self, value):
+        """A tensor's copy on the device, with the same strides and offset. Others pass through."""
+        if not isinstance(value, torch.Tensor):
+            return value
+        length = value.untyped_storage().nbytes() // value.element_size()
+        storage = value.detach().as_strided((length,), (1,), 0).to(self.device, copy=True)
+        return storage.as_strided(value.shape, value.stride(), value.storage_offset()).detach()
+
+    def run(self, op: Callable, *args, **kwargs):
+        """Calls `op` on the device with CPU arguments, which it must leave unchanged."""
+        placed = [self.put(arg) for arg in args]
+        result = op(*placed, **kwargs)
+        for position, (before, after) in enumerate(zip(args, placed, strict=True)):
+            if isinstance(before, torch.Tensor):
+                assert same_bits(before, after), f"argument {position} was changed"
+        results = result if isinstance(result, tuple) else (result,)
+        assert all(r.device.type == self.device and r.is_contiguous() for r in results)
+        return tuple(r.cpu() for r in results) if isinstance(result, tuple) else result.cpu()
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator["Backend"]:
+        if self.kind == "model":
+            enable_model(self.cores)
+        if self.kind == "portable":
+            with _portable_forms_on_cpu():
+                yield self
+        else:
+            # A silent fallback would pass every test without running a kernel.
+            assert ascend_ragged.backend(self.device) == self.reported_as
+            yield self
+
+
+def same_bits(a, b):
+    def dense(tensor):
+        return tensor.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)
+
+    if a.dtype != b.dtype or a.shape != b.shape:
+        return False
+    return a.numel() == 0 or torch.equal(dense(a).view(torch.uint8), dense(b).view(torch.uint8))
+
+
+def enable_model(cores=MODEL_CORE_COUNTS[-1]):
+    import npu_model
+
+    npu_model.enable(cores=cores)
+
+
+@functools.cache
+def available(real_npu: bool) -> list[Backend]:
+    found = [Backend("cpu", "cpu", "cpu"), Backend("portable", "cpu", "portable")]
+    if real_npu:  # The model and torch_npu cannot share a process.
+        import torch_npu  # noqa: F401
+
+        found.append(Backend("npu", "npu", "ascendc"))
+    else:
+        found += [Backend("model", "npu", "ascendc", cores) for cores in MODEL_CORE_COUNTS]
+    if torch.cuda.is_available():
+        found.append(Backend("cuda", "cuda", "portable"))
+    return found
+
+
+@functools.cache
+def _ops_with_portable_forms():
+    names = [n for n in torch._C._dispatch_get_all_op_names() if n.startswith("ascend_ragged::")]
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return [
+        getattr(torch.ops.ascend_ragged, name.partition("::")[2]).default
+        for name in names
+        if has_kernel(name, "CompositeExplicitAutograd") and has_kernel(name, "CPU")
+    ]
+
+
+@contextlib.contextmanager
+def _portable_forms_on_cpu():
+    """Covers each CPU kernel with the one that a device without native kernels gets."""
+    fallback_key = torch._C.DispatchKey.CompositeExplicitAutograd
+    with torch.library._scoped_library("ascend_ragged", "IMPL") as library:
+        for op in _ops_with_portable_forms():
+            library.impl(op, functools.partial(op._op_dk, fallback_key), "CPU")
+        yield
+
+
+@contextlib.contextmanager
+def deterministic_with_threads(threads):
+    before = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+    torch.set_num_threads(threads)
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before[0])
+        torch.use_deterministic_algorithms(before[1])
