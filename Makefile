@@ -1,7 +1,48 @@
+# Each target sets up what it needs in $(VENV).
+#   make demo [DATA=graph.npz]   train a graph attention network
+#   make test [ARGS="-k hub"]    run the tests
+#   make test-packaging          try the other ways of installing, which build from scratch
+#   make bench [ARGS=...]        time the operators beside their peers
+#   make lint, make build, make wheel
 PYTHON ?= python3
 VENV ?= .venv
-export PATH := $(abspath $(VENV))/bin:$(PATH)
+TORCH ?= torch==2.13.0
 
-.PHONY: build
-build:
-	python setup.py --quiet build_ext --inplace
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.ready
+CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*.h')
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test test-packaging bench lint build wheel
+
+demo: build
+	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)")
+
+test: build
+	"$(BIN)/python" -m pytest $(ARGS)
+
+test-packaging: $(READY)
+	"$(BIN)/python" -m pytest -m slow tests/test_packaging.py $(ARGS)
+
+bench: build
+	"$(BIN)/python" benchmarks/run.py $(ARGS)
+
+lint: $(READY)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	@echo clang-format; "$(BIN)/clang-format" --dry-run --Werror $(CXX_FILES)
+	"$(BIN)/mypy"
+
+build: $(READY)
+	"$(BIN)/python" setup.py --quiet build_ext --inplace
+
+wheel: $(READY)
+	"$(BIN)/python" -m pip wheel --no-deps --wheel-dir dist .
+
+$(READY): requirements-dev.txt
+	test -x "$(BIN)/pip" || $(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/python" -m pip install --quiet "$(TORCH)"
+	"$(BIN)/python" -m pip install --quiet -r requirements-dev.txt
+	echo "$(CURDIR)/python" > "$$("$(BIN)/python" -c \
+	  'import sysconfig; print(sysconfig.get_path("purelib"))')/ascend_ragged_source.pth"
+	touch $@

@@ -55,6 +55,6 @@ def find_torch() -> Torch:
     raise SystemExit(
         "ascend-ragged is built against the torch you will run it with, but found none for Python "
         f"{sys.version_info.major}.{sys.version_info.minor} in {', '.join(interpreters)}.\n"
-        "Install torch first, or name the interpreter that has it:\n"
+        "Install it first (pip install torch), or name the interpreter that has it:\n"
         "    ASCEND_RAGGED_PYTHON=/path/to/python pip install ."
     )

@@ -25,6 +25,10 @@ class Form:
             segments = int(index[-1]) + 1 if len(index) else 0
         return torch.searchsorted(index.long(), torch.arange(segments + 1)).to(index.dtype)
 
+    def random_index(self, edges, nodes):
+        index = torch.randint(nodes, (edges,))
+        return index if self is BY_INDEX else index.sort().values
+
     def softmax(self, src, groups, nodes=None):
         if self is BY_INDEX:
             return ascend_ragged.graph_softmax(src, groups, nodes)

@@ -1,0 +1,67 @@
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+
+from support.accuracy import assert_accurate
+
+from . import oracle
+from .verify import BY_INDEX, BY_PTR
+
+ops = torch.ops.ascend_ragged
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+@pytest.mark.backends("cpu", "portable")
+@pytest.mark.parametrize(("edges", "dtype"), [(12, torch.float32), (0, torch.bfloat16)])
+def test_opcheck(edges, dtype, backend):
+    x, g = (torch.randn(3, edges, dtype=dtype).t().requires_grad_() for _ in range(2))
+    index, ptr = BY_INDEX.random_index(edges, 4), BY_PTR.groups(BY_PTR.random_index(edges, 4))
+    torch.library.opcheck(ops.graph_softmax.default, (x, index))
+    torch.library.opcheck(ops.graph_softmax_grad.default, (index.int(), x, g, 4))
+    torch.library.opcheck(ops.segment_softmax.default, (x, ptr))
+    torch.library.opcheck(ops.segment_softmax_grad.default, (ptr.int(), x, g))
+
+
+def assert_one_graph_serves_every_size(compiler, forms, backend):
+    def softmaxes(x, groups, nodes):
+        return [form.softmax(x, g, nodes) for form, g in zip(forms, groups, strict=True)]
+
+    counter = CompileCounterWithBackend(compiler)
+    compiled = torch.compile(softmaxes, backend=counter, fullgraph=True, dynamic=True)
+    for edges, width, nodes in ((20, 3, 7), (57, 8, 11), (9, 5, 100)):
+        index, src, g = (
+            BY_PTR.random_index(edges, nodes),
+            torch.randn(edges, width),
+            torch.randn(edges, width),
+        )
+        x = backend.put(src).requires_grad_()
+        groups = [backend.put(form.groups(index, nodes)) for form in forms]
+        results = compiled(x, groups, nodes)
+        for y in results:
+            assert_accurate(y, oracle.softmax(src, index), x.dtype)
+        (grad,) = torch.autograd.grad(results, x, [backend.put(g)] * len(forms))
+        assert_accurate(grad, oracle.softmax_grad(index, y.cpu(), g * len(forms)), x.dtype)
+    assert counter.frame_count == 1
+
+
+@pytest.mark.one_core_count
+def test_fullgraph_with_dynamic_shapes(form, backend):
+    assert_one_graph_serves_every_size("aot_eager", [form], backend)
+
+
+@pytest.mark.backends("cpu")
+def test_inductor(backend):
+    assert_one_graph_serves_every_size("inductor", [BY_INDEX, BY_PTR], backend)
+
+
+def test_meta_tensors(form):
+    x, groups = (
+        torch.empty(4, 9, device="meta").t(),
+        torch.empty(9, dtype=torch.int32, device="meta"),
+    )
+    for result in (form.softmax(x, groups), form.gradient(groups, x, x)):
+        assert (result.shape, result.stride(), result.is_meta) == ((9, 4), (4, 1), True)

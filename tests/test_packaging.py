@@ -1,0 +1,126 @@
+"""Installs the package as a user would: with pip's isolation, beside an existing torch."""
+
+import os
+import shutil
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+
+from support.processes import ROOT, run
+
+USE_THE_PACKAGE = """
+import sys, torch, ascend_ragged
+assert ascend_ragged.__file__.startswith(sys.prefix), ascend_ragged.__file__
+assert ascend_ragged.backend("cpu") == "cpu"
+y = ascend_ragged.graph_softmax(torch.zeros(3), torch.tensor([4, 0, 4]))
+assert y.tolist() == [0.5, 1, 0.5]
+print(torch.__file__)
+"""
+
+
+class Environment:
+    """A new venv, which borrows this one's torch and pip unless it is `bare`."""
+
+    def __init__(self, folder, bare=False):
+        venv.create(folder, symlinks=True)
+        self.folder, self.python = folder, folder / "bin" / "python"
+        (self.site_packages,) = folder.glob("lib/python*/site-packages")
+        if not bare:
+            borrowed = {sysconfig.get_path("purelib"), str(Path(torch.__file__).parents[1])}
+            (self.site_packages / "borrowed.pth").write_text("\n".join(borrowed))
+
+    def run(self, *arguments, cwd=None, **variables):
+        # As in a user's shell, the development venv's cmake and ninja are out of sight.
+        path = os.pathsep.join(p for p in os.get_exec_path() if Path(p) != Path(sys.prefix, "bin"))
+        variables = {"PATH": path, "PYTHONPATH": ""} | variables
+        return run(self.python, *arguments, cwd=cwd or self.folder, **variables)
+
+    def pip(self, *arguments, cwd=None):
+        log = self.run("-m", "pip", *arguments, "--verbose", cwd=cwd)
+        assert "Collecting torch" not in log
+
+    def assert_package_works(self):
+        assert self.run("-c", USE_THE_PACKAGE).splitlines()[-1] == torch.__file__
+
+
+@pytest.fixture
+def user(tmp_path):
+    return Environment(tmp_path / "venv")
+
+
+def test_wheel(user, tmp_path):
+    user.pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        files = [name for name in archive.namelist() if ".dist-info/" not in name]
+    assert "ascend_ragged/py.typed" in files
+    assert all(name.startswith("ascend_ragged/") and "npu_model" not in name for name in files)
+    user.pip("install", wheel)
+    user.assert_package_works()
+
+
+@pytest.fixture
+def clone(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    return tmp_path / "clone"
+
+
+@pytest.mark.slow
+def test_install_from_a_clone(user, clone):
+    user.pip("install", ".", cwd=clone)
+    shutil.rmtree(clone)
+    user.assert_package_works()
+
+
+@pytest.mark.slow
+def test_install_from_a_git_url(user):
+    user.pip("install", f"git+{ROOT.as_uri()}")
+    user.assert_package_works()
+
+
+@pytest.mark.slow
+def test_install_from_an_sdist(user, clone, tmp_path):
+    run(sys.executable, "setup.py", "sdist", "--dist-dir", tmp_path, cwd=clone)
+    user.pip("install", *tmp_path.glob("*.tar.gz"))
+    user.assert_package_works()
+
+
+FIND_TORCH = """
+import build_support
+try:
+    print(build_support.find_torch().root)
+except SystemExit as stop:
+    print(stop)
+"""
+CURE = "ASCEND_RAGGED_PYTHON=/path/to/python pip install ."
+
+
+@pytest.fixture
+def find_torch(tmp_path):
+    bare = Environment(tmp_path / "bare", bare=True)
+    defaults = {"PATH": bare.python.parent, "ASCEND_RAGGED_PYTHON": ""}
+    return lambda **variables: bare.run("-c", FIND_TORCH, cwd=ROOT, **defaults | variables)
+
+
+def test_absent_torch_stops_the_build_with_the_cure(find_torch):
+    message = find_torch()
+    assert "pip install torch" in message
+    assert CURE in message
+
+
+def test_wrong_interpreter_stops_the_build_with_the_cure(find_torch, tmp_path):
+    on_path = Path(sys.executable).parent  # Has torch, but is not the one that was asked for.
+    message = find_torch(ASCEND_RAGGED_PYTHON=tmp_path / "no-python", PATH=on_path)
+    assert str(tmp_path / "no-python") in message
+    assert CURE in message
+
+
+@pytest.mark.parametrize("variable", ["ASCEND_RAGGED_PYTHON", "PATH"])
+def test_finds_torch_in_another_interpreter(variable, find_torch, user):
+    value = user.python.parent if variable == "PATH" else user.python
+    assert find_torch(**{variable: value}).strip() == str(Path(torch.__file__).parent)
