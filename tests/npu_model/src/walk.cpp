@@ -1,0 +1,102 @@
+#include "walk.h"
+
+namespace npu_model {
+namespace {
+
+// No run crosses a multiple of `piece` lanes.
+void add_leading_runs(Runs& runs, int count, int piece) {
+  for (int lane = 0; lane < count; lane += piece)
+    runs.items[runs.size++] = {lane, std::min(piece, count - lane)};
+}
+
+void add_masked_runs(Runs& runs, const uint64_t (&bits)[2], int lanes, int piece) {
+  bool previous = false;
+  for (int lane = 0; lane < 128; ++lane) {
+    const bool on = bits[lane / 64] >> lane % 64 & 1;
+    if (on) {
+      check_range("a lane in the mask", lane, 0, lanes - 1);
+      if (!previous || lane % piece == 0) runs.items[runs.size++] = {lane, 0};
+      ++runs.items[runs.size - 1].length;
+    }
+    previous = on;
+  }
+  if (runs.size == 0) fail("out of range: the mask is empty");
+}
+
+}  // namespace
+
+Walk::Walk(const Lanes& lanes, std::initializer_list<const Operand*> operands,
+           int64_t max_repeats) {
+  int widest = 2;
+  bool strided = false;
+  for (const Operand* operand : operands) {
+    if (!operand) continue;
+    check_aligned(operand->ub);
+    check_range("a block stride", operand->block_stride, 0, 65535);
+    check_range("a repeat stride", operand->repeat_stride, 0, 65535);
+    widest = std::max(widest, size_of(operand->ub.type));
+    strided |= operand->block_stride != 1;
+  }
+  lanes_ = 256 / widest;
+  const int piece = strided ? lanes_ / 8 : lanes_;
+  if (lanes.form == Lanes::Form::kCount) {
+    check_range("count", lanes.count, 0, INT32_MAX);
+    repeats_ = (lanes.count + lanes_ - 1) / lanes_;
+    add_leading_runs(full_, lanes_, piece);
+    add_leading_runs(last_, lanes.count - (repeats_ - 1) * lanes_, piece);
+    return;
+  }
+  check_range("repeatTime", lanes.repeats, 0, max_repeats);
+  repeats_ = lanes.repeats;
+  if (lanes.form == Lanes::Form::kLeading) {
+    check_range("mask", lanes.count, 0, lanes_);
+    if (lanes.count == 0) repeats_ = 0;
+    add_leading_runs(full_, lanes.count, piece);
+  } else {
+    add_masked_runs(full_, lanes.bits, lanes_, piece);
+  }
+  last_.size = std::copy(full_.begin(), full_.end(), last_.items) - last_.items;
+}
+
+void Walk::check_overlap(const Operand& dst, const Operand* src) const {
+  if (!src || src->ub.buffer != dst.ub.buffer) return;
+  const int dst_size = size_of(dst.ub.type), src_size = size_of(src->ub.type);
+  for (int64_t repeat = 0; repeat < repeats_; ++repeat) {
+    const auto to = [&](int lane) { return dst.ub.address + offset_of(dst, repeat, lane); };
+    const auto from = [&](int lane) { return src->ub.address + offset_of(*src, repeat, lane); };
+    if (to(0) == from(0) && dst.block_stride == src->block_stride && dst_size <= src_size) continue;
+    if (to(0) >= from(lanes_ - 1) + src_size || from(0) >= to(lanes_ - 1) + dst_size) continue;
+    for (Run written : runs(repeat)) {
+      for (Run read : runs(repeat)) {
+        const int64_t a = to(written.lane), b = from(read.lane);
+        if (a == b && written.lane == read.lane && dst_size == src_size) continue;
+        if (a < b + read.length * src_size && b < a + written.length * dst_size) {
+          fail("source and destination partly overlap in repeat %ld", repeat);
+        }
+      }
+    }
+  }
+}
+
+void run_lanewise(Loop loop, const Lanes& lanes, const Operand& dst, const Operand* src0,
+                  const Operand* src1, uint64_t scalar, bool may_accumulate) {
+  const Walk walk(lanes, {&dst, src0, src1});
+  check_range("dstBlkStride", dst.block_stride, 1, 65535);
+  walk.check_overlap(dst, src0);
+  walk.check_overlap(dst, src1);
+  const bool accumulates = may_accumulate && dst.ub.address == src1->ub.address &&
+                           (dst.repeat_stride == 0 || src1->repeat_stride == 0);
+  issue_vector(walk.repeats(), Overlap::kInPlace);
+  const uint8_t *a[72] = {}, *b[72] = {};
+  for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
+    const Runs& runs = walk.runs(repeat);
+    for (int i = 0; src0 && i < runs.size; ++i) a[i] = read_run(*src0, repeat, runs.items[i]);
+    if (accumulates) core.overlap = Overlap::kAccumulate;
+    for (int i = 0; src1 && i < runs.size; ++i) b[i] = read_run(*src1, repeat, runs.items[i]);
+    core.overlap = Overlap::kInPlace;
+    for (int i = 0; i < runs.size; ++i)
+      loop(write_run(dst, repeat, runs.items[i]), a[i], b[i], scalar, runs.items[i].length);
+  }
+}
+
+}  // namespace npu_model
