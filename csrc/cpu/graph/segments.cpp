@@ -1,0 +1,122 @@
+// Groups of adjacent rows. Tasks take even shares of the rows, moved to the nearest boundaries.
+// A group's arithmetic depends on its size alone, so the thread count never changes a bit.
+#include <mutex>
+#include <vector>
+
+#include "csrc/cpu/graph/job.h"
+#include "csrc/cpu/tensors.h"
+#include "csrc/cpu/threads.h"
+
+namespace ascend_ragged::cpu {
+namespace {
+
+// Boundaries are handled this many at a time, on the stack.
+constexpr int64_t kWindow = 2048;
+// A group above this size is left until all the threads can share it.
+constexpr int64_t kGiantElements = 1 << 18;
+// Large jobs have several tasks a thread, since groups of different sizes run at different speeds.
+constexpr int64_t kTaskElements = 1 << 21;
+
+// The first i in [begin, end) at which `holds` stops being true, or end.
+template <typename Predicate>
+int64_t partition_point(int64_t begin, int64_t end, Predicate holds) {
+  while (begin < end) {
+    const int64_t middle = begin + (end - begin) / 2;
+    holds(middle) ? begin = middle + 1 : end = middle;
+  }
+  return begin;
+}
+
+class SegmentRunner {
+ public:
+  explicit SegmentRunner(const SoftmaxJob& job) : job_(job) {}
+
+  // Calls task(begin, end) on shares of the rows. It passes to run_groups the groups starting
+  // there.
+  template <typename Task>
+  void run(Task task) {
+    const int64_t elements = job_.rows * job_.whole.width;
+    const int64_t threads = std::clamp<int64_t>(elements / kGrainElements, 1, available_threads());
+    const int64_t tasks = std::min(job_.rows, threads * (1 + elements / threads / kTaskElements));
+    parallel_tasks(tasks, [&](int64_t i) {
+      task(share_start(job_.rows, tasks, i), share_start(job_.rows, tasks, i + 1));
+    });
+    for (const Giant& giant : giants_) run_long_group(job_, giant.panel, giant.begin, giant.end);
+  }
+
+  void run_groups(const int64_t* bounds, int64_t count) {
+    for (int64_t column = 0; column < job_.whole.width; column += kMaxPanelWidth) {
+      const Panel panel = job_.panel(column, kMaxPanelWidth);
+      const int64_t tile_rows = kTileElements / panel.width;
+      for (int64_t group = 0; group < count; ++group) {
+        const int64_t first = group;
+        while (group < count && bounds[group + 1] - bounds[group] <= tile_rows) ++group;
+        if (group > first) job_.kernels.short_groups(panel, bounds + first, group - first);
+        if (group < count) run_or_defer(panel, bounds[group], bounds[group + 1]);
+      }
+    }
+  }
+
+ private:
+  struct Giant {
+    Panel panel;
+    int64_t begin;
+    int64_t end;
+  };
+
+  void run_or_defer(const Panel& panel, int64_t begin, int64_t end) {
+    const int64_t rows = end - begin;
+    const bool is_giant = rows * panel.width > kGiantElements || rows > job_.rows / 2;
+    if (!is_giant) return run_long_group(job_, panel, begin, end);
+    const std::lock_guard<std::mutex> lock(mutex_);
+    giants_.push_back({panel, begin, end});
+  }
+
+  const SoftmaxJob& job_;
+  std::mutex mutex_;
+  std::vector<Giant> giants_;
+};
+
+}  // namespace
+
+void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups) {
+  const auto first_group_from = [&](int64_t row) {
+    return partition_point(0, groups, [&](int64_t i) { return integer_at(ptr, i) < row; });
+  };
+  SegmentRunner runner(job);
+  runner.run([&](int64_t begin, int64_t end) {
+    const int64_t last = first_group_from(end);
+    for (int64_t group = first_group_from(begin); group < last; group += kWindow) {
+      const int64_t count = std::min(kWindow, last - group);
+      if (ptr.is_64_bit) {
+        runner.run_groups(static_cast<const int64_t*>(ptr.data) + group, count);
+      } else {
+        int64_t bounds[kWindow + 1];
+        std::copy_n(static_cast<const int32_t*>(ptr.data) + group, count + 1, bounds);
+        runner.run_groups(bounds, count);
+      }
+    }
+  });
+}
+
+void run_sorted_ids(const SoftmaxJob& job, Integers ids) {
+  const auto first_boundary_from = [&](int64_t row) -> int64_t {
+    if (row == 0) return 0;
+    const int64_t id = integer_at(ids, row - 1);
+    return partition_point(row, job.rows, [&](int64_t i) { return integer_at(ids, i) == id; });
+  };
+  SegmentRunner runner(job);
+  runner.run([&](int64_t begin, int64_t end) {
+    int64_t bounds[kWindow + 2];
+    bounds[0] = first_boundary_from(begin);
+    while (bounds[0] < end) {
+      const int64_t stop = std::min(bounds[0] + kWindow, end);
+      const int64_t count = graph_kernels().find_changes(ids, bounds[0] + 1, stop, bounds + 1) + 1;
+      bounds[count] = first_boundary_from(stop);
+      runner.run_groups(bounds, count);
+      bounds[0] = bounds[count];
+    }
+  });
+}
+
+}  // namespace ascend_ragged::cpu

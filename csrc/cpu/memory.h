@@ -1,0 +1,25 @@
+// Outputs and scratch memory. Faulting fresh memory in by small pages costs more than the
+// arithmetic done on it, so large blocks ask for huge pages.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace ascend_ragged::cpu {
+
+// An uninitialised row-major tensor.
+at::Tensor allocate_output(at::IntArrayRef sizes, at::ScalarType type);
+
+// Uninitialised memory, aligned to a cache line.
+c10::DataPtr allocate_bytes(int64_t bytes);
+
+template <typename T>
+class Scratch {
+ public:
+  explicit Scratch(int64_t count) : memory_(allocate_bytes(count * sizeof(T))) {}
+  T* data() const { return static_cast<T*>(memory_.get()); }
+
+ private:
+  c10::DataPtr memory_;
+};
+
+}  // namespace ascend_ragged::cpu

@@ -1,0 +1,114 @@
+// The four float types: how each is stored, widened for arithmetic and rounded back.
+#pragma once
+
+#include "csrc/cpu/simd/vector.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+template <typename T>
+struct NativeFormat {
+  using Stored = T;
+  using Real = T;
+  static SIMD_INLINE Vector<T> widen(Vector<T> value) { return value; }
+  static SIMD_INLINE Vector<T> narrow(Vector<T> value) { return value; }
+};
+
+using Float32 = NativeFormat<float>;
+using Float64 = NativeFormat<double>;
+
+using HalfBits = Vector<uint16_t, kLanes<float>>;
+using FloatBits = Vector<uint32_t>;
+
+SIMD_INLINE FloatBits extend_bits(HalfBits bits) {
+#if defined(__AVX512F__)
+  return bit_cast<FloatBits>(_mm512_maskz_cvtepu16_epi32(0xffff, bit_cast<__m256i>(bits)));
+#elif defined(__AVX2__)
+  return bit_cast<FloatBits>(_mm256_cvtepu16_epi32(bit_cast<__m128i>(bits)));
+#else
+  return __builtin_convertvector(bits, FloatBits);
+#endif
+}
+
+struct BFloat16 {
+  using Stored = uint16_t;
+  using Real = float;
+
+  static SIMD_INLINE Vector<float> widen(HalfBits bits) {
+    return bit_cast<Vector<float>>(extend_bits(bits) << 16);
+  }
+
+  static SIMD_INLINE HalfBits narrow(Vector<float> value) {
+    const auto bits = bit_cast<FloatBits>(value);
+    const FloatBits nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+    return __builtin_convertvector(value == value ? nearest_even : broadcast(0x7fc0u), HalfBits);
+  }
+};
+
+struct Float16 {
+  using Stored = uint16_t;
+  using Real = float;
+
+  static SIMD_INLINE Vector<float> widen(HalfBits bits) {
+#if defined(__AVX512F__)
+    return _mm512_maskz_cvtph_ps(0xffff, bit_cast<__m256i>(bits));
+#elif defined(__AVX2__)
+    return _mm256_cvtph_ps(bit_cast<__m128i>(bits));
+#elif defined(__aarch64__)
+    return vcvt_f32_f16(bit_cast<float16x4_t>(bits));
+#else
+    const FloatBits wide = extend_bits(bits);
+    const FloatBits size = wide & 0x7fff;
+    const FloatBits normal = (size << 13) + kExponentShift;
+    const auto subnormal = bit_cast<FloatBits>(bit_cast<Vector<float>>(size | kOneHalf) - 0.5f);
+    const FloatBits result = size < 0x400 ? subnormal : size < 0x7c00 ? normal : normal | kInfinity;
+    return bit_cast<Vector<float>>(result | (wide ^ size) << 16);
+#endif
+  }
+
+  static SIMD_INLINE HalfBits narrow(Vector<float> value) {
+#if defined(__AVX512F__)
+    return bit_cast<HalfBits>(_mm512_maskz_cvtps_ph(0xffff, value, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__AVX2__)
+    return bit_cast<HalfBits>(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__aarch64__)
+    return bit_cast<HalfBits>(vcvt_f16_f32(value));
+#else
+    const auto bits = bit_cast<FloatBits>(value);
+    const FloatBits size_bits = bits & 0x7fffffff;
+    const auto size = bit_cast<Vector<float>>(size_bits);
+    const FloatBits normal = (size_bits - kExponentShift + 0xfff + ((bits >> 13) & 1)) >> 13;
+    const FloatBits subnormal = bit_cast<FloatBits>(size + 0.5f) - kOneHalf;
+    const FloatBits special = size == size ? broadcast(0x7c00u) : broadcast(0x7e00u);
+    const FloatBits result = size < 0x1p-14f ? subnormal : size < 0x1p16f ? normal : special;
+    return __builtin_convertvector(result | (bits ^ size_bits) >> 16, HalfBits);
+#endif
+  }
+
+ private:
+  static constexpr uint32_t kExponentShift = (127 - 15) << 23;
+  static constexpr uint32_t kInfinity = 0x7f800000;
+  // The last place of 0.5f is worth 2^-24, as that of a float16 subnormal is.
+  static constexpr uint32_t kOneHalf = 0x3f000000;
+};
+
+// Reads exactly `lanes` elements; the other lanes are 0.
+template <typename Format>
+SIMD_INLINE auto load_widened(const typename Format::Stored* from, int lanes) {
+  constexpr int kFull = kLanes<typename Format::Real>;
+  using Packed = Vector<typename Format::Stored, kFull>;
+  if (lanes == kFull) return Format::widen(load<Packed>(from));
+  Packed packed{};
+  __builtin_memcpy(&packed, from, lanes * sizeof *from);
+  return Format::widen(packed);
+}
+
+// Writes exactly `lanes` elements.
+template <typename Format>
+SIMD_INLINE void store_narrowed(typename Format::Stored* to, Vector<typename Format::Real> value,
+                                int lanes) {
+  if (lanes == kLanes<typename Format::Real>) return store(to, Format::narrow(value));
+  const auto packed = Format::narrow(value);
+  __builtin_memcpy(to, &packed, lanes * sizeof *to);
+}
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL

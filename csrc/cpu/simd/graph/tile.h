@@ -1,0 +1,103 @@
+// The elementwise steps of the softmax and its gradient. They see a tile as one flat array, so
+// they fill every lane however narrow the rows or small the groups.
+#pragma once
+
+#include "csrc/cpu/simd/exp.h"
+#include "csrc/cpu/simd/formats.h"
+#include "csrc/cpu/simd/graph/kernels.h"
+#include "csrc/cpu/simd/staging.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+// Padded for the vectors that start in a tile's last row.
+template <typename T>
+struct alignas(64) TileBuffer {
+  T data[kTileElements + 64];
+};
+
+template <typename Format, bool is_gradient>
+class Tile {
+ public:
+  using Stored = typename Format::Stored;
+  using Real = typename Format::Real;
+  using Reals = Vector<Real>;
+
+  explicit Tile(const Panel& panel) : panel_(panel) {}
+
+  int64_t size() const { return rows_ * panel_.width; }
+
+  void move_to(int64_t first_row, int64_t rows) {
+    rows_ = rows;
+    out_ = static_cast<Stored*>(panel_.out) + first_row * panel_.out_row_stride;
+    values_ = dense_rows(panel_.values, first_row, rows, panel_.width, staged_values_.data);
+    if constexpr (is_gradient) {
+      gradient_ = dense_rows(panel_.gradient, first_row, rows, panel_.width, staged_gradient_.data);
+    }
+  }
+
+  void read_values(Real* to) const {
+    const Stored* values = values_;
+    for_each_vector<Real>(size(), [=](int64_t i, int lanes) {
+      store(to + i, load_widened<Format>(values + i, lanes));
+    });
+    pad(to, 0);
+  }
+
+  // `shifts` may be null.
+  void compute_terms(const Real* shifts, Real* terms) const {
+    const Stored *values = values_, *gradient = gradient_;
+    for_each_vector<Real>(size(), [=](int64_t i, int lanes) __attribute__((always_inline)) {
+      Reals value = load_widened<Format>(values + i, lanes);
+      if constexpr (is_gradient) {
+        store(terms + i, value * load_widened<Format>(gradient + i, lanes));
+      } else {
+        __builtin_prefetch(values + i + kTileElements, 0, 2);
+        if (shifts) value -= load<Reals>(shifts + i);
+        store(terms + i, scaled_exp<Real>(value));
+      }
+    });
+    pad(terms, 0);
+  }
+
+  // Returns whether every total was in range. The gradient reads no terms and has no range.
+  bool write_results(const Real* terms, Real* totals) {
+    const bool in_place = panel_.out_row_stride == panel_.width || rows_ == 1;
+    Stored* out = in_place ? out_ : staged_out_.data;
+    const Stored *values = values_, *gradient = gradient_;
+    pad(totals, SoftmaxRange<Real>::kLeastTotal);
+    Mask<Real> failed{};
+    for_each_vector<Real>(size(), [&](int64_t i, int lanes) __attribute__((always_inline)) {
+      const auto total = load<Reals>(totals + i);
+      __builtin_prefetch(out + i + kTileElements, 1, 2);
+      if constexpr (is_gradient) {
+        __builtin_prefetch(values + i + kTileElements, 0, 2);
+        __builtin_prefetch(gradient + i + kTileElements, 0, 2);
+        const Reals centred = load_widened<Format>(gradient + i, lanes) - total;
+        store_narrowed<Format>(out + i, load_widened<Format>(values + i, lanes) * centred, lanes);
+      } else {
+        failed |= out_of_range<Real>(total);
+        // A true division makes a group of one exactly 1.
+        store_narrowed<Format>(out + i, load<Reals>(terms + i) / total, lanes);
+      }
+    });
+    if (!in_place) copy_rows(out, panel_.width, out_, panel_.out_row_stride, rows_, panel_.width);
+    int64_t any_failed = 0;
+    for (int lane = 0; lane < kLanes<Real>; ++lane) any_failed |= failed[lane];
+    return any_failed == 0;
+  }
+
+ private:
+  // What vectors read past the end must be harmless: stale subnormals would be slow.
+  void pad(Real* buffer, Real value) const {
+    store(buffer + size(), broadcast<Real, 64 / sizeof(Real)>(value));
+  }
+
+  const Panel& panel_;
+  int64_t rows_ = 0;
+  const Stored* values_ = nullptr;
+  const Stored* gradient_ = nullptr;
+  Stored* out_ = nullptr;
+  TileBuffer<Stored> staged_values_, staged_gradient_, staged_out_;
+};
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL

@@ -1,0 +1,51 @@
+// Moves rows between strided matrices and small dense buffers.
+#pragma once
+
+#include "csrc/cpu/simd/vector.h"
+#include "csrc/cpu/simd/views.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+template <typename T>
+void copy_rows(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+               int64_t width) {
+  constexpr int kStep = 16 / sizeof(T);
+  for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
+    if (width >= 16 * kStep) {
+      __builtin_memcpy(to, from, width * sizeof(T));
+    } else if (width >= kStep) {
+      for (int64_t column = 0; column < width; column += kStep) {
+        const int64_t start = lesser(column, width - kStep);
+        store(to + start, load<Vector<T, kStep>>(from + start));
+      }
+    } else {
+      for (int column = 0; column < kStep; ++column) {
+        if (column < width) to[column] = from[column];
+      }
+    }
+  }
+}
+
+// `rows` rows from `first_row` on, back to back: where they lie if possible, else in `buffer`.
+template <typename T>
+const T* dense_rows(const Matrix& matrix, int64_t first_row, int64_t rows, int64_t width,
+                    T* buffer) {
+  const auto [data, row_stride, column_stride] = matrix;
+  const T* from = static_cast<const T*>(data) + first_row * row_stride;
+  if (column_stride == 1 && (row_stride == width || rows == 1)) return from;
+  if (row_stride == 0 && (column_stride == 0 || width == 1)) {
+    const T value = *from;
+    for (int64_t i = 0; i < rows * width; ++i) buffer[i] = value;
+  } else if (column_stride == 1) {
+    copy_rows(from, row_stride, buffer, width, rows, width);
+  } else {
+    for (int64_t column = 0; column < width; ++column, from += column_stride) {
+      for (int64_t row = 0; row < rows; ++row) {
+        buffer[row * width + column] = from[row * row_stride];
+      }
+    }
+  }
+  return buffer;
+}
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL
