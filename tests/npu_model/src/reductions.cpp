@@ -105,6 +105,7 @@ template <typename T>
 void reduce_as(Reduction kind, const Lanes& lanes, const Ub& dst, const Operand& src,
                const Ub& scratch, bool with_index) {
   const Walk walk(lanes, {&src}, kind == Reduction::kSum ? 255 : INT32_MAX);
+  if (kind == Reduction::kSum && walk.repeats() == 0) return;
   check_range("the number of repeats", walk.repeats(), 1, INT32_MAX);
   const bool uses_second_slot = kind != Reduction::kSum && lanes.form == Lanes::Form::kCount &&
                                 lanes.count > walk.lanes() && lanes.count % walk.lanes();
@@ -124,6 +125,10 @@ void reduce_as(Reduction kind, const Lanes& lanes, const Ub& dst, const Operand&
   }
   const int64_t spoiled = scratch_bytes(kind, lanes, walk, sizeof(T), with_index);
   if (spoiled) forget(write_ub(scratch, 0, spoiled), spoiled);
+  if (kind == Reduction::kSum && lanes.form != Lanes::Form::kCount) {
+    // This form may end on the vector pipe, and then orders nothing.
+    return store(write_ub(dst, 0, bytes), 0, narrow<T>(total));
+  }
   signal_and_await(HardEvent::V_S);
   issue_scalar_access(0);
   uint8_t* result = write_ub(dst, 0, bytes);
