@@ -2,6 +2,7 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -28,9 +29,20 @@ def test_cpu_level_follows_torch():
     assert level_in_use() == (level if level in built else built[0])
 
 
+@pytest.fixture(scope="module")
+def runs():
+    """Starts the levels side by side. Threads that sleep when idle leave the cores to the rest."""
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", "-v"]
+    command += ["-m", "every_simd_level", "-k", "cpu"]
+    with ThreadPoolExecutor() as pool:
+        yield {
+            level: pool.submit(run, *command, ATEN_CPU_CAPABILITY=level, OMP_WAIT_POLICY="passive")
+            for level in lower_levels()
+        }
+
+
 @pytest.mark.parametrize("level", lower_levels())
-def test_lower_level(level):
-    pytest_command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", "-v"]
-    output = run(*pytest_command, "-m", "every_simd_level", "-k", "cpu", ATEN_CPU_CAPABILITY=level)
+def test_lower_level(level, runs):
+    output = runs[level].result()
     assert "test_cpu_level_follows_torch PASSED" in output
     assert "-cpu] PASSED" in output

@@ -10,13 +10,15 @@ def _spreader(index):
     """Returns spread(ufunc, values), which gives each row the reduction over its group."""
     ids = index.numpy()
     order = np.argsort(ids, kind="stable")
-    _, starts, sizes = np.unique(ids[order], return_index=True, return_counts=True)
+    is_first = np.ones(len(ids), dtype=bool)
+    is_first[1:] = np.diff(ids[order]) != 0
+    starts, group_of_row = np.flatnonzero(is_first), np.empty_like(order)
+    group_of_row[order] = np.cumsum(is_first) - 1
 
     def spread(ufunc, values):
-        result = np.empty_like(values)
-        if values.size:
-            result[order] = np.repeat(ufunc.reduceat(values[order], starts), sizes, axis=0)
-        return result
+        if values.size == 0:
+            return values
+        return ufunc.reduceat(values.take(order, axis=0), starts).take(group_of_row, axis=0)
 
     return spread
 

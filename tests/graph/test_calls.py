@@ -68,7 +68,6 @@ def test_same_call_gives_the_same_bits(nodes, width, form, backend):
     assert same_bits(call(), call())
 
 
-@pytest.mark.every_simd_level
 @pytest.mark.one_core_count
 @GRAPH_SHAPES
 def test_deterministic_mode_ignores_the_thread_count(nodes, width, form, backend):

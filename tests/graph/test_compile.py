@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torch._inductor.config
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from support.accuracy import assert_accurate
@@ -26,36 +27,30 @@ def test_opcheck(edges, dtype, backend):
     torch.library.opcheck(ops.segment_softmax_grad.default, (ptr.int(), x, g))
 
 
-def assert_one_graph_serves_every_size(compiler, forms, backend):
-    def softmaxes(x, groups, nodes):
-        return [form.softmax(x, g, nodes) for form, g in zip(forms, groups, strict=True)]
-
+def assert_one_graph_serves_every_size(compiler, form, backend):
     counter = CompileCounterWithBackend(compiler)
-    compiled = torch.compile(softmaxes, backend=counter, fullgraph=True, dynamic=True)
+    compiled = torch.compile(form.softmax, backend=counter, fullgraph=True, dynamic=True)
     for edges, width, nodes in ((20, 3, 7), (57, 8, 11), (9, 5, 100)):
-        index, src, g = (
-            BY_PTR.random_index(edges, nodes),
-            torch.randn(edges, width),
-            torch.randn(edges, width),
-        )
+        index = form.random_index(edges, nodes)
+        src, g = torch.randn(edges, width), torch.randn(edges, width)
         x = backend.put(src).requires_grad_()
-        groups = [backend.put(form.groups(index, nodes)) for form in forms]
-        results = compiled(x, groups, nodes)
-        for y in results:
-            assert_accurate(y, oracle.softmax(src, index), x.dtype)
-        (grad,) = torch.autograd.grad(results, x, [backend.put(g)] * len(forms))
-        assert_accurate(grad, oracle.softmax_grad(index, y.cpu(), g * len(forms)), x.dtype)
+        y = compiled(x, backend.put(form.groups(index, nodes)), nodes)
+        assert_accurate(y, oracle.softmax(src, index), x.dtype)
+        y.backward(backend.put(g))
+        assert_accurate(x.grad, oracle.softmax_grad(index, y.cpu(), g), x.dtype)
     assert counter.frame_count == 1
 
 
 @pytest.mark.one_core_count
 def test_fullgraph_with_dynamic_shapes(form, backend):
-    assert_one_graph_serves_every_size("aot_eager", [form], backend)
+    assert_one_graph_serves_every_size("aot_eager", form, backend)
 
 
 @pytest.mark.backends("cpu")
-def test_inductor(backend):
-    assert_one_graph_serves_every_size("inductor", [BY_INDEX, BY_PTR], backend)
+def test_inductor(form, backend):
+    # Otherwise inductor spends many seconds trying which instructions the C++ compiler knows.
+    with torch._inductor.config.patch({"cpp.vec_isa_ok": True, "fx_graph_cache": False}):
+        assert_one_graph_serves_every_size("inductor", form, backend)
 
 
 def test_meta_tensors(form):
