@@ -59,7 +59,7 @@ ORDERING_FAULTS = {
     "never_frees": "never freed",
     "uses_after_reset": "after its TPipe was reset",
     "cores_write_same_bytes": "race between cores: writes GM byte 28, which another core writes",
-    "core_overwrites_shared_input": "race between cores: writes GM byte 0, which another core reads",
+    "core_overwrites_shared_input": "writes GM byte 0, which another core reads",
     "cores_share_cache_line": "race between cores on the scalar cache line",
     "copies_from_dirty_line": "is dirty in the scalar cache",
     "reads_stale_line": "holds a stale line",

@@ -14,6 +14,7 @@ _DOUBLE = re.compile(
 _SOURCE_LINE = re.compile(r"/.*:\d+")
 _ALLOWED_SYMBOL = re.compile(
     r"npu_model::|mem(?:cpy|set|move)$|_Unwind_|__gxx_personality|__stack_chk|_GLOBAL_OFFSET_TABLE_"
+    r"|std::terminate|__cxa_(?:call_terminate|begin_catch)"  # Violations unwind through kernels.
 )
 
 
