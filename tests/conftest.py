@@ -10,6 +10,7 @@ import torch
 
 pytest.register_assert_rewrite("support", "graph.verify")
 
+import npu_model  # noqa: E402
 from support import backends  # noqa: E402
 
 
@@ -33,7 +34,7 @@ def _parameters(item):
 
 
 def _tests_the_model(item):
-    return item.path.name.startswith("test_model_") or "npu_model" in item.path.parts
+    return item.path.name.startswith("test_model_")
 
 
 def _applies(item):
@@ -59,13 +60,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def _model_before_any_backward(request):
     """Autograd counts the devices once, in the process's first backward pass."""
-    if any(
-        _tests_the_model(item) or getattr(_parameters(item).get("backend"), "kind", "") == "model"
-        for item in request.session.items
-    ):
-        # If the model does not build, the tests that need it say so and the others still run.
-        with contextlib.suppress(Exception):
-            backends.enable_model()
+    items = request.session.items
+    # If the model does not build, the tests that need it say so and the others still run.
+    with contextlib.suppress(Exception):
+        if any(getattr(_parameters(item).get("backend"), "kind", "") == "model" for item in items):
+            npu_model.enable()
+        elif any(map(_tests_the_model, items)):
+            npu_model.configure()
 
 
 @pytest.fixture(autouse=True)

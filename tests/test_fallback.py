@@ -9,17 +9,21 @@ import pytest
 import torch
 
 import ascend_ragged
-from support.processes import run
+from support.processes import ROOT, run
 
 USE_THE_PACKAGE = """
-import json, warnings, torch
+import json, sys, warnings, torch
+device = sys.argv[1]
+if device == "npu":
+    import npu_model
+    npu_model.configure()  # The device without our kernels.
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     import ascend_ragged
-    x = torch.zeros(3, requires_grad=True)
-    y = ascend_ragged.graph_softmax(x, torch.tensor([4, 0, 4]))
+    x = torch.zeros(3, device=device, requires_grad=True)
+    y = ascend_ragged.graph_softmax(x, torch.tensor([4, 0, 4], device=device))
     y[0].backward()
-    backend = ascend_ragged.backend("cpu")
+    backend = ascend_ragged.backend(device)
 said = [str(w.message) for w in caught if w.category is ascend_ragged.FallbackWarning]
 print(json.dumps([said, backend, y.tolist(), x.grad.tolist()]))
 """
@@ -30,8 +34,10 @@ def package(tmp_path):
     return shutil.copytree(Path(ascend_ragged.__file__).parent, tmp_path / "ascend_ragged")
 
 
-def the_one_warning(package):
-    output = run(sys.executable, "-c", USE_THE_PACKAGE, cwd=package.parent)
+def the_one_warning(package, device="cpu"):
+    output = run(
+        sys.executable, "-c", USE_THE_PACKAGE, device, cwd=package.parent, PYTHONPATH=ROOT / "tests"
+    )
     (warning,), backend, y, grad = json.loads(output.splitlines()[-1])
     assert (backend, y, grad) == ("portable", [0.5, 1, 0.5], [0.25, 0, -0.25])
     assert "pip install" in warning
@@ -59,6 +65,12 @@ def test_built_for_another_torch(package):
     warning = the_one_warning(package)
     assert "built for torch 2.1.0" in warning
     assert torch.__version__ in warning
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_no_npu_kernels(package, backend):
+    assert "on npu: the package was built without CANN" in the_one_warning(package, "npu")
 
 
 @pytest.mark.parametrize(

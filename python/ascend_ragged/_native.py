@@ -52,7 +52,7 @@ def _load_npu_library() -> None:
     if not torch._C._dispatch_has_kernel_for_dispatch_key(
         "ascend_ragged::graph_softmax", "PrivateUse1"
     ):
-        raise _UnavailableError("the package was built without CANN")
+        raise _UnavailableError(f"the package was built without CANN; with CANN set up, {_REBUILD}")
 
 
 def _obstacle(device_type: str) -> str | None:

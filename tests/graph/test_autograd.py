@@ -11,7 +11,6 @@ from . import oracle
 from .verify import BY_INDEX
 
 ON_THE_HOST = pytest.mark.backends("cpu", "portable")
-WITH_BUILT_IN_MATHS = pytest.mark.backends("cpu", "portable", "npu", "cuda")
 
 
 def leaves(count):
@@ -44,7 +43,7 @@ def test_backward_of_a_sum_through_a_transposed_input(edges, form, backend):
     assert_accurate(x.grad.t(), oracle.softmax_grad(index, y.cpu(), torch.ones(edges, 8)), x.dtype)
 
 
-@WITH_BUILT_IN_MATHS
+@pytest.mark.one_core_count
 def test_known_first_and_second_derivative(form, backend):
     x = backend.put(torch.tensor([math.log(3), 0])).requires_grad_()
     y = form.softmax(x, backend.put(form.groups(torch.tensor([0, 0]))))

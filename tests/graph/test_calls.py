@@ -91,7 +91,7 @@ def test_accurate_on_many_threads(nodes, form, backend):
         torch.set_num_threads(before)
 
 
-@pytest.mark.backends("cpu", "portable", "npu", "cuda")
+@pytest.mark.one_core_count
 @pytest.mark.parametrize("autocast_dtype", HALF_TYPES)
 @pytest.mark.parametrize("dtype", [torch.float32, *HALF_TYPES])
 def test_autocast_keeps_the_type(dtype, autocast_dtype, form, backend):

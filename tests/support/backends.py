@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 import ascend_ragged
+import npu_model
 
 MODEL_CORE_COUNTS = (1, 7, 40, 48)
 
@@ -51,7 +52,7 @@ class Backend:
     @contextlib.contextmanager
     def active(self) -> Iterator["Backend"]:
         if self.kind == "model":
-            enable_model(self.cores)
+            npu_model.enable(cores=self.cores)
         if self.kind == "portable":
             with _portable_forms_on_cpu():
                 yield self
@@ -68,12 +69,6 @@ def same_bits(a, b):
     if a.dtype != b.dtype or a.shape != b.shape:
         return False
     return a.numel() == 0 or torch.equal(dense(a).view(torch.uint8), dense(b).view(torch.uint8))
-
-
-def enable_model(cores=MODEL_CORE_COUNTS[-1]):
-    import npu_model
-
-    npu_model.enable(cores=cores)
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 import contextlib
 
+import npu_model
+
 # Built-in operators may only allocate, view, fill, copy and draw random numbers.
 PERMITTED_ATEN_OPS = {"fill_", "zero_", "copy_", "_copy_from", "_to_copy", "clone", "uniform_"}
 
@@ -7,8 +9,6 @@ PERMITTED_ATEN_OPS = {"fill_", "zero_", "copy_", "_copy_from", "_to_copy", "clon
 @contextlib.contextmanager
 def only_our_kernels():
     """On the host model, the block must launch kernels, and neither sync nor compute otherwise."""
-    import npu_model
-
     with npu_model.record() as record:
         yield record
     assert record.launches > 0
