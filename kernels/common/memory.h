@@ -1,0 +1,134 @@
+// Buffers, copies between GM and UB, and the flags that order them.
+#pragma once
+
+#include "chip.h"
+#include "kernel_operator.h"
+
+namespace ascend_ragged::device {
+
+using AscendC::HardEvent;
+using AscendC::TPipe;
+template <typename T>
+using Ub = AscendC::LocalTensor<T>;
+template <typename T>
+using Gm = AscendC::GlobalTensor<T>;
+using InQueue = AscendC::TQue<AscendC::TPosition::VECIN, 2>;
+using OutQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 2>;
+
+template <typename T>
+__aicore__ inline T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+template <typename T>
+__aicore__ inline T larger(T a, T b) {
+  return a > b ? a : b;
+}
+template <typename T>
+__aicore__ inline T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+template <typename T>
+__aicore__ inline T round_up(T a, T b) {
+  return ceil_div(a, b) * b;
+}
+// How much of `remaining` fits in a tile.
+__aicore__ inline int32_t fitting(int64_t remaining, int32_t capacity) {
+  return remaining < capacity ? static_cast<int32_t>(remaining) : capacity;
+}
+
+template <typename To, typename From>
+__aicore__ inline Ub<To> as(const Ub<From>& tensor) {
+  return tensor.template ReinterpretCast<To>();
+}
+
+template <typename T>
+__aicore__ inline Gm<T> global(GM_ADDR address) {
+  Gm<T> tensor;
+  tensor.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(address));
+  return tensor;
+}
+
+// A buffer that no queue guards: its users order their own accesses.
+template <typename T>
+__aicore__ inline Ub<T> scratch(TPipe& pipe, int32_t count) {
+  AscendC::TBuf<AscendC::TPosition::VECCALC> buffer;
+  pipe.InitBuffer(buffer, round_up<int32_t>(count * sizeof(T), kBlockBytes));
+  return buffer.template Get<T>();
+}
+
+// Holds the event's second pipe until its first has finished all that was issued so far.
+template <HardEvent kEvent>
+__aicore__ inline void order() {
+  const auto id = GetTPipePtr()->FetchEventID(kEvent);
+  AscendC::SetFlag<kEvent>(id);
+  AscendC::WaitFlag<kEvent>(id);
+}
+
+// Reads `rows` runs of `count` elements, `stride` apart in GM. Each starts on a block in UB.
+template <typename T>
+__aicore__ inline void load_rows(const Ub<T>& to, const Gm<T>& from, int32_t rows, int32_t count,
+                                 int64_t stride) {
+  const AscendC::DataCopyExtParams params(static_cast<uint16_t>(rows), count * sizeof(T),
+                                          static_cast<uint32_t>((stride - count) * sizeof(T)), 0,
+                                          0);
+  AscendC::DataCopyPad(to, from, params, AscendC::DataCopyPadExtParams<T>(false, 0, 0, 0));
+}
+
+template <typename T>
+__aicore__ inline void store_rows(const Gm<T>& to, const Ub<T>& from, int32_t rows, int32_t count,
+                                  int64_t stride) {
+  const AscendC::DataCopyExtParams params(static_cast<uint16_t>(rows), count * sizeof(T), 0,
+                                          static_cast<uint32_t>((stride - count) * sizeof(T)), 0);
+  AscendC::DataCopyPad(to, from, params);
+}
+
+template <typename T>
+__aicore__ inline void load(const Ub<T>& to, const Gm<T>& from, int32_t count) {
+  load_rows(to, from, 1, count, count);
+}
+
+template <typename T>
+__aicore__ inline void store(const Gm<T>& to, const Ub<T>& from, int32_t count) {
+  store_rows(to, from, 1, count, count);
+}
+
+// Reads into a buffer that only the scalar unit uses, and waits for the data.
+template <typename T>
+__aicore__ inline void load_for_scalar(const Ub<T>& to, const Gm<T>& from, int32_t count) {
+  order<HardEvent::S_MTE2>();
+  load(to, from, count);
+  order<HardEvent::MTE2_S>();
+}
+
+// Writes out a buffer that the scalar unit filled, and waits until it may be filled again.
+template <typename T>
+__aicore__ inline void store_from_scalar(const Gm<T>& to, const Ub<T>& from, int32_t count) {
+  order<HardEvent::S_MTE3>();
+  store(to, from, count);
+  order<HardEvent::MTE3_S>();
+}
+
+// An int32 or int64 array in GM.
+class Integers {
+ public:
+  __aicore__ inline Integers(GM_ADDR address, int32_t bytes_each)
+      : words_(global<int32_t>(address)),
+        longs_(global<int64_t>(address)),
+        words_each_(bytes_each / 4) {}
+
+  __aicore__ inline bool is_64_bit() const { return words_each_ == 2; }
+  __aicore__ inline int32_t words_each() const { return words_each_; }
+  __aicore__ inline int64_t at(int64_t i) const {
+    return is_64_bit() ? longs_.GetValue(i) : words_.GetValue(i);
+  }
+  __aicore__ inline void load_to(const Ub<int32_t>& to, int64_t first, int32_t count) const {
+    load(to, words_[first * words_each_], count * words_each_);
+  }
+
+ private:
+  Gm<int32_t> words_;
+  Gm<int64_t> longs_;
+  int32_t words_each_;
+};
+
+}  // namespace ascend_ragged::device

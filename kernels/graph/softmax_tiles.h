@@ -1,0 +1,131 @@
+// The arithmetic of the softmax and of its gradient, tile by tile.
+#pragma once
+
+#include "running_totals.h"
+#include "tile_mover.h"
+
+namespace ascend_ragged::device {
+
+class SoftmaxTiles {
+ public:
+  __aicore__ inline SoftmaxTiles(TPipe& pipe, const Arguments& args)
+      : mover(pipe, args), reducer(pipe, args), totals(pipe, reducer), args_(args) {
+    if (args.type == FloatType::kFloat32) return;
+    for (int32_t i = 0; i < args.input_count; ++i) {
+      widened_[i] = scratch<float>(pipe, args.tile_floats());
+    }
+  }
+
+  __aicore__ inline bool is_gradient() const { return args_.input_count == 2; }
+  __aicore__ inline int32_t pitch() const { return pitch_; }
+
+  __aicore__ inline void set_chunk(int64_t chunk) {
+    pitch_ = args_.pitch_of(chunk);
+    mover.set_chunk(chunk);
+    reducer.set_pitch(pitch_);
+  }
+
+  // Queues the results of a fetched tile. Its groups are the ones the reducer was given if
+  // `whole_groups`, and otherwise it is part of the group that the totals describe.
+  __aicore__ inline void compute(const Tile& tile, bool whole_groups) {
+    const int32_t rows = tile.span.rows, count = rows * pitch_;
+    const Ub<float>& values = reducer.values();
+    mover.take();
+    const Ub<float> x = input(0, tile);
+    const Ub<uint8_t> raw = mover.new_output();
+    const Ub<float> result = result_place(raw, args_.type, x);
+    if (is_gradient()) {
+      const Ub<float> g = input(1, tile);
+      if (whole_groups) vec::mul(values, x, g, count);
+      vec::sub(g, g, sums(rows, whole_groups), count);
+      vec::mul(result, x, g, count);
+    } else {
+      if (whole_groups) vec::copy(values, x, count);
+      vec::sub(x, x, shifts(rows, whole_groups), count);
+      vec::exp(x, x, count);
+      if (whole_groups) vec::copy(values, x, count);
+      vec::div(result, x, sums(rows, whole_groups), count);
+    }
+    narrow(raw, args_.type, result, count);
+    mover.release();
+    mover.output_ready(raw);
+  }
+
+  // First pass over part of one group: leaves its statistics in the totals.
+  __aicore__ inline void sum_up(const Span& piece) {
+    totals.reset(pitch_);
+    Tile next = mover.fetch(tile_at(piece, 0), false);
+    for (int32_t done = 0; done < piece.rows; done += args_.tile_rows) {
+      const Tile tile = next;
+      const int32_t rows = tile.span.rows;
+      if (done + rows < piece.rows) next = mover.fetch(tile_at(piece, done + rows), false);
+      mover.take();
+      if (args_.permuted) mover.spill_taken(tile.span);
+      if (is_gradient()) {
+        vec::mul(reducer.values(), input(0, tile), input(1, tile), rows * pitch_);
+      } else {
+        totals.exponentiate(input(0, tile), rows);
+      }
+      mover.release();
+      totals.add_values(rows);
+    }
+    totals.settle();
+  }
+
+  // Second pass, once the totals describe the whole group.
+  __aicore__ inline void normalise(const Span& piece) {
+    if (args_.permuted) order<HardEvent::MTE3_MTE2>();
+    Tile next = mover.fetch(tile_at(piece, 0), true);
+    for (int32_t done = 0; done < piece.rows; done += args_.tile_rows) {
+      const Tile tile = next;
+      const int32_t rows = tile.span.rows;
+      if (done + rows < piece.rows) next = mover.fetch(tile_at(piece, done + rows), true);
+      compute(tile, false);
+      mover.write(tile);
+    }
+  }
+
+  __aicore__ inline void write_nan(const Span& piece) {
+    constexpr uint16_t kNanInEveryType = 0x7FFF;
+    for (int32_t done = 0; done < piece.rows; done += args_.tile_rows) {
+      const Span span = tile_at(piece, done);
+      const Ub<uint8_t> raw = mover.new_output();
+      vec::fill(as<uint16_t>(raw), kNanInEveryType, span.rows * pitch_ * bytes_of(args_.type) / 2);
+      mover.output_ready(raw);
+      mover.write({span, span.rows, 0});
+    }
+  }
+
+  TileMover mover;
+  GroupReducer reducer;
+  RunningTotals totals;
+
+ private:
+  __aicore__ inline Span tile_at(const Span& piece, int32_t done) const {
+    return {piece.begin + done, smaller(piece.rows - done, args_.tile_rows)};
+  }
+
+  __aicore__ inline Ub<float> input(int32_t i, const Tile& tile) {
+    const Ub<float> x = widen(mover.input(i), args_.type, widened_[i], tile.span.rows * pitch_);
+    if (tile.good_rows < tile.span.rows) {
+      vec::fill(as<int32_t>(x[tile.good_rows * pitch_]), vec::kNanBits,
+                (tile.span.rows - tile.good_rows) * pitch_);
+    }
+    return x;
+  }
+
+  __aicore__ inline const Ub<float>& shifts(int32_t rows, bool whole_groups) {
+    return whole_groups ? reducer.reduce_groups(Reduction::kMax)
+                        : reducer.repeat_row(totals.shift(), rows);
+  }
+  __aicore__ inline const Ub<float>& sums(int32_t rows, bool whole_groups) {
+    return whole_groups ? reducer.reduce_groups(Reduction::kSum)
+                        : reducer.repeat_row(totals.sum(), rows);
+  }
+
+  const Arguments& args_;
+  Ub<float> widened_[2];
+  int32_t pitch_ = 0;
+};
+
+}  // namespace ascend_ragged::device

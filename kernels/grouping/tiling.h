@@ -1,0 +1,61 @@
+// Plans for finding out how an index groups its edges: a survey, and a sample sort if need be.
+#pragma once
+
+#include "../common/planning.h"
+
+namespace ascend_ragged::grouping {
+
+// Each survey core reports these bits in a block of its own.
+constexpr int32_t kDisordered = 1;  // A value falls, or lies outside its bounds.
+constexpr int32_t kWideIds = 2;     // An id needs more than kKeyBits bits.
+
+// The sort instructions take float keys. Integers from kFirstKey on, read as floats, are normal and
+// keep their order, so a key holds kKeyBits bits exactly.
+constexpr int32_t kKeyBits = 30;
+constexpr int32_t kFirstKey = 0x01000000;
+constexpr int32_t kBadKey = 0x00800000;  // For ids out of range, which therefore sort last.
+constexpr float kBadKeyAsFloat = 1.17549435e-38f;
+
+constexpr int32_t kSurveyTile = 2048;
+constexpr int32_t kSortTile = 3072;
+constexpr int32_t kSplitsPerTile = kRepeatWords;
+constexpr int32_t kMaxBuckets = kSplitsPerTile - 1;
+constexpr int64_t kMaxEdges = 0x7FFFFFFF;  // A record holds its edge's number in an int32.
+
+struct SurveyTiling {
+  int32_t cores;
+  int64_t share;  // Values for each core.
+};
+
+struct SortTiling {
+  int32_t buckets;  // One for each core.
+  int32_t tile_edges;
+  int32_t tiles;
+  int32_t samples;
+  int64_t sample_stride;
+};
+
+inline SurveyTiling plan_survey(const Chip& chip, int64_t values) {
+  using namespace planning;
+  // Shares of 256 values keep different cores' bits in different blocks.
+  const int64_t share = round_up(at_least(ceil_div(values, chip.vector_cores), 512), 256);
+  return {static_cast<int32_t>(ceil_div(values, share)), share};
+}
+
+inline SortTiling plan_sort(const Chip& chip, int64_t edges) {
+  using namespace planning;
+  // Each bucket makes three transfers for each tile, which bounds how small tiles may be.
+  constexpr int64_t kEdgesPerPiece = 22;
+  constexpr int64_t kSmallestBucket = 256;
+  int64_t buckets = clamp(edges / kSmallestBucket, 1, at_most(chip.vector_cores, kMaxBuckets));
+  while (buckets > 1 && buckets * buckets * kEdgesPerPiece > edges) --buckets;
+  const int64_t tile_edges = ceil_div(edges, round_up(ceil_div(edges, kSortTile), buckets));
+  const int64_t wanted_samples = clamp(edges / 32, 1, at_most(64 * buckets, kSortTile));
+  // An odd stride keeps the samples out of step with ids that repeat in powers of two.
+  const int64_t stride = ceil_div(edges, wanted_samples) | 1;
+  return {static_cast<int32_t>(buckets), static_cast<int32_t>(tile_edges),
+          static_cast<int32_t>(ceil_div(edges, tile_edges)),
+          static_cast<int32_t>(ceil_div(edges, stride)), stride};
+}
+
+}  // namespace ascend_ragged::grouping
