@@ -6,6 +6,7 @@ output allocation. Results are compared before anything is timed, and times are 
 
 import gc
 import importlib
+import os
 import re
 import statistics
 import time
@@ -104,6 +105,7 @@ def race(
 
 def scratch_bytes(call: Call) -> int:
     """The most that the calling thread holds from torch's allocator, beyond the result."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or it logs each start and stop.
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
         result = call()
     events = profiler.profiler.kineto_results.events()

@@ -37,7 +37,7 @@ at::Tensor run_job(const at::Tensor& values, const at::Tensor* gradient, Route r
 
   // The promise is twice the input, 16 bytes a row and 1 MB. Copies of the inputs count.
   const auto bytes = static_cast<int64_t>(out.nbytes());
-  int64_t budget = 2 * bytes + 16 * rows + 900'000;
+  int64_t budget = 2 * bytes + 16 * rows + 990'000;
   if (!flat_values.is_alias_of(values)) budget -= bytes;
   if (gradient && !flat_gradient.is_alias_of(*gradient)) budget -= bytes;
 

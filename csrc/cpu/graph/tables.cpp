@@ -108,7 +108,9 @@ class TableRun {
 
 // What a column of one group costs: a total for each part, and perhaps a shift.
 int64_t cell_bytes(const SoftmaxJob& job, int64_t parts) {
-  return parts * sizeof(double) + std::max<int64_t>(job.element_size, sizeof(float));
+  const bool may_shift = job.kernels.raise_maxima != nullptr;
+  return parts * sizeof(double) +
+         (may_shift ? std::max<int64_t>(job.element_size, sizeof(float)) : 0);
 }
 
 // Ids lie in [first_id, first_id + groups). Panels narrow until their tables fit in `budget`.

@@ -24,21 +24,24 @@ struct ExpConstants<double> {
   static constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 1.90821492927058770002e-10;
 };
 
-// The Taylor series of exp from the term `power` on, divided by r^power.
-template <typename Real, int power = 0, int64_t factorial = 1>
-SIMD_INLINE Vector<Real> exp_series(Vector<Real> r) {
-  const auto coefficient = broadcast(static_cast<Real>(1.0 / factorial));
-  if constexpr (power == ExpConstants<Real>::kDegree) {
-    return coefficient;
-  } else {
-    return fma(exp_series<Real, power + 1, factorial*(power + 1)>(r), r, coefficient);
+// Adds to `sum`, by Horner's rule, the terms of exp(r) from `power` down.
+template <typename Real, int power, int count>
+SIMD_INLINE void add_exp_terms(const Vector<Real> (&r)[count], Vector<Real> (&sum)[count]) {
+  double factorial = 1;
+#pragma GCC unroll 16
+  for (int i = 2; i <= power; ++i) factorial *= i;
+  const auto coefficient = broadcast<Real>(1 / factorial);
+  for (int i = 0; i < count; ++i) {
+    sum[i] = power == ExpConstants<Real>::kDegree ? coefficient : fma(sum[i], r[i], coefficient);
   }
+  if constexpr (power > 0) add_exp_terms<Real, power - 1>(r, sum);
 }
 
 // exp(x) * 2^kScaleBits, to a few units in the last place. Results below the normal range are
 // exactly 0, those near overflow stop at a value above kGreatestTotal, and NaN stays NaN.
-template <typename Real>
-SIMD_INLINE Vector<Real> scaled_exp(Vector<Real> x) {
+// Works in place, on several vectors in step: one alone is a long chain of dependent instructions.
+template <typename Real, int count>
+SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
   using C = ExpConstants<Real>;
   using Bits = typename C::Bits;
   constexpr double kLn2 = 0.693147180559945309417;
@@ -48,13 +51,17 @@ SIMD_INLINE Vector<Real> scaled_exp(Vector<Real> x) {
   // Adding this rounds to an integer, and leaves the result's biased exponent in the low bits.
   constexpr Real kRounder = (Bits{3} << (C::kMantissaBits - 1)) + C::kBias + kScaleBits;
 
-  x = lesser(broadcast(kHighest), x);
-  const auto rounded = fma(x, broadcast<Real>(1 / kLn2), broadcast(kRounder));
-  const auto exponent = rounded - kRounder;
-  auto r = fma(exponent, broadcast(-C::kLn2High), x);
-  r = fma(exponent, broadcast(-C::kLn2Low), r);
-  const auto power = bit_cast<Vector<Real>>(bit_cast<Vector<Bits>>(rounded) << C::kMantissaBits);
-  return x < kLowest ? Vector<Real>{} : exp_series<Real>(r) * power;
+  Vector<Real> r[count], power[count];
+  for (int i = 0; i < count; ++i) r[i] = lesser(broadcast(kHighest), x[i]);
+  for (int i = 0; i < count; ++i) {
+    const auto rounded = fma(r[i], broadcast<Real>(1 / kLn2), broadcast(kRounder));
+    const auto exponent = rounded - kRounder;
+    r[i] = fma(exponent, broadcast(-C::kLn2Low), fma(exponent, broadcast(-C::kLn2High), r[i]));
+    power[i] = bit_cast<Vector<Real>>(bit_cast<Vector<Bits>>(rounded) << C::kMantissaBits);
+  }
+  Vector<Real> series[count] = {};
+  add_exp_terms<Real, C::kDegree>(r, series);
+  for (int i = 0; i < count; ++i) x[i] = x[i] < kLowest ? Vector<Real>{} : series[i] * power[i];
 }
 
 // All ones where a total of scaled_exp cannot be used as it is.

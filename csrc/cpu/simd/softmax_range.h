@@ -2,7 +2,7 @@
 //
 // Exponentials are computed times 2^kScaleBits. If a group's total of them lies in
 // [kLeastTotal, kGreatestTotal], then none overflowed, and any that underflowed would round to 0
-// in the result anyway. In float32 that holds when the largest logit is between about -27 and 30.
+// in the result anyway. In float32 that holds when the largest logit is between about -27 and 29.
 // Other groups are computed again with their maximum subtracted.
 #pragma once
 

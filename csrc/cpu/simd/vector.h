@@ -46,6 +46,19 @@ SIMD_INLINE T greater(T a, T b) {
   return a > b ? a : b;
 }
 
+// x86 has these very rules, NaN included, in one instruction, which GCC does not find.
+#if defined(__AVX512F__)
+SIMD_INLINE Vector<float> lesser(Vector<float> a, Vector<float> b) {
+  return _mm512_maskz_min_ps(0xffff, a, b);
+}
+SIMD_INLINE Vector<float> greater(Vector<float> a, Vector<float> b) {
+  return _mm512_maskz_max_ps(0xffff, a, b);
+}
+#elif defined(__AVX2__)
+SIMD_INLINE Vector<float> lesser(Vector<float> a, Vector<float> b) { return _mm256_min_ps(a, b); }
+SIMD_INLINE Vector<float> greater(Vector<float> a, Vector<float> b) { return _mm256_max_ps(a, b); }
+#endif
+
 // At any alignment.
 template <typename V>
 SIMD_INLINE V load(const void* from) {

@@ -93,7 +93,8 @@ bool write_results(const TablePass& pass, const double* table) {
     if (pass.slots.ids.data || row == pass.begin) {
       spread_table(table, pass.slots, row, rows, pass.panel.width, totals.data);
     }
-    if (!is_gradient) tile.compute_terms(spread_shifts(pass, row, rows, shifts.data), terms.data);
+    if (is_gradient) return tile.write_results(nullptr, totals.data);
+    tile.compute_terms(spread_shifts(pass, row, rows, shifts.data), terms.data);
     return tile.write_results(terms.data, totals.data) || pass.shifts;
   });
 }

@@ -21,6 +21,7 @@ SIMD_INLINE void walk_ids(const Id* ids, int64_t first_id, int64_t pitch, int64_
     constexpr int kStep = kPadded < kLanes<double> ? kPadded : kLanes<double>;
 #pragma GCC unroll 4
     for (int64_t row = 0; row < rows; ++row) {
+      if constexpr (kPadded == 8) __builtin_prefetch(ids + row + 512, 0, 2);
       const int64_t slot = (ids[row] - first_id) * slot_size;
       for (int64_t column = 0; column < slot_size; column += kStep) {
         move(LaneCount<kStep>{}, row * width + column, slot + column);

@@ -46,16 +46,24 @@ class Tile {
   // `shifts` may be null.
   void compute_terms(const Real* shifts, Real* terms) const {
     const Stored *values = values_, *gradient = gradient_;
-    for_each_vector<Real>(size(), [=](int64_t i, int lanes) __attribute__((always_inline)) {
-      Reals value = load_widened<Format>(values + i, lanes);
-      if constexpr (is_gradient) {
-        store(terms + i, value * load_widened<Format>(gradient + i, lanes));
-      } else {
+    const int64_t count = size();
+    if constexpr (is_gradient) {
+      for_each_vector<Real>(count, [=](int64_t i, int lanes) __attribute__((always_inline)) {
         __builtin_prefetch(values + i + kTileElements, 0, 2);
-        if (shifts) value -= load<Reals>(shifts + i);
-        store(terms + i, scaled_exp<Real>(value));
+        __builtin_prefetch(gradient + i + kTileElements, 0, 2);
+        store(terms + i,
+              load_widened<Format>(values + i, lanes) * load_widened<Format>(gradient + i, lanes));
+      });
+    } else {
+      constexpr int kInStep = 4;
+      int64_t i = 0;
+      for (; i + kInStep * kLanes<Real> <= count; i += kInStep * kLanes<Real>) {
+        exponentiate<kInStep>(values, shifts, i, kLanes<Real>, terms);
       }
-    });
+      for (; i < count; i += kLanes<Real>) {
+        exponentiate<1>(values, shifts, i, lesser<int64_t>(kLanes<Real>, count - i), terms);
+      }
+    }
     pad(terms, 0);
   }
 
@@ -66,7 +74,8 @@ class Tile {
     const Stored *values = values_, *gradient = gradient_;
     pad(totals, SoftmaxRange<Real>::kLeastTotal);
     Mask<Real> failed{};
-    for_each_vector<Real>(size(), [&](int64_t i, int lanes) __attribute__((always_inline)) {
+    for_each_vector<Real>(size(), [=, &failed](int64_t i,
+                                               int lanes) __attribute__((always_inline)) {
       const auto total = load<Reals>(totals + i);
       __builtin_prefetch(out + i + kTileElements, 1, 2);
       if constexpr (is_gradient) {
@@ -87,6 +96,20 @@ class Tile {
   }
 
  private:
+  template <int vectors>
+  static SIMD_INLINE void exponentiate(const Stored* values, const Real* shifts, int64_t start,
+                                       int lanes, Real* terms) {
+    Reals x[vectors];
+    for (int v = 0; v < vectors; ++v) {
+      const int64_t i = start + v * kLanes<Real>;
+      __builtin_prefetch(values + i + kTileElements, 0, 2);
+      x[v] = load_widened<Format>(values + i, lanes);
+      if (shifts) x[v] -= load<Reals>(shifts + i);
+    }
+    scaled_exp<Real>(x);
+    for (int v = 0; v < vectors; ++v) store(terms + start + v * kLanes<Real>, x[v]);
+  }
+
   // What vectors read past the end must be harmless: stale subnormals would be slow.
   void pad(Real* buffer, Real value) const {
     store(buffer + size(), broadcast<Real, 64 / sizeof(Real)>(value));
