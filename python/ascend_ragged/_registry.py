@@ -11,6 +11,8 @@ from . import _native
 
 ops = torch.ops.ascend_ragged
 
+portable_forms: dict[str, Callable[..., Any]] = {}
+
 _library = torch.library.Library("ascend_ragged", "DEF")
 
 
@@ -35,6 +37,7 @@ def define(
     """
     name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     op = getattr(ops, name).default
+    portable_forms[name] = portable
 
     def fake_kernel(*args: Any, **kwargs: Any) -> Any:
         check(*args, **kwargs)

@@ -1,0 +1,40 @@
+"""The command line: python -m ascend_ragged check [--device npu] [--bench]"""
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Sequence
+
+import torch
+
+from .check import check
+
+
+def _device(name: str) -> torch.device:
+    if name.startswith("npu") and not hasattr(torch, "npu"):
+        if importlib.util.find_spec("torch_npu") is None:
+            raise argparse.ArgumentTypeError(
+                "the device npu needs torch_npu, which is not installed"
+            )
+        importlib.import_module("torch_npu")
+    try:
+        return torch.empty(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise argparse.ArgumentTypeError(f"cannot use {name!r}: {error}") from error
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m ascend_ragged")
+    command = parser.add_subparsers(dest="command", required=True).add_parser(
+        "check", help="report the set-up, and compare every operator with float64"
+    )
+    command.add_argument("--device", type=_device, default="cpu", help="default: cpu")
+    command.add_argument(
+        "--bench", action="store_true", help="also time each operator beside its portable form"
+    )
+    options = parser.parse_args(arguments)
+    return 0 if check(options.device, bench=options.bench) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

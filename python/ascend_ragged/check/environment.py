@@ -1,0 +1,57 @@
+"""The facts about a host that a bug report needs."""
+
+import os
+import platform
+from importlib import metadata
+
+import torch
+
+from .. import _native
+from .._registry import ops
+
+
+def _version(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _build() -> str:
+    try:
+        build = _native.build_info()
+    except Exception as error:
+        return str(error)
+    npu = f"{build.chip} with CANN {build.cann_version}" if build.chip else "no NPU kernels"
+    return f"torch {build.torch_version}; {', '.join(build.simd_levels)}; {npu}"
+
+
+def _chip(device: torch.device) -> str:
+    if device.type == "cpu":
+        return f"{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
+    module = getattr(torch, device.type, None)
+    return module.get_device_name(device) if hasattr(module, "get_device_name") else "unknown"
+
+
+def _backend(device: torch.device) -> str:
+    backend = _native.backend(device)
+    if backend == "cpu":
+        return f"cpu: the {ops._cpu_simd_level()} kernels are loaded"
+    if backend == "ascendc":
+        return "ascendc: the Ascend C kernels are loaded"
+    if device.type in ("cpu", "npu"):
+        return f"portable: {_native.obstacle(device.type)}"
+    return f"portable: there are no native kernels for {device.type}"
+
+
+def describe(device: torch.device) -> dict[str, str]:
+    return {
+        "version": _version("ascend-ragged"),
+        "built for": _build(),
+        "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "torch": torch.__version__,
+        "torch_npu": _version("torch_npu"),
+        "CANN": os.environ.get("ASCEND_HOME_PATH", "ASCEND_HOME_PATH is not set"),
+        "device": f"{device} ({_chip(device)})",
+        "backend": _backend(device),
+    }
