@@ -3,14 +3,12 @@
 import ctypes
 import functools
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 from . import build, torch_device
 from .kernel_file import KernelFile
+from .recording import Launch, Record, record
 
-__all__ = ["KernelFile", "Record", "configure", "enable", "record"]
+__all__ = ["KernelFile", "Launch", "Record", "configure", "enable", "record"]
 
 
 def configure(cores: int = 48, seed: int | None = None) -> None:
@@ -34,35 +32,3 @@ def enable(cores: int = 48, seed: int | None = None) -> None:
     """
     configure(cores, seed)
     _load_operators()
-
-
-@dataclass
-class Record:
-    """What happened on the device; filled in when the `with` block ends."""
-
-    launches: int = 0
-    gm_bytes: int = 0  # Read plus written by kernels.
-    transfers: int = 0  # Bursts between GM and UB; a scalar GM access counts as one.
-    scalar_accesses: int = 0  # Every GetValue and SetValue.
-    host_syncs: int = 0  # Reads by the host, blocking uploads and synchronize().
-    aten_ops: list[str] = field(default_factory=list)  # Built-in operators, as "aten::fill_".
-
-
-def _totals() -> dict[str, int]:
-    library = torch_device.library()
-    counters = (ctypes.c_int64 * 4)()
-    library.npu_model_read_counters(counters)
-    names = ("launches", "gm_bytes", "transfers", "scalar_accesses")
-    return dict(zip(names, counters, strict=True), host_syncs=library.npu_model_host_syncs())
-
-
-@contextmanager
-def record() -> Iterator[Record]:
-    library = torch_device.library()
-    result, before, position = Record(), _totals(), library.npu_model_begin_log()
-    try:
-        yield result
-    finally:
-        result.aten_ops = library.npu_model_end_log(position).decode().split()
-        for name, total in _totals().items():
-            setattr(result, name, total - before[name])

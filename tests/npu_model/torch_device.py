@@ -68,6 +68,10 @@ def library() -> ctypes.CDLL:
     loaded.npu_model_begin_log.restype = ctypes.c_int64
     loaded.npu_model_end_log.argtypes = [ctypes.c_int64]
     loaded.npu_model_end_log.restype = ctypes.c_char_p
+    loaded.npu_model_begin_estimate.argtypes = [ctypes.c_double, ctypes.c_int64]
+    loaded.npu_model_begin_estimate.restype = ctypes.c_int64
+    loaded.npu_model_end_estimate.argtypes = [ctypes.c_int64]
+    loaded.npu_model_end_estimate.restype = ctypes.c_char_p
     torch.utils.rename_privateuse1_backend("npu")
     torch._register_device_module("npu", _npu_module(loaded))
     torch.utils.generate_methods_for_privateuse1_backend()

@@ -16,7 +16,7 @@ enum class Overlap { kForbidden, kInPlace, kAccumulate };
 
 // Everything that occupies a pipe, as passed to `issue`.
 struct Instruction {
-  enum class Kind { kWork, kSetFlag, kWaitFlag, kBarrier };
+  enum class Kind : uint8_t { kWork, kSetFlag, kWaitFlag, kBarrier };
   pipe_t pipe;
   const char* opcode;
   Kind kind = Kind::kWork;
@@ -26,6 +26,8 @@ struct Instruction {
   int flag = -1;         // 8 * HardEvent + id.
   bool scalar_access = false;
   Overlap overlap = Overlap::kForbidden;
+  bool is_16_bit = false;
+  int bank_cycles = 1;  // The least that UB's banks need for a repeat.
 };
 
 // For each pipe, the stamp up to which its instructions are known to have finished.

@@ -47,7 +47,7 @@ void gather(const Lanes& lanes, const Operand& dst, const Ub& src, const Ub& off
   check_aligned(src);
   check_aligned(offsets);
   const Walk walk(lanes, {&dst});
-  issue_vector(walk.repeats(), Overlap::kForbidden);
+  walk.issue(Overlap::kForbidden, &dst, nullptr);
   const int size = size_of(src.type);
   for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
     for (Run run : walk.runs(repeat)) {

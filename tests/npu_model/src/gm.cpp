@@ -1,5 +1,7 @@
 #include "gm.h"
 
+#include "estimate.h"
+
 namespace npu_model {
 namespace {
 
@@ -110,7 +112,10 @@ void check_copy_against_cache(Allocation& allocation, int64_t begin, int64_t byt
 
 CachedLine& cache_line(Allocation& allocation, int64_t byte) {
   CachedLine& line = allocation.lines[byte / kLine];
-  if (line.holder != core.index) line = {core.index, 0, 0, line.written};
+  if (line.holder != core.index) {
+    line = {core.index, 0, 0, line.written};
+    if (estimating) price_scalar_miss(allocation, byte);
+  }
   if (line.outdated) {
     fail("missing DataCacheCleanAndInvalid: the scalar cache holds a stale line for GM byte %ld%s",
          byte, describe_earlier(line.outdated).c_str());
@@ -134,6 +139,7 @@ void load_gm(uint8_t* to, uint8_t* marks, const Gm& from, int64_t offset, int64_
   Allocation& allocation = *from.allocation;
   track_read(allocation, begin, bytes);
   check_copy_against_cache(allocation, begin, bytes, false);
+  if (estimating) price_burst(allocation, begin, bytes);
   std::memcpy(to, allocation.data + begin, bytes);
   if (!allocation.unwritten.empty()) std::memcpy(marks, &allocation.unwritten[begin], bytes);
 }
@@ -144,6 +150,7 @@ void store_gm(const Gm& to, int64_t offset, const uint8_t* from, const uint8_t* 
   Allocation& allocation = *to.allocation;
   track_write(allocation, begin, bytes);
   check_copy_against_cache(allocation, begin, bytes, true);
+  if (estimating) price_burst(allocation, begin, bytes);
   std::memcpy(allocation.data + begin, from, bytes);
   if (allocation.unwritten.empty()) {
     if (!std::memchr(marks, 1, bytes)) return;
@@ -160,6 +167,7 @@ void store_gm_atomically(const Gm& to, int64_t offset, const uint8_t* from, int6
     note(cell.reads[kAtomicSlot]);
   });
   check_copy_against_cache(allocation, begin, bytes, true);
+  if (estimating) price_burst(allocation, begin, bytes);
   check_gm_written(allocation, begin, bytes);
   if (launch.shuffled) {
     atomics_in_flight.push_back(

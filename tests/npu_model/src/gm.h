@@ -16,12 +16,19 @@ struct CachedLine {
   Stamp written = 0;    // Any core's last SetValue.
 };
 
+// For the time estimate only.
+struct L2Line {
+  int64_t filled_at = 0;
+  int64_t launch = 0, requests = 0;  // The latest launch to use it, and how often it did.
+};
+
 struct Allocation {
   uint8_t* data;
   int64_t bytes;
   std::vector<uint8_t> unwritten;  // A mark for each byte, or empty if the host wrote them all.
   Shadow history;                  // These two last for one launch.
   std::unordered_map<int64_t, CachedLine> lines;
+  std::vector<L2Line> l2{};
 };
 
 // Held throughout a launch, and by all that changes the set of allocations.

@@ -1,7 +1,7 @@
 // Runs a kernel's blocks, one core at a time.
 #include <numeric>
 
-#include "gm.h"
+#include "estimate.h"
 #include "ub.h"
 
 namespace npu_model {
@@ -21,6 +21,7 @@ void run_block(int64_t index, void (*body)(void*), void* arguments) {
   core.first_stamp = launch.origins.size() * 4;
   core.issued.fill(core.first_stamp - 1);
   core.known.fill(core.issued);
+  if (estimating) begin_block_estimate();
   body(arguments);
   enter("at exit", nullptr);
   finish_atomics();
@@ -80,6 +81,7 @@ uint32_t npu_model_launch(const char* kernel, uint32_t blocks, void (*body)(void
     last_error = violation.message;
     status = 1;
   }
+  if (estimating) finish_launch_estimate(core_count);
   forget_gm_history();
   return status;
 }

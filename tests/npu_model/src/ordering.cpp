@@ -1,6 +1,5 @@
 // Issues instructions and tracks, with vector clocks, which of them flags and barriers order.
-#include "core.h"
-#include "gm.h"
+#include "estimate.h"
 
 namespace npu_model {
 namespace {
@@ -39,6 +38,7 @@ void issue_flag(Kind kind, pipe_t pipe, HardEvent event, int id) {
 
 void issue(const Instruction& instruction) {
   const pipe_t pipe = instruction.pipe;
+  if (estimating) price(instruction);
   if (pipe == PIPE_ALL) {
     core.known.fill(core.issued);
     return;

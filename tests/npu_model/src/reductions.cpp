@@ -112,7 +112,7 @@ void reduce_as(Reduction kind, const Lanes& lanes, const Ub& dst, const Operand&
   const int64_t bytes = (with_index || uses_second_slot ? 2 : 1) * sizeof(T);
   check_aligned(dst, kind == Reduction::kSum ? sizeof(T) : 2 * sizeof(T));
   check_aligned(scratch);
-  issue_vector(walk.repeats(), Overlap::kInPlace);
+  walk.issue(Overlap::kInPlace, nullptr, &src);
   float total = 0;
   uint32_t index = 0;
   for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
@@ -150,7 +150,7 @@ void whole_reduce(Reduction kind, const Lanes& lanes, const Ub& dst, int64_t dst
   check_range("dstRepStride", dst_stride, 0, 65535);
   dispatch(Floats{}, dst.type, [&](auto zero) {
     const Walk walk(lanes, {&src});
-    issue_vector(walk.repeats(), Overlap::kInPlace);
+    walk.issue(Overlap::kInPlace, nullptr, &src);
     whole_reduce_as<decltype(zero)>(kind, walk, dst, dst_stride, src, order);
   });
 }
@@ -164,7 +164,7 @@ void block_reduce(Reduction kind, const Lanes& lanes, const Ub& dst, int64_t dst
     constexpr int kPerBlock = kBlock / sizeof(T);
     const Walk walk(lanes, {&src});
     check_aligned(dst, 8 * sizeof(T));
-    issue_vector(walk.repeats(), Overlap::kInPlace);
+    walk.issue(Overlap::kInPlace, nullptr, &src);
     for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
       const Repeat<T> values(kind, walk, src, repeat);
       for (int block = 0; block < 8; ++block) {

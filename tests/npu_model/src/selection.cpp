@@ -61,7 +61,7 @@ void compare(CMPMODE mode, const Lanes& lanes, const Ub& dst, const Operand& src
   check_aligned(dst);
   dispatch(Types<half, float, int32_t>{}, src0.ub.type, [&](auto zero) {
     const Walk walk(lanes, {&src0, src1});
-    issue_vector(walk.repeats(), Overlap::kInPlace);
+    walk.issue(Overlap::kInPlace, nullptr, &src0, src1);
     compare_as(mode, walk, dst, src0, src1, load<decltype(zero)>(&scalar));
   });
 }
@@ -79,7 +79,7 @@ void select(SELMODE mode, const Lanes& lanes, const Operand& dst, const Ub& bits
     const Walk walk(lanes, {&dst, &src0, src1});
     walk.check_overlap(dst, &src0);
     walk.check_overlap(dst, src1);
-    issue_vector(walk.repeats(), Overlap::kInPlace);
+    walk.issue(Overlap::kInPlace, &dst, &src0, src1);
     const int bytes_per_repeat = mode == SELMODE::VSEL_CMPMASK_SPR ? 0 : walk.lanes() / 8;
     for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
       T picked[128];

@@ -1,5 +1,7 @@
 #include "walk.h"
 
+#include "estimate.h"
+
 namespace npu_model {
 namespace {
 
@@ -21,6 +23,37 @@ void add_masked_runs(Runs& runs, const uint64_t (&bits)[2], int lanes, int piece
     previous = on;
   }
   if (runs.size == 0) fail("out of range: the mask is empty");
+}
+
+// UB has 16 groups of 3 banks. A group serves one read and one write a cycle, in different banks.
+class Banks {
+ public:
+  // Takes the blocks that `operand` has in a first repeat of `lanes` lanes.
+  void add(const Operand* operand, int lanes) {
+    if (!operand) return;
+    const int64_t count = (lanes * size_of(operand->ub.type) + kBlock - 1) / kBlock;
+    for (int64_t i = 0; i < (operand->block_stride ? count : 1); ++i) {
+      const int64_t block = operand->ub.address / kBlock + i * operand->block_stride;
+      cycles = std::max(cycles, ++in_group_[block & 15]);
+      used |= uint64_t{1} << ((block >> 11 & 3) * 16 + (block & 15));
+    }
+  }
+
+  int cycles = 1;
+  uint64_t used = 0;  // A bit for each bank.
+
+ private:
+  int in_group_[16] = {};
+};
+
+int bank_cycles(int lanes, const Operand* dst, const Operand* src0, const Operand* src1) {
+  Banks reads, writes;
+  reads.add(src0, lanes);
+  if (src1 && src1->ub.address != src0->ub.address) reads.add(src1, lanes);
+  writes.add(dst, lanes);
+  // Reads and writes that pair up in all their banks, as in-place ones do, do not clash.
+  const uint64_t both = reads.used & writes.used;
+  return std::max({reads.cycles, writes.cycles, both && both != writes.used ? 2 : 1});
 }
 
 }  // namespace
@@ -58,6 +91,19 @@ Walk::Walk(const Lanes& lanes, std::initializer_list<const Operand*> operands,
   last_.size = std::copy(full_.begin(), full_.end(), last_.items) - last_.items;
 }
 
+void Walk::issue(Overlap overlap, const Operand* dst, const Operand* src0,
+                 const Operand* src1) const {
+  Instruction instruction{PIPE_V, core.call};
+  instruction.repeats = repeats_;
+  instruction.overlap = overlap;
+  instruction.is_16_bit = lanes_ == 128;
+  if (estimating && runs(0).size) {
+    const Run last = runs(0).end()[-1];
+    instruction.bank_cycles = bank_cycles(last.lane + last.length, dst, src0, src1);
+  }
+  npu_model::issue(instruction);
+}
+
 void Walk::check_overlap(const Operand& dst, const Operand* src) const {
   if (!src || src->ub.buffer != dst.ub.buffer) return;
   const int dst_size = size_of(dst.ub.type), src_size = size_of(src->ub.type);
@@ -86,7 +132,7 @@ void run_lanewise(Loop loop, const Lanes& lanes, const Operand& dst, const Opera
   walk.check_overlap(dst, src1);
   const bool accumulates = may_accumulate && dst.ub.address == src1->ub.address &&
                            (dst.repeat_stride == 0 || src1->repeat_stride == 0);
-  issue_vector(walk.repeats(), Overlap::kInPlace);
+  walk.issue(Overlap::kInPlace, &dst, src0, src1);
   const uint8_t *a[72] = {}, *b[72] = {};
   for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
     const Runs& runs = walk.runs(repeat);

@@ -44,6 +44,10 @@ class Walk {
   int64_t repeats() const { return repeats_; }
   const Runs& runs(int64_t repeat) const { return repeat + 1 == repeats_ ? last_ : full_; }
 
+  // Issues the instruction. The operands, which may be null, are for the cost of bank conflicts.
+  void issue(Overlap overlap, const Operand* dst, const Operand* src0,
+             const Operand* src1 = nullptr) const;
+
   // Within a repeat, a source and the destination must coincide exactly or not at all.
   void check_overlap(const Operand& dst, const Operand* src) const;
 
