@@ -1,5 +1,4 @@
-// Outputs and scratch memory. Faulting fresh memory in by small pages costs more than the
-// arithmetic done on it, so large blocks ask for huge pages.
+// Outputs and scratch memory.
 #pragma once
 
 #include <ATen/core/Tensor.h>

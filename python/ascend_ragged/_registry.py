@@ -22,6 +22,23 @@ def below_autograd(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return op(*args, **kwargs)
 
 
+def in_forward_mode() -> bool:
+    return forward_ad._current_level >= 0
+
+
+def in_backward(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Calls `op` from a backward pass, which seldom has to record anything."""
+    if torch.is_grad_enabled() or in_forward_mode():
+        return op(*args, **kwargs)
+    with torch._C._AutoDispatchBelowAutograd():
+        return op(*args, **kwargs)
+
+
+def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
+    """`function.apply` without its torch.func preamble, which `define` has made unnecessary."""
+    return super(torch.autograd.Function, function).apply  # type: ignore[misc]
+
+
 def define(
     schema: str,
     *,
@@ -50,18 +67,19 @@ def define(
             return below_autograd(op, *args, **kwargs)
         return portable(*args, **kwargs)
 
+    # This runs on every call, so it leaves the checks to the kernel below, which repeats them.
     def autograd_kernel(*args: Any, **kwargs: Any) -> Any:
-        check(*args, **kwargs)
         # torch.func cannot enter a Function from inside the dispatcher, but it can transform
         # plain PyTorch.
         if torch._C._are_functorch_transforms_active():
+            check(*args, **kwargs)
             return portable(*args, **kwargs)
         if differentiable and (
-            forward_ad._current_level >= 0
-            or (torch.is_grad_enabled() and torch._C._any_requires_grad(*args))
+            in_forward_mode() or (torch.is_grad_enabled() and torch._C._any_requires_grad(*args))
         ):
             return differentiable(*args, **kwargs)
-        return below_autograd(op, *args, **kwargs)
+        with torch._C._AutoDispatchBelowAutograd():
+            return op._op(*args, **kwargs)
 
     _library.impl(name, fallback_kernel, "CompositeExplicitAutograd")
     _library.impl(name, autograd_kernel, "Autograd")

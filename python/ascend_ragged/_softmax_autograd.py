@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._registry import below_autograd
+from ._registry import applier, below_autograd, in_backward, in_forward_mode
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ def _save(ctx: Any, kind: SoftmaxKind, options: tuple[Any, ...], *tensors: Tenso
     ctx.kind = kind
     ctx.options = options
     ctx.save_for_backward(*tensors)
-    ctx.save_for_forward(*tensors)
+    if in_forward_mode():
+        ctx.save_for_forward(*tensors)
 
 
 def _widen(*tensors: Tensor) -> list[Tensor]:
@@ -46,7 +47,8 @@ class Softmax(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
-        return Softmax.jvp(ctx, g), None, None, None
+        y, groups = ctx.saved_tensors
+        return in_backward(ctx.kind.gradient, y, g, groups, *ctx.options), None, None, None
 
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
@@ -88,3 +90,7 @@ class SoftmaxGradient(torch.autograd.Function):
         sum_yg = ctx.kind.spread_sum(y * g, groups, *ctx.options)
         sum_change = ctx.kind.spread_sum(dy * g + y * dg, groups, *ctx.options)
         return (dy * (g - sum_yg) + y * (dg - sum_change)).to(dtype)
+
+
+apply_softmax = applier(Softmax)
+apply_gradient = applier(SoftmaxGradient)

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .._registry import ops
-from .._softmax_autograd import Softmax, SoftmaxGradient, SoftmaxKind
+from .._softmax_autograd import SoftmaxKind, apply_gradient, apply_softmax
 from .groups import Groups
 
 _BY_INDEX = SoftmaxKind(
@@ -19,18 +19,18 @@ _BY_PTR = SoftmaxKind(
 
 
 def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> Tensor:
-    return Softmax.apply(src, index, _BY_INDEX, (num_nodes,))
+    return apply_softmax(src, index, _BY_INDEX, (num_nodes,))
 
 
 def graph_softmax_grad(
     index: Tensor, softmax_out: Tensor, grad_output: Tensor, node_num: int | None = None
 ) -> Tensor:
-    return SoftmaxGradient.apply(softmax_out, grad_output, index, _BY_INDEX, (node_num,))
+    return apply_gradient(softmax_out, grad_output, index, _BY_INDEX, (node_num,))
 
 
 def segment_softmax(src: Tensor, ptr: Tensor) -> Tensor:
-    return Softmax.apply(src, ptr, _BY_PTR, ())
+    return apply_softmax(src, ptr, _BY_PTR, ())
 
 
 def segment_softmax_grad(ptr: Tensor, softmax_out: Tensor, grad_output: Tensor) -> Tensor:
-    return SoftmaxGradient.apply(softmax_out, grad_output, ptr, _BY_PTR, ())
+    return apply_gradient(softmax_out, grad_output, ptr, _BY_PTR, ())
