@@ -1,4 +1,7 @@
-"""Times the CPU kernels beside their peers: python benchmarks/run.py [family ...] [--data DIR]"""
+"""Times the CPU kernels beside their peers, and counts the Ascend C kernels on the host model.
+
+python benchmarks/run.py [family ...] [--data DIR] [--only cpu|model]
+"""
 
 import argparse
 import importlib
@@ -6,6 +9,7 @@ import os
 import re
 from pathlib import Path
 
+import npu_harness
 import torch
 from harness import Settings
 
@@ -29,24 +33,33 @@ def main() -> None:
     parser.add_argument("--skip-peers", default="", help="leave out peers that match this pattern")
     parser.add_argument("--seconds", type=float, default=1.5, help="time to spend on a row")
     parser.add_argument("--threads", type=int, default=2, help="the targets are for 2")
+    parser.add_argument("--only", choices=["cpu", "model"], help="leave the other tables out")
     args = parser.parse_args()
     for family in args.families:
         if family not in FAMILIES:
             parser.error(f"there is no family {family!r}; choose from {', '.join(FAMILIES)}")
-    if ascend_ragged.backend("cpu") != "cpu":
+    if args.only != "model" and ascend_ragged.backend("cpu") != "cpu":
         parser.error("the CPU kernels are not loaded; run `make build`")
 
     torch.set_num_threads(args.threads)
-    level = torch.ops.ascend_ragged._cpu_simd_level()
-    print(f"torch {torch.__version__}, {level} kernels, {args.threads} threads; medians in ms")
     settings = Settings(
         data=args.data,
         rows=re.compile(args.rows, re.IGNORECASE),
         skipped_peers=re.compile(args.skip_peers, re.IGNORECASE) if args.skip_peers else None,
         seconds=args.seconds,
     )
-    for family in args.families or FAMILIES:
-        importlib.import_module(f"bench_{family}").run(settings)
+    families = args.families or FAMILIES
+    if args.only != "cpu":
+        npu_harness.enable()
+    if args.only != "model":
+        level = torch.ops.ascend_ragged._cpu_simd_level()
+        print(f"torch {torch.__version__}, {level} kernels, {args.threads} threads; medians in ms")
+        for family in families:
+            importlib.import_module(f"bench_{family}").run(settings)
+    if args.only != "cpu":
+        for family in families:
+            if Path(__file__).with_name(f"npu_{family}.py").exists():
+                importlib.import_module(f"npu_{family}").run(settings)
 
 
 if __name__ == "__main__":
