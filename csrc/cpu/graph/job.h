@@ -24,9 +24,12 @@ struct SoftmaxJob {
       matrix.data = static_cast<const char*>(matrix.data) + bytes;
       return matrix;
     };
-    return {advance(whole.values), advance(whole.gradient),
-            static_cast<char*>(whole.out) + first * element_size, whole.out_row_stride,
-            std::min(width, whole.width - first)};
+    return {advance(whole.values),
+            advance(whole.gradient),
+            static_cast<char*>(whole.out) + first * element_size,
+            whole.out_row_stride,
+            std::min(width, whole.width - first),
+            whole.order};
   }
 };
 

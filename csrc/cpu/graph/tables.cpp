@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "csrc/cpu/graph/group_order.h"
 #include "csrc/cpu/graph/job.h"
 #include "csrc/cpu/graph/renumber.h"
 #include "csrc/cpu/memory.h"
@@ -16,6 +17,9 @@ namespace ascend_ragged::cpu {
 namespace {
 
 constexpr int64_t kCellsPerLine = 8;
+constexpr int64_t kMaxLoneThreads = 4;
+constexpr int64_t kCachedTableBytes = 4 << 20;
+constexpr int64_t kGatheredRowBytes = 128;
 constexpr int64_t kDeterministicParts = 8;
 constexpr int64_t kMaxLongGroupParts = 128;
 
@@ -23,19 +27,31 @@ int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit
 
 int64_t pitch_of(int64_t width) { return width <= 2 ? width : width <= 4 ? 4 : round_up(width, 8); }
 
+int64_t real_size(const SoftmaxJob& job) {
+  return std::max<int64_t>(job.element_size, sizeof(float));
+}
+
 // Rows [begin, end) of one panel.
 class TableRun {
  public:
-  TableRun(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t parts)
+  TableRun(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t parts,
+           int64_t copies)
       : job_(job),
         pass_(pass),
         parts_(parts),
+        copies_(copies),
         cells_(round_up(groups * pass.slots.pitch, kCellsPerLine)),
         tables_(parts * cells_) {}
 
   void run() {
-    add_terms();
-    if (write_results()) return;
+    accumulate(job_.kernels.add_terms, 0);
+    if (copies_ > 0 && parts_ <= 2) {
+      if (write_results_from_copies()) return;
+      merge(graph_kernels().merge_totals);
+    } else {
+      merge(graph_kernels().merge_totals);
+      if (write_results()) return;
+    }
     job_.element_size == sizeof(double) ? run_with_shifts<double>() : run_with_shifts<float>();
   }
 
@@ -50,7 +66,8 @@ class TableRun {
     parallel_ranges(cells_, kGrainElements, [=](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) shifts[i] = static_cast<Real>(table[i]);
     });
-    reduce(job_.kernels.raise_maxima, graph_kernels().merge_maxima, -INFINITY);
+    accumulate(job_.kernels.raise_maxima, -INFINITY);
+    merge(graph_kernels().merge_maxima);
     parallel_ranges(cells_, kGrainElements, [=](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const Real total = shifts[i], maximum = static_cast<Real>(table[i]);
@@ -58,15 +75,12 @@ class TableRun {
       }
     });
     pass_.shifts = shifts;
-    add_terms();
+    accumulate(job_.kernels.add_terms, 0);
+    merge(graph_kernels().merge_totals);
     write_results();
   }
 
-  void add_terms() { reduce(job_.kernels.add_terms, graph_kernels().merge_totals, 0); }
-
-  // Leaves the result in the first table.
-  void reduce(void (*kernel)(const TablePass&, double*),
-              void (*merge)(double*, const double*, int64_t), double identity) {
+  void accumulate(void (*kernel)(const TablePass&, double*), double identity) {
     double* tables = tables_.data();
     parallel_tasks(parts_, [&](int64_t part) {
       double* table = tables + part * cells_;
@@ -75,10 +89,15 @@ class TableRun {
       kernel(slice(share_start(rows(), parts_, part), share_start(rows(), parts_, part + 1)),
              table);
     });
+  }
+
+  // Leaves the result in the first table.
+  void merge(void (*kernel)(double*, const double*, int64_t)) {
+    double* tables = tables_.data();
     if (parts_ == 1) return;
     parallel_ranges(cells_, kGrainElements, [&](int64_t begin, int64_t end) {
       for (int64_t part = 1; part < parts_; ++part) {
-        merge(tables + begin, tables + part * cells_ + begin, end - begin);
+        kernel(tables + begin, tables + part * cells_ + begin, end - begin);
       }
     });
   }
@@ -87,9 +106,26 @@ class TableRun {
     std::atomic<bool> in_range{true};
     parallel_ranges(rows(), 2 * kGrainElements / pass_.panel.width,
                     [&](int64_t begin, int64_t end) {
-                      if (!job_.kernels.write_results(slice(begin, end), tables_.data()))
+                      if (!job_.kernels.write_results(slice(begin, end), tables_.data(), false))
                         in_range = false;
                     });
+    return in_range;
+  }
+
+  // Random reads of lines that another core wrote are slow. Here each thread streams the tables
+  // once into a copy of its own, which is also half the size.
+  bool write_results_from_copies() {
+    const int64_t copy_bytes = cells_ * real_size(job_);
+    const Scratch<char> copies(copies_ * copy_bytes);
+    const double* tables = tables_.data();
+    std::atomic<bool> in_range{true};
+    parallel_tasks(copies_, [&](int64_t share) {
+      char* copy = copies.data() + share * copy_bytes;
+      job_.kernels.round_totals(copy, tables, parts_ == 2 ? tables + cells_ : nullptr, cells_);
+      const TablePass own =
+          slice(share_start(rows(), copies_, share), share_start(rows(), copies_, share + 1));
+      if (!job_.kernels.write_results(own, copy, true)) in_range = false;
+    });
     return in_range;
   }
 
@@ -102,36 +138,83 @@ class TableRun {
   const SoftmaxJob& job_;
   TablePass pass_;
   int64_t parts_;
+  int64_t copies_;  // Of the finished table, one for each thread; or 0 to share it.
   int64_t cells_;
   Scratch<double> tables_;
 };
 
+// Each thread totals every row for itself and writes a share of the results. Returns false if a
+// total was out of range.
+bool run_alone(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t threads) {
+  const int64_t cells = round_up(groups * pass.slots.pitch, 2 * kCellsPerLine);
+  const int64_t own_cells = cells + cells * real_size(job) / 8;
+  const Scratch<double> memory(threads * own_cells);
+  std::atomic<bool> in_range{true};
+  parallel_tasks(threads, [&](int64_t share) {
+    double* table = memory.data() + share * own_cells;
+    std::fill_n(table, cells, 0.0);
+    job.kernels.add_terms(pass, table);
+    job.kernels.round_totals(table + cells, table, nullptr, cells);
+    TablePass own = pass;
+    own.begin = share_start(job.rows, threads, share);
+    own.end = share_start(job.rows, threads, share + 1);
+    if (!job.kernels.write_results(own, table + cells, true)) in_range = false;
+  });
+  return in_range;
+}
+
 // What a column of one group costs: a total for each part, and perhaps a shift.
 int64_t cell_bytes(const SoftmaxJob& job, int64_t parts) {
   const bool may_shift = job.kernels.raise_maxima != nullptr;
-  return parts * sizeof(double) +
-         (may_shift ? std::max<int64_t>(job.element_size, sizeof(float)) : 0);
+  return parts * sizeof(double) + (may_shift ? real_size(job) : 0);
+}
+
+void run_in_group_order(SoftmaxJob job, Integers ids, int64_t first_id, int64_t groups) {
+  const GroupOrder sorted(ids, job.rows, first_id, groups);
+  job.whole.order = sorted.order();
+  run_segments(job, {sorted.boundaries(), true}, groups);
 }
 
 // Ids lie in [first_id, first_id + groups). Panels narrow until their tables fit in `budget`.
 void run_dense_ids(const SoftmaxJob& job, Integers ids, int64_t first_id, int64_t groups,
                    int64_t budget) {
+  const bool fixed_parts = at::globalContext().deterministicAlgorithms();
+  const int64_t threads = available_threads();
+  // Rows of several cache lines are read as fast in any order, and then need no table.
+  if (job.whole.width * job.element_size >= kGatheredRowBytes && job.rows < 64 * groups) {
+    return run_in_group_order(job, ids, first_id, groups);
+  }
+
   const auto fits = [&](int64_t width, int64_t parts) {
     return groups * pitch_of(width) * cell_bytes(job, parts) <= budget;
   };
   int64_t width = std::min(job.whole.width, kMaxPanelWidth);
   while (width > 1 && !fits(width, 1)) width = pitch_of(width) / 2;
 
-  const bool fixed_parts = at::globalContext().deterministicAlgorithms();
   // A part must add more rows than it has slots to clear and merge.
-  int64_t parts = std::min({fixed_parts ? kDeterministicParts : available_threads(),
+  int64_t parts = std::min({fixed_parts ? kDeterministicParts : threads,
                             job.rows * width / kGrainElements, job.rows / groups});
   while (parts > 1 && !fits(width, parts)) --parts;
+  parts = std::max<int64_t>(parts, 1);
+
+  int64_t copies = std::clamp<int64_t>(job.rows * width / kGrainElements, 1, threads);
+  const int64_t cells = groups * pitch_of(width);
+  // Where a table is large for its rows yet lives in a core's cache, passing it between cores
+  // costs more than each of them adding up all the rows.
+  const bool alone = !fixed_parts && copies <= kMaxLoneThreads && job.rows < 16 * groups &&
+                     cells * 8 <= kCachedTableBytes &&
+                     cells * copies * (8 + real_size(job)) <= budget;
+  if (alone) {
+    parts = 1;
+  } else if (job.rows < 16 * groups || cells * (parts * 8 + copies * real_size(job)) > budget) {
+    copies = 0;
+  }
 
   for (int64_t column = 0; column < job.whole.width; column += width) {
     const Panel panel = job.panel(column, width);
     const TablePass pass{panel, {ids, first_id, pitch_of(panel.width)}, 0, job.rows, nullptr};
-    TableRun(job, pass, groups, std::max<int64_t>(parts, 1)).run();
+    if (alone && run_alone(job, pass, groups, copies)) continue;
+    TableRun(job, pass, groups, parts, alone ? 0 : copies).run();
   }
 }
 
@@ -154,7 +237,7 @@ void run_long_group(const SoftmaxJob& job, const Panel& panel, int64_t begin, in
   const int64_t parts = std::clamp<int64_t>((end - begin) * panel.width / (2 * kGrainElements), 1,
                                             kMaxLongGroupParts);
   const TablePass pass{panel, {{nullptr, false}, 0, pitch_of(panel.width)}, begin, end, nullptr};
-  TableRun(job, pass, 1, parts).run();
+  TableRun(job, pass, 1, parts, 0).run();
 }
 
 }  // namespace ascend_ragged::cpu

@@ -48,4 +48,35 @@ const T* dense_rows(const Matrix& matrix, int64_t first_row, int64_t rows, int64
   return buffer;
 }
 
+template <typename T>
+SIMD_INLINE void prefetch_row(const T* row, int64_t width) {
+  for (int64_t column = 0; column < width; column += 64 / sizeof(T))
+    __builtin_prefetch(row + column);
+}
+
+// The rows that `order` names, back to back in `buffer`.
+template <typename T>
+const T* gather_rows(const Matrix& matrix, const int64_t* order, int64_t rows, int64_t width,
+                     T* buffer) {
+  const T* from = static_cast<const T*>(matrix.data);
+  if (matrix.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row)
+      prefetch_row(from + order[row] * matrix.row_stride, width);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    T* to = buffer + row * width;
+    const T* dense = dense_rows(matrix, order[row], 1, width, to);
+    if (dense != to) copy_rows(dense, 0, to, 0, 1, width);
+  }
+  return buffer;
+}
+
+template <typename T>
+void scatter_rows(const T* from, T* to, int64_t to_stride, const int64_t* order, int64_t rows,
+                  int64_t width) {
+  for (int64_t row = 0; row < rows; ++row) {
+    copy_rows(from + row * width, 0, to + order[row] * to_stride, 0, 1, width);
+  }
+}
+
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

@@ -87,11 +87,15 @@ void raise_maxima(const TablePass& pass, double* maxima) {
 
 // Computing the terms again is cheaper than storing them, and lets half types be rounded once.
 template <typename Format, bool is_gradient>
-bool write_results(const TablePass& pass, const double* table) {
-  TileBuffer<typename Format::Real> terms, totals, shifts;
+bool write_results(const TablePass& pass, const void* table, bool rounded) {
+  using Real = typename Format::Real;
+  const int64_t width = pass.panel.width;
+  TileBuffer<Real> terms, totals, shifts;
   return for_each_tile<Format, is_gradient>(pass, [&](auto& tile, int64_t row, int64_t rows) {
-    if (pass.slots.ids.data || row == pass.begin) {
-      spread_table(table, pass.slots, row, rows, pass.panel.width, totals.data);
+    if (rounded) {
+      spread_table(static_cast<const Real*>(table), pass.slots, row, rows, width, totals.data);
+    } else if (pass.slots.ids.data || row == pass.begin) {
+      spread_table(static_cast<const double*>(table), pass.slots, row, rows, width, totals.data);
     }
     if (is_gradient) return tile.write_results(nullptr, totals.data);
     tile.compute_terms(spread_shifts(pass, row, rows, shifts.data), terms.data);
@@ -101,11 +105,13 @@ bool write_results(const TablePass& pass, const double* table) {
 
 template <typename Format>
 constexpr SoftmaxKernels kForward = {short_groups<Format, false>, add_terms<Format, false>,
-                                     raise_maxima<Format>, write_results<Format, false>};
+                                     raise_maxima<Format>, write_results<Format, false>,
+                                     round_totals<typename Format::Real>};
 
 template <typename Format>
 constexpr SoftmaxKernels kGradient = {short_groups<Format, true>, add_terms<Format, true>, nullptr,
-                                      write_results<Format, true>};
+                                      write_results<Format, true>,
+                                      round_totals<typename Format::Real>};
 
 }  // namespace
 

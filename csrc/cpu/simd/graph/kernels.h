@@ -20,6 +20,7 @@ struct Panel {
   void* out;
   int64_t out_row_stride;
   int64_t width;
+  const int64_t* order = nullptr;  // If given, row i of the computation is row order[i].
 };
 
 // Where each row's group lies in a table: at (id - first_id) * pitch. With no ids, at 0.
@@ -45,7 +46,10 @@ struct SoftmaxKernels {
   void (*add_terms)(const TablePass& pass, double* totals);
   void (*raise_maxima)(const TablePass& pass, double* maxima);
   // Without shifts, gives up and returns false on meeting a total outside SoftmaxRange.
-  bool (*write_results)(const TablePass& pass, const double* totals);
+  // `totals` are doubles, or if `rounded` in the type of the arithmetic.
+  bool (*write_results)(const TablePass& pass, const void* totals, bool rounded);
+  // Adds one or two tables and rounds the sums to the type of the arithmetic.
+  void (*round_totals)(void* to, const double* first, const double* second, int64_t count);
 };
 
 struct IntegerSummary {

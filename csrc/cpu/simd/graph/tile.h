@@ -28,6 +28,7 @@ class Tile {
 
   void move_to(int64_t first_row, int64_t rows) {
     rows_ = rows;
+    if (panel_.order) return gather(panel_.order + first_row);
     out_ = static_cast<Stored*>(panel_.out) + first_row * panel_.out_row_stride;
     values_ = dense_rows(panel_.values, first_row, rows, panel_.width, staged_values_.data);
     if constexpr (is_gradient) {
@@ -69,7 +70,7 @@ class Tile {
 
   // Returns whether every total was in range. The gradient reads no terms and has no range.
   bool write_results(const Real* terms, Real* totals) {
-    const bool in_place = panel_.out_row_stride == panel_.width || rows_ == 1;
+    const bool in_place = !order_ && (panel_.out_row_stride == panel_.width || rows_ == 1);
     Stored* out = in_place ? out_ : staged_out_.data;
     const Stored *values = values_, *gradient = gradient_;
     pad(totals, SoftmaxRange<Real>::kLeastTotal);
@@ -89,13 +90,31 @@ class Tile {
         store_narrowed<Format>(out + i, load<Reals>(terms + i) / total, lanes);
       }
     });
-    if (!in_place) copy_rows(out, panel_.width, out_, panel_.out_row_stride, rows_, panel_.width);
+    if (order_) {
+      scatter_rows(out, static_cast<Stored*>(panel_.out), panel_.out_row_stride, order_, rows_,
+                   panel_.width);
+    } else if (!in_place) {
+      copy_rows(out, panel_.width, out_, panel_.out_row_stride, rows_, panel_.width);
+    }
     int64_t any_failed = 0;
     for (int lane = 0; lane < kLanes<Real>; ++lane) any_failed |= failed[lane];
     return any_failed == 0;
   }
 
  private:
+  void gather(const int64_t* order) {
+    order_ = order;
+    values_ = gather_rows(panel_.values, order, rows_, panel_.width, staged_values_.data);
+    if constexpr (is_gradient) {
+      gradient_ = gather_rows(panel_.gradient, order, rows_, panel_.width, staged_gradient_.data);
+    }
+    // The arithmetic hides the wait for the lines that the results will go to.
+    for (int64_t row = 0; row < rows_; ++row) {
+      prefetch_row(static_cast<Stored*>(panel_.out) + order[row] * panel_.out_row_stride,
+                   panel_.width);
+    }
+  }
+
   template <int vectors>
   static SIMD_INLINE void exponentiate(const Stored* values, const Real* shifts, int64_t start,
                                        int lanes, Real* terms) {
@@ -117,6 +136,7 @@ class Tile {
 
   const Panel& panel_;
   int64_t rows_ = 0;
+  const int64_t* order_ = nullptr;
   const Stored* values_ = nullptr;
   const Stored* gradient_ = nullptr;
   Stored* out_ = nullptr;
