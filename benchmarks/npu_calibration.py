@@ -111,7 +111,7 @@ ROWS = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="also run at full size, in 2 GB")
+    parser.add_argument("--full", action="store_true", help="also run at full size, which is slow")
     full = parser.parse_args().full
     columns = ["work", "use", "measured us", "estimated us", "error", f"aim {AIM:.0%}"]
     table = Table(

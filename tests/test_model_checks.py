@@ -16,7 +16,7 @@ OPERAND_FAULTS = {
     "reads_past_gm": "GM access out of bounds: 32 bytes at byte 4080 of an allocation of 4096",
     "writes_before_gm": "GM access out of bounds: 32 bytes at byte -32",
     "passes_declared_size": "past the size given to SetGlobalBuffer",
-    "writes_into_next_buffer": "UB access out of bounds: bytes 1024 to 1028",
+    "writes_into_next_buffer": "UB access out of bounds: bytes 0 to 1028 of a buffer of 1024",
     "gathers_past_buffer": "Gather: UB access out of bounds",
     "misaligns_ub": "misaligned: UB address 4",
     "misaligns_gm": "misaligned: GM byte 2",
@@ -65,7 +65,31 @@ ORDERING_FAULTS = {
     "reads_stale_line": "holds a stale line",
     "leaves_atomic_on": "an atomic mode is left on",
 }
-FAULTS = {"operand_faults.cpp": OPERAND_FAULTS, "ordering_faults.cpp": ORDERING_FAULTS}
+USAGE_FAULTS = {
+    "takes_all_events": "all 8 event ids of V_S are taken",
+    "releases_unallocated_event": "event id 0 of V_S is not allocated",
+    "takes_event_of_queue": "MTE2_V 0 is set twice",
+    "bars_scalar_pipe": "the scalar pipe takes no barrier",
+    "opens_second_pipe": "only one TPipe",
+    "skips_init_buffer": "InitBuffer has not been called",
+    "enqueues_foreign_tensor": "not from this queue",
+    "has_too_many_queue_buffers": "queue buffers at this position is 10",
+    "has_too_many_buffers": "the number of buffers is 65",
+    "uses_unbacked_tensor": "no buffer backs",
+    "loads_twice": "missing PipeBarrier<PIPE_MTE2>",
+    "mismatches_atomic_type": "atomic mode is for int32",
+    "copies_part_of_element": "not a whole number of float",
+    "masks_all_lanes_off": "the mask is empty",
+    "gathers_between_elements": "byte offset 2 is not a multiple of 4",
+    "merges_one_list": "validBit is 1",
+    "repeats_uneven_merge": "four equal adjacent lists",
+    "asks_for_no_merge": "must follow a MrgSort",
+}
+FAULTS = {
+    "operand_faults.cpp": OPERAND_FAULTS,
+    "ordering_faults.cpp": ORDERING_FAULTS,
+    "usage_faults.cpp": USAGE_FAULTS,
+}
 
 
 @functools.cache
@@ -120,7 +144,7 @@ def test_model_works_after_a_violation():
     ("statement", "complaint"),
     [
         ("double d = n; out.SetValue(0, static_cast<float>(d / 3 + 1));", "computes in double"),
-        ("out.SetValue(0, __builtin_expf(n));", "calls expf"),
+        ("out.SetValue(0, __builtin_expf(n));", r"cpp:3: device code calls expf"),
         ("out.SetGlobalBuffer((float*)gm);", "deleted|qualifier"),
         ("half h = n; out.SetValue(0, static_cast<float>(h + h));", r"operator\+|invalid operands"),
     ],

@@ -29,7 +29,8 @@ def test_double_buffered_kernel_and_its_counts(kernels, blocks):
     with npu_model.record() as seen:
         kernels.launch("twice", on_device, y, 10_001, 101, blocks=blocks)
     assert torch.equal(y.cpu(), 2 * x)
-    assert seen == npu_model.Record(launches=1, gm_bytes=8 * 10_001, transfers=200)
+    assert (seen.launches, seen.gm_bytes, seen.transfers) == (1, 8 * 10_001, 200)
+    assert (seen.scalar_accesses, seen.host_syncs, seen.aten_ops) == (0, 0, [])
 
 
 @pytest.mark.parametrize("blocks", [1, 8])

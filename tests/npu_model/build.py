@@ -60,7 +60,7 @@ def _command(words: Iterable[object]) -> str:
     return shlex.join(map(str, words)).replace("$", "$$")
 
 
-def _write_if_changed(path: Path, text: str) -> None:
+def write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
@@ -97,14 +97,14 @@ class _Plan:
         for stale in set((BUILD / name).glob("*.h")) - set(headers):
             stale.unlink()
         for path, kernel in headers.items():
-            _write_if_changed(path, launchers.header(kernel))
+            write_if_changed(path, launchers.header(kernel))
         stubs = BUILD / name / "kernels.launch.cpp"
-        _write_if_changed(stubs, launchers.definitions(kernels))
+        write_if_changed(stubs, launchers.definitions(kernels))
         objects = [self.compile(source, _KERNEL, "compile_kernel") for source in sources]
         return self.link(name, [*objects, self.compile(stubs, ["-std=c++17", "-g1"])], [])
 
     def run(self) -> None:
-        _write_if_changed(BUILD / "build.ninja", self.text)
+        write_if_changed(BUILD / "build.ninja", self.text)
         search = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         ninja = shutil.which("ninja", path=search)
         if ninja is None:
@@ -148,8 +148,9 @@ def load_operators() -> ctypes.CDLL:
         return ctypes.CDLL(str(BUILD / library))
 
 
-def load_kernel_file(source: Path) -> ctypes.CDLL:
+def load_kernel_files(*sources: Path, mode: int = ctypes.DEFAULT_MODE) -> ctypes.CDLL:
+    """With RTLD_GLOBAL, these kernels replace their namesakes in operators that load later."""
     with _planning() as plan:
-        library = plan.kernel_library(f"{source.stem}-{_digest(source)}", [source])
+        library = plan.kernel_library(f"{sources[0].stem}-{_digest(sources[0])}", list(sources))
         plan.run()
-        return ctypes.CDLL(str(BUILD / library))
+        return ctypes.CDLL(str(BUILD / library), mode)

@@ -11,7 +11,7 @@ from . import build, launchers, torch_device
 class KernelFile:
     def __init__(self, source: Path) -> None:
         self._device = torch_device.library()
-        self._library = build.load_kernel_file(source.resolve())
+        self._library = build.load_kernel_files(source.resolve())
         self._kernels = {kernel.name: kernel for kernel in launchers.find_kernels(source)}
 
     def launch(self, name: str, *arguments: torch.Tensor | float, blocks: int = 1) -> None:

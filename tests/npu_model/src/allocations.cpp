@@ -36,10 +36,11 @@ void* npu_model_allocate(size_t bytes) {
   auto* data =
       static_cast<uint8_t*>(std::aligned_alloc(kAlignment, (bytes / kAlignment + 1) * kAlignment));
   if (!data) return nullptr;
+  prefer_huge_pages(data, bytes);
   poison(data, bytes);
   std::lock_guard lock(device_mutex());
   allocations[reinterpret_cast<uintptr_t>(data)] = {
-      data, static_cast<int64_t>(bytes), std::vector<uint8_t>(bytes, 1), {}, {}};
+      data, static_cast<int64_t>(bytes), large_vector<uint8_t>(bytes, 1), {}, {}};
   return data;
 }
 

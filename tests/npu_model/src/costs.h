@@ -33,7 +33,7 @@ constexpr int64_t kL2Line = 512;         // vendor
 constexpr int64_t kL2Piece = 128;        // vendor: the least that a request moves
 constexpr double kHbmBytesPerNs = 1448;  // calibrated, row 10
 constexpr double kL2BytesPerNs = 6030;   // calibrated, row 13
-constexpr double kStraddleNs = 0.35;     // calibrated, row 11: a burst from mid-line into the next
+constexpr double kStraddleNs = 0.36;     // calibrated, row 11: a burst from mid-line into the next
 constexpr double kSameLineNs = 10;       // guess: each request to one line, served in turn
 
 // A launch costs the first on one core, rising evenly to the second on 48.

@@ -41,20 +41,32 @@ const cost::Vector& vector_cost(const char* opcode) {
   return *row;
 }
 
-// Returns whether the line was in L2 already.
-bool touch(Allocation& allocation, int64_t index, bool writes) {
+struct Pieces {
+  int hits, misses;
+};
+
+// A request for bytes within one line. A miss makes room for the line, but fetches only its pieces.
+Pieces request(Allocation& allocation, int64_t begin, int64_t end, bool writes) {
   if (allocation.l2.empty()) allocation.l2.resize(allocation.bytes / cost::kL2Line + 1);
-  L2Line& line = allocation.l2[index];
-  if (line.launch != counters.launches) line = {line.filled_at, counters.launches, 0};
+  L2Line& line = allocation.l2[begin / cost::kL2Line];
+  if (line.launch != counters.launches) line.requests = 0;
+  line.launch = counters.launches;
   traffic.busiest_line = std::max(traffic.busiest_line, ++line.requests);
   // The blocks run side by side, so the others have brought in about as much as this one.
   const int64_t now = l2_clock + blocks.back().filled * launch.blocks;
-  if (now - line.filled_at < l2_bytes) return true;
-  line.filled_at = now;
-  blocks.back().filled += cost::kL2Line;
-  traffic.filled += cost::kL2Line;
-  if (writes) traffic.dirtied += cost::kL2Line;
-  return false;
+  if (now - line.filled_at >= l2_bytes) {
+    line.filled_at = now;
+    line.pieces = 0;
+    blocks.back().filled += cost::kL2Line;
+    traffic.filled += cost::kL2Line;
+  }
+  const int first = begin % cost::kL2Line / cost::kL2Piece;
+  const int last = (end - 1) % cost::kL2Line / cost::kL2Piece;
+  const int wanted = (2 << last) - (1 << first), absent = __builtin_popcount(wanted & ~line.pieces);
+  line.pieces |= wanted;
+  if (writes) traffic.dirtied += absent * cost::kL2Piece;
+  const int misses = writes ? 0 : absent;
+  return {last - first + 1 - misses, misses};
 }
 
 // Stores stop at L2, and reach HBM in this launch only if later lines push them out.
@@ -108,19 +120,16 @@ void price_burst(Allocation& allocation, int64_t begin, int64_t bytes) {
   double shared = offset && offset + bytes > cost::kL2Line ? cost::kStraddleNs : 0;
   for (int64_t at = begin, stop; at < end; at = stop) {
     stop = std::min(end, (at / cost::kL2Line + 1) * cost::kL2Line);
-    if (touch(allocation, at / cost::kL2Line, writes) || writes) {
-      const int64_t pieces = (stop - 1) / cost::kL2Piece - at / cost::kL2Piece + 1;
-      shared += pieces * (cost::kL2Piece / cost::kL2BytesPerNs);
-    } else {
-      shared += cost::kL2Line / cost::kHbmBytesPerNs;
-      step.latency = cost::kLoadMissLatencyNs;
-    }
+    const Pieces pieces = request(allocation, at, stop, writes);
+    shared += pieces.hits * (cost::kL2Piece / cost::kL2BytesPerNs) +
+              pieces.misses * (cost::kL2Piece / cost::kHbmBytesPerNs);
+    if (pieces.misses) step.latency = cost::kLoadMissLatencyNs;
   }
   step.shared += shared * (writes && core.atomic != Reduction::kNone ? cost::kAtomicFactor : 1);
 }
 
 void price_scalar_miss(Allocation& allocation, int64_t byte) {
-  const bool hit = touch(allocation, byte / cost::kL2Line, false);
+  const bool hit = request(allocation, byte, byte + 1, false).hits;
   blocks.back().steps.back().occupancy += hit ? cost::kLoadHitLatencyNs : cost::kLoadMissLatencyNs;
 }
 

@@ -44,6 +44,12 @@ int64_t locate(const Gm& gm, int64_t offset, int64_t bytes) {
   return begin;
 }
 
+// A scattered burst misses the host's cache in its data, marks and history: let those overlap.
+[[gnu::always_inline]] inline void prefetch(const Allocation& allocation, int64_t begin) {
+  __builtin_prefetch(allocation.data + begin);
+  if (!allocation.unwritten.empty()) __builtin_prefetch(allocation.unwritten.data() + begin);
+}
+
 inline void check_after(Stamp earlier, bool earlier_wrote, int64_t byte, bool writes) {
   if (earlier == 0) return;
   if (is_foreign(earlier)) {
@@ -137,6 +143,7 @@ void apply(uint8_t* to, const uint8_t* from, int64_t bytes, Reduction mode, DTyp
 void load_gm(uint8_t* to, uint8_t* marks, const Gm& from, int64_t offset, int64_t bytes) {
   const int64_t begin = locate(from, offset, bytes);
   Allocation& allocation = *from.allocation;
+  prefetch(allocation, begin);
   track_read(allocation, begin, bytes);
   check_copy_against_cache(allocation, begin, bytes, false);
   if (estimating) price_burst(allocation, begin, bytes);
@@ -148,6 +155,7 @@ void store_gm(const Gm& to, int64_t offset, const uint8_t* from, const uint8_t* 
               int64_t bytes) {
   const int64_t begin = locate(to, offset, bytes);
   Allocation& allocation = *to.allocation;
+  prefetch(allocation, begin);
   track_write(allocation, begin, bytes);
   check_copy_against_cache(allocation, begin, bytes, true);
   if (estimating) price_burst(allocation, begin, bytes);

@@ -19,6 +19,7 @@ struct CachedLine {
 // For the time estimate only.
 struct L2Line {
   int64_t filled_at = 0;
+  int pieces = 0;                    // A bit for each that is present.
   int64_t launch = 0, requests = 0;  // The latest launch to use it, and how often it did.
 };
 

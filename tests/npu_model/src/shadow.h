@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "pages.h"
+
 namespace npu_model {
 
 constexpr int64_t kBlock = 32;
@@ -23,12 +25,32 @@ class Shadow {
   bool empty() const { return blocks_.empty(); }
   void reset(int64_t bytes) {
     *this = {};
-    blocks_.resize((bytes + kBlock - 1) / kBlock);
+    blocks_ = large_vector<Block>((bytes + kBlock - 1) / kBlock);
   }
 
   // Calls `visitor(cell, byte)` over the range. kOverwrites promises to leave all cells equal.
   template <bool kOverwrites, typename Visitor>
-  void visit(int64_t begin, int64_t end, Visitor visitor) {
+  [[gnu::always_inline]] void visit(int64_t begin, int64_t end, Visitor visitor) {
+    // Nearly all accesses are to whole blocks that were never split.
+    if (begin % kBlock == 0) {
+      Block* block = blocks_.data() + begin / kBlock;
+      for (; begin + kBlock <= end && block->split == kWhole; begin += kBlock, ++block)
+        visitor(block->cell, begin);
+    }
+    if (begin < end) visit_any<kOverwrites>(begin, end, visitor);
+  }
+
+ private:
+  enum Split : uint32_t { kWhole, kWords, kBytes };
+  static constexpr int kShift[] = {5, 2, 0};
+  struct alignas(32) Block {
+    Cell cell;
+    uint32_t first;  // In the pool, when split.
+    Split split;
+  };
+
+  template <bool kOverwrites, typename Visitor>
+  [[gnu::noinline]] void visit_any(int64_t begin, int64_t end, Visitor visitor) {
     while (begin < end) {
       Block& block = blocks_[begin / kBlock];
       const int64_t base = begin & -kBlock, stop = std::min(end, base + kBlock);
@@ -49,15 +71,6 @@ class Shadow {
       begin = stop;
     }
   }
-
- private:
-  enum Split : uint32_t { kWhole, kWords, kBytes };
-  static constexpr int kShift[] = {5, 2, 0};
-  struct Block {
-    Cell cell;
-    uint32_t first;  // In the pool, when split.
-    Split split;
-  };
 
   void release(Block& block) {
     if (block.split != kWhole) spare_[block.split].push_back(block.first);

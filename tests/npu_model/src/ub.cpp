@@ -7,7 +7,7 @@ alignas(512) uint8_t memory[kNpuModelUbBytes];
 uint8_t unwritten[kNpuModelUbBytes];
 Shadow history;
 
-int64_t locate(const Ub& ub, int64_t offset, int64_t bytes) {
+[[gnu::always_inline]] inline int64_t locate(const Ub& ub, int64_t offset, int64_t bytes) {
   if (ub.buffer < 0) fail("uses a tensor that no buffer backs");
   const Buffer& buffer = core.buffers[ub.buffer];
   if (buffer.state == Buffer::State::kFree) fail("uses a tensor after FreeTensor");
@@ -63,10 +63,15 @@ const uint8_t* read_ub(const Ub& ub, int64_t offset, int64_t bytes) {
 uint8_t* write_ub(const Ub& ub, int64_t offset, int64_t bytes) {
   const int64_t begin = locate(ub, offset, bytes);
   const Stamp stamp = core.stamp;
-  const Clock finished = core.finished;
-  history.visit<true>(begin, begin + bytes, [&](Cell& cell, int64_t byte) {
+  // `judge` would let an in-place instruction overwrite what it has read, so that is not asked.
+  const Stamp own = core.overlap == Overlap::kForbidden ? 0 : stamp;
+  const Clock& finished = core.finished;
+  history.visit<true>(begin, begin + bytes, [&finished, stamp, own](Cell& cell, int64_t byte) {
     if (!has_finished(cell.write)) judge(byte, true, cell.write, true);
-    for (int pipe = 0; pipe < 4; ++pipe) {
+    int unfinished = 0;
+    for (int pipe = 0; pipe < 4; ++pipe)
+      unfinished |= (cell.reads[pipe] > finished[pipe]) & (cell.reads[pipe] != own);
+    for (int pipe = 0; unfinished && pipe < 4; ++pipe) {
       if (cell.reads[pipe] > finished[pipe]) judge(byte, true, cell.reads[pipe], false);
     }
     cell = {stamp, {}};

@@ -56,6 +56,20 @@ int bank_cycles(int lanes, const Operand* dst, const Operand* src0, const Operan
   return std::max({reads.cycles, writes.cycles, both && both != writes.used ? 2 : 1});
 }
 
+bool is_dense(const Operand& operand, int lanes) {
+  return operand.block_stride == 1 &&
+         operand.repeat_stride * kBlock == lanes * size_of(operand.ub.type);
+}
+
+// Whether all repeats may run as one: the source is dense, and is the destination or clear of it.
+bool can_merge(const Operand& dst, const Operand* src, int lanes, int64_t count) {
+  if (!src) return true;
+  const int64_t to = dst.ub.address, to_size = size_of(dst.ub.type);
+  const int64_t from = src->ub.address, from_size = size_of(src->ub.type);
+  return is_dense(*src, lanes) && ((to == from && to_size == from_size) ||
+                                   to + count * to_size <= from || from + count * from_size <= to);
+}
+
 }  // namespace
 
 Walk::Walk(const Lanes& lanes, std::initializer_list<const Operand*> operands,
@@ -89,6 +103,13 @@ Walk::Walk(const Lanes& lanes, std::initializer_list<const Operand*> operands,
     add_masked_runs(full_, lanes.bits, lanes_, piece);
   }
   last_.size = std::copy(full_.begin(), full_.end(), last_.items) - last_.items;
+}
+
+int64_t Walk::dense_count() const {
+  if (repeats_ == 0 || repeats_ * 256 > kNpuModelUbBytes) return 0;
+  if (full_.size != 1 || last_.size != 1 || last_.items[0].lane != 0) return 0;
+  if (repeats_ > 1 && full_.items[0].length != lanes_) return 0;
+  return (repeats_ - 1) * lanes_ + last_.items[0].length;
 }
 
 void Walk::issue(Overlap overlap, const Operand* dst, const Operand* src0,
@@ -133,7 +154,17 @@ void run_lanewise(Loop loop, const Lanes& lanes, const Operand& dst, const Opera
   const bool accumulates = may_accumulate && dst.ub.address == src1->ub.address &&
                            (dst.repeat_stride == 0 || src1->repeat_stride == 0);
   walk.issue(Overlap::kInPlace, &dst, src0, src1);
-  const uint8_t *a[72] = {}, *b[72] = {};
+  const int64_t count = walk.dense_count();
+  if (count && is_dense(dst, walk.lanes()) && can_merge(dst, src0, walk.lanes(), count) &&
+      can_merge(dst, src1, walk.lanes(), count)) {
+    const Run all{0, static_cast<int>(count)};
+    const uint8_t* first = src0 ? read_run(*src0, 0, all) : nullptr;
+    const uint8_t* second = src1 ? read_run(*src1, 0, all) : nullptr;
+    return loop(write_run(dst, 0, all), first, second, scalar, all.length);
+  }
+  const uint8_t *a[72], *b[72];
+  std::fill_n(a, walk.runs(0).size, nullptr);
+  std::fill_n(b, walk.runs(0).size, nullptr);
   for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
     const Runs& runs = walk.runs(repeat);
     for (int i = 0; src0 && i < runs.size; ++i) a[i] = read_run(*src0, repeat, runs.items[i]);

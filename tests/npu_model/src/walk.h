@@ -44,6 +44,9 @@ class Walk {
   int64_t repeats() const { return repeats_; }
   const Runs& runs(int64_t repeat) const { return repeat + 1 == repeats_ ? last_ : full_; }
 
+  // How many lanes are on, if they all follow one another from the first; otherwise 0.
+  int64_t dense_count() const;
+
   // Issues the instruction. The operands, which may be null, are for the cost of bank conflicts.
   void issue(Overlap overlap, const Operand* dst, const Operand* src0,
              const Operand* src1 = nullptr) const;

@@ -36,7 +36,7 @@ class LocalTensor {
     npu_model::set_value((*this)[index].model_ub, &converted);
   }
 
-  npu_model::Ub model_ub;
+  npu_model::Ub model_ub{0, -1, npu_model::dtype_of<T>()};
 
  private:
   int64_t bytes_ = 0;
