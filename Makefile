@@ -2,6 +2,7 @@
 #   make demo [DATA=graph.npz]   train a graph attention network
 #   make test [ARGS="-k hub"]    run the tests
 #   make test-packaging          try the other ways of installing, which build from scratch
+#   make test-binding            run the NPU wheel under the real torch_npu, on a stand-in CANN
 #   make bench [ARGS=...]        time the operators beside their peers
 #   make lint, make build, make wheel
 PYTHON ?= python3
@@ -13,7 +14,7 @@ READY := $(VENV)/.ready
 CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-packaging bench lint build wheel
+.PHONY: demo test test-packaging test-binding bench lint build wheel
 
 demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)")
@@ -23,6 +24,9 @@ test: build
 
 test-packaging: $(READY)
 	"$(BIN)/python" -m pytest -m slow tests/test_packaging.py $(ARGS)
+
+test-binding: $(READY)
+	"$(BIN)/python" -m pytest -m binding tests/torch_npu_binding $(ARGS)
 
 bench: build
 	"$(BIN)/python" benchmarks/run.py $(ARGS)
@@ -37,7 +41,7 @@ build: $(READY)
 	"$(BIN)/python" setup.py --quiet build_ext --inplace
 
 wheel: $(READY)
-	"$(BIN)/python" -m pip wheel --no-deps --wheel-dir dist .
+	ASCEND_RAGGED_LOCAL_VERSION=1 "$(BIN)/python" -m pip wheel --no-deps --wheel-dir dist .
 
 $(READY): requirements-dev.txt
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv "$(VENV)"

@@ -1,21 +1,33 @@
-"""Finds the torch that the user already has, even from inside an isolated build."""
+"""Finds the user's torch, even from inside an isolated build, and their CANN and chip."""
 
 import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 _DESCRIBE_TORCH = """
-import json, os, sys, torch
+import importlib.util, json, os, sys, torch
+torch_npu = importlib.util.find_spec("torch_npu")
 print(json.dumps({
     "python": list(sys.version_info[:2]),
     "version": torch.__version__,
     "root": os.path.dirname(torch.__file__),
     "cxx11_abi": torch.compiled_with_cxx11_abi(),
+    "npu_root": torch_npu and torch_npu.origin and os.path.dirname(torch_npu.origin),
 }))
 """
+
+# Atlas A2 and A3. Plain "ascend910b" is the first 910, which has other cores.
+SUPPORTED_CHIP = re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d")
+_NAME_THE_CHIP = (
+    "Name it with ASCEND_RAGGED_SOC_VERSION, such as ascend910b1 (Atlas A2) or ascend910_9391 (A3)"
+)
+_CPU_ONLY = "or unset ASCEND_HOME_PATH to build for the CPU alone."
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,15 @@ class Torch:
     version: str
     root: str
     cxx11_abi: bool
+    npu_root: str | None  # Of the torch_npu beside it.
+
+
+@dataclass(frozen=True)
+class Cann:
+    root: Path
+    cmake: Path
+    version: str
+    chip: str
 
 
 def _environments() -> list[dict[str, str]]:
@@ -58,3 +79,80 @@ def find_torch() -> Torch:
         "Install it first (pip install torch), or name the interpreter that has it:\n"
         "    ASCEND_RAGGED_PYTHON=/path/to/python pip install ."
     )
+
+
+def _npu_smi(*arguments: str) -> dict[str, str]:
+    """The first value of each "name : value" that `npu-smi info` prints."""
+    try:
+        text = subprocess.check_output(["npu-smi", "info", *arguments], text=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return {}
+    rows = (line.partition(":") for line in reversed(text.splitlines()))
+    return {" ".join(name.split()): value.strip() for name, _, value in rows}
+
+
+def _detect_chip() -> str:
+    if not (card := _npu_smi("-l").get("NPU ID")):
+        return ""
+    board = _npu_smi("-t", "board", "-i", card)
+    if "Chip Name" not in board:
+        board = _npu_smi("-t", "board", "-i", card, "-c", "0")
+    name = board.get("Chip Name", "")
+    if "a2g3" in name.lower():  # What one edition of the driver calls an A2.
+        return "ascend910b1"
+    # An A2 has type "Ascend" and name "910B1"; an A3 has name "Ascend910" and NPU name "9391".
+    return "_".join(filter(None, [board.get("Chip Type", "") + name, board.get("NPU Name")]))
+
+
+def find_chip() -> str:
+    chip = (os.environ.get("ASCEND_RAGGED_SOC_VERSION") or _detect_chip()).lower()
+    if not chip:
+        raise SystemExit(f"npu-smi did not report a chip. {_NAME_THE_CHIP}, {_CPU_ONLY}")
+    if not SUPPORTED_CHIP.fullmatch(chip):
+        note = " (that name means the first Ascend 910)" if chip == "ascend910b" else ""
+        raise SystemExit(
+            f"The chip is {chip}{note}, expected an Atlas A2 or A3. {_NAME_THE_CHIP}, {_CPU_ONLY}"
+        )
+    return chip
+
+
+def _cann_version(root: Path) -> str:
+    for name in (
+        f"{platform.machine()}-linux/ascend_toolkit_install.info",
+        "compiler/version.info",
+    ):
+        text = (root / name).read_text() if (root / name).is_file() else ""
+        if found := re.search(r"^version=(\S+)", text, re.IGNORECASE | re.MULTILINE):
+            return found[1]
+    return "unknown"
+
+
+def find_cann(torch: Torch) -> Cann | None:
+    """The toolkit to build the NPU kernels with, or None for a build without them."""
+    home = os.environ.get("ASCEND_HOME_PATH", "")
+    script = "tikcpp/ascendc_kernel_cmake/ascendc.cmake"
+    places = [
+        Path(home, part, script) for part in ("tools", "compiler", f"{platform.machine()}-linux")
+    ]
+    cmake = next(filter(Path.is_file, places), None) if home else None
+    if cmake is None:
+        if os.environ.get("ASCEND_RAGGED_REQUIRE_NPU") != "1":
+            return None
+        found = f"{home} holds no {script}" if home else "ASCEND_HOME_PATH is not set"
+        raise SystemExit(
+            f"ASCEND_RAGGED_REQUIRE_NPU=1, but {found}. Install the CANN toolkit and source its "
+            "set_env.sh."
+        )
+    if torch.npu_root is None:
+        raise SystemExit(
+            f"CANN is in {home}, but torch {torch.version} has no torch_npu beside it to build "
+            f"against. Install that first (docs/install.md lists the versions), {_CPU_ONLY}"
+        )
+    root = Path(home).absolute()
+    return Cann(root, cmake.absolute(), _cann_version(root), find_chip())
+
+
+def local_version(torch: Torch, cann: Cann | None) -> str:
+    """What a wheel was built for, such as torch2.9.0.cann8.5.0.ascend910b1."""
+    target = f"cann{cann.version}.{cann.chip}" if cann else "cpu"
+    return re.sub(r"[^a-z0-9]+", ".", f"torch{torch.version.partition('+')[0]}.{target}".lower())

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import ascend_ragged
+from ascend_ragged import _native
 from support.processes import ROOT, run
 
 USE_THE_PACKAGE = """
@@ -84,3 +85,14 @@ def test_backend_by_device(device, expected):
 def test_backend_rejects_a_misspelt_device():
     with pytest.raises(RuntimeError, match="gpu"):
         ascend_ragged.backend("gpu")
+
+
+def test_obstacle_gives_the_reason():
+    assert _native.obstacle("cpu") is None
+    assert "no native kernels for cuda" in _native.obstacle("cuda")
+
+
+def test_npu_without_torch_npu():
+    script = "import ascend_ragged as r; print(r.backend('npu'), r._native.obstacle('npu'))"
+    output = run(sys.executable, "-c", script, TORCH_DEVICE_BACKEND_AUTOLOAD=0)
+    assert output.startswith("portable torch_npu is not loaded")

@@ -1,5 +1,6 @@
 """Installs the package as a user would: with pip's isolation, beside an existing torch."""
 
+import dataclasses
 import os
 import shutil
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 import pytest
 import torch
 
+import build_support
+from ascend_ragged import _native
 from support.processes import ROOT, run
 
 USE_THE_PACKAGE = """
@@ -124,3 +127,81 @@ def test_wrong_interpreter_stops_the_build_with_the_cure(find_torch, tmp_path):
 def test_finds_torch_in_another_interpreter(variable, find_torch, user):
     value = user.python.parent if variable == "PATH" else user.python
     assert find_torch(**{variable: value}).strip() == str(Path(torch.__file__).parent)
+
+
+TORCH = build_support.Torch("2.9.0+cpu", "torch", cxx11_abi=True, npu_root="torch_npu")
+
+
+@pytest.fixture
+def npu_smi(tmp_path, monkeypatch):
+    """A CANN toolkit, and a function that installs an npu-smi which prints the given board."""
+    cmake = tmp_path / "compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake"
+    cmake.parent.mkdir(parents=True)
+    cmake.touch()
+    (tmp_path / "compiler/version.info").write_text("Version=8.3.RC1\nversion_dir=cann\n")
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("ASCEND_RAGGED_SOC_VERSION", raising=False)
+    monkeypatch.delenv("ASCEND_RAGGED_REQUIRE_NPU", raising=False)
+
+    def install(board):
+        (tmp_path / "npu-smi").write_text(f"""#!/bin/sh
+case "$*" in
+  "info -l") printf '\\tTotal Count : 2\\n\\tNPU ID      : 4\\n\\tNPU ID      : 5\\n' ;;
+  "info -t board -i 4") echo "Product Name : board" ;;
+  "info -t board -i 4 -c 0") echo "{board}" ;;
+  *) exit 1 ;;
+esac
+""")
+        (tmp_path / "npu-smi").chmod(0o755)
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("board", "chip"),
+    [
+        ("Chip Type : Ascend\nChip Name : 910B3", "ascend910b3"),
+        ("Chip Type : Ascend\nChip Name : 910B4-1", "ascend910b4-1"),
+        ("NPU Name : 9392\nChip Name : Ascend910", "ascend910_9392"),
+    ],
+    ids=["910B3", "910B4-1", "A3"],
+)
+def test_detects_the_chip(npu_smi, board, chip):
+    npu_smi(board)
+    assert build_support.find_cann(TORCH).chip == chip
+
+
+def test_named_chip_wins_and_joins_the_local_version(npu_smi, monkeypatch):
+    npu_smi("Chip Type : Ascend\nChip Name : 310P3")
+    monkeypatch.setenv("ASCEND_RAGGED_SOC_VERSION", "Ascend910_9391")
+    version = build_support.local_version(TORCH, build_support.find_cann(TORCH))
+    assert version == "torch2.9.0.cann8.3.rc1.ascend910.9391"
+
+
+@pytest.mark.parametrize(
+    ("chip", "complaint"),
+    [("", "did not report"), ("ascend910b", "first Ascend 910"), ("ascend310p3", "is ascend310p3")],
+)
+def test_unusable_chip_stops_the_build_with_the_cure(npu_smi, monkeypatch, chip, complaint):
+    monkeypatch.setenv("ASCEND_RAGGED_SOC_VERSION", chip)
+    with pytest.raises(SystemExit, match=f"{complaint}.*ASCEND_RAGGED_SOC_VERSION"):
+        build_support.find_cann(TORCH)
+
+
+def test_cann_without_torch_npu_stops_the_build(npu_smi):
+    with pytest.raises(SystemExit, match="no torch_npu"):
+        build_support.find_cann(dataclasses.replace(TORCH, npu_root=None))
+
+
+@pytest.mark.parametrize("is_set", [False, True])
+def test_missing_toolkit_is_an_error_only_on_request(npu_smi, monkeypatch, tmp_path, is_set):
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path / "runtime-only") if is_set else "")
+    assert build_support.find_cann(TORCH) is None
+    monkeypatch.setenv("ASCEND_RAGGED_REQUIRE_NPU", "1")
+    with pytest.raises(SystemExit, match=r"set_env\.sh"):
+        build_support.find_cann(TORCH)
+
+
+def test_build_and_loader_accept_the_same_chips():
+    assert build_support.SUPPORTED_CHIP == _native._SUPPORTED_CHIP

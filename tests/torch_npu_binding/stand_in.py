@@ -1,0 +1,76 @@
+"""The tests' handle on the stand-in runtime, inside the process that has loaded it."""
+
+import contextlib
+import ctypes
+from collections import namedtuple
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+Launch = namedtuple("Launch", "device stream blocks")
+VECTOR_CORES = (8, 3)  # By device.
+
+_runtime = ctypes.CDLL("libascendcl.so")
+_runtime.stand_in_take_launch.restype = ctypes.c_bool
+
+
+def take_launches():
+    """Those that have reached the runtime since the last call."""
+    launches, fields = [], (ctypes.c_int64 * 3)()
+    while _runtime.stand_in_take_launch(fields):
+        launches.append(Launch(*fields))
+    return launches
+
+
+@contextlib.contextmanager
+def copies_held():
+    """An asynchronous copy stalls torch_npu's task queue until the block ends."""
+    _runtime.stand_in_hold_copies(True)
+    try:
+        yield
+    finally:
+        _runtime.stand_in_hold_copies(False)
+
+
+def _host_view(tensor):
+    """The stand-in's device memory is host memory."""
+    if tensor.device.type != "npu":
+        return tensor
+    if tensor.numel() == 0:
+        return torch.empty(tensor.shape, dtype=tensor.dtype)
+    storage = tensor.untyped_storage()
+    memory = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
+    flat = torch.frombuffer(memory, dtype=tensor.dtype)
+    return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+class BuiltInsOnHost(TorchDispatchMode):
+    """Computes torch's built-in operators for npu:0, which the stand-in cannot, on the CPU."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        with self:  # Also for the built-in operators that these call.
+            if op.namespace == "ascend_ragged":
+                keys = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1)
+                return op.redispatch(keys, *args, **kwargs)
+            if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
+                return result
+        inputs = [arg.device for arg in args if isinstance(arg, torch.Tensor)]
+        device = kwargs.get("device") or next(iter(inputs), torch.device("cpu"))
+        on_npu = any(place.type == "npu" for place in [device, *inputs])
+        if not on_npu or op.namespace != "aten" or op.is_view or "empty" in op.name():
+            return op(*args, **kwargs)
+
+        torch.npu.synchronize()
+        host_args, host_kwargs = tree_map_only(torch.Tensor, _host_view, (args, kwargs))
+        if "device" in host_kwargs:
+            host_kwargs["device"] = "cpu"
+        result = op(*host_args, **host_kwargs)
+        if not op._schema.is_mutable:
+            return tree_map_only(torch.Tensor, lambda x: x.contiguous().to(device), result)
+        storage = args[0].untyped_storage()
+        _runtime.npu_model_mark_written(
+            ctypes.c_void_p(storage.data_ptr()), ctypes.c_size_t(storage.nbytes())
+        )
+        return args[0]

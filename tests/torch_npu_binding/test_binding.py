@@ -1,0 +1,139 @@
+"""The wheel that setup.py builds beside CANN, under the real torch_npu. No NPU is involved."""
+
+import json
+import re
+import zipfile
+
+import pytest
+
+from support.processes import ROOT, run
+
+from . import host
+
+pytestmark = pytest.mark.binding
+
+PACKAGE = host.SITE_PACKAGES / "ascend_ragged"
+BINDING, KERNELS = "libascend_ragged_npu.so", "libascend_ragged_kernels.so"
+
+USE_THE_PACKAGE = """
+import json, warnings, torch
+from torch_npu_binding import stand_in
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    import ascend_ragged
+    assert not torch.npu.is_initialized()
+    x, index = torch.zeros(3).npu().requires_grad_(), torch.tensor([4, 0, 4]).npu()
+    with stand_in.BuiltInsOnHost():
+        y = ascend_ragged.graph_softmax(x, index)
+        (grad,) = torch.autograd.grad(y, x, torch.tensor([1.0, 0, 0]).npu())
+    backend = ascend_ragged.backend("npu")
+said = [str(w.message) for w in caught if w.category is ascend_ragged.FallbackWarning]
+values = y.cpu().tolist(), grad.cpu().tolist()
+print("RESULT", json.dumps([said, backend, *values, len(stand_in.take_launches())]))
+"""
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    host.make_venv()
+    host.make_cann()
+    wheel = host.build_wheel(tmp_path_factory.mktemp("npu"), ASCEND_RAGGED_REQUIRE_NPU=1)
+    host.pip("install", "--no-deps", "--force-reinstall", wheel)
+    return wheel
+
+
+def python(*arguments, cwd=host.FOLDER, **variables):
+    return run(host.PYTHON, *arguments, cwd=cwd, **host.VARIABLES | variables)
+
+
+def libraries_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name for name in archive.namelist() if re.search(r"/lib|\.[ah]$", name)}
+
+
+def test_wheel_says_what_it_was_built_for(wheel):
+    assert f"+torch{host.TORCH_VERSION}.cann{host.CANN_VERSION}.ascend910b1-" in wheel.name
+    names = (BINDING, KERNELS, "libascend_ragged_cpu.so")
+    assert libraries_in(wheel) == {f"ascend_ragged/{name}" for name in names}
+
+
+def test_rpath_is_relative_to_the_package(wheel):
+    (rpath,) = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", PACKAGE / BINDING))
+    assert rpath.split(":") == ["$ORIGIN", "$ORIGIN/../torch/lib", "$ORIGIN/../torch_npu/lib"]
+
+
+@pytest.mark.parametrize("library", [BINDING, KERNELS])
+def test_no_undefined_symbols(wheel, library, tmp_path):
+    # A user's torch lies beside the package, while this venv borrows its own from elsewhere.
+    (tmp_path / "torch").symlink_to(host.TORCH)
+    (tmp_path / "torch_npu").symlink_to(host.SITE_PACKAGES / "torch_npu")
+    report = run("ldd", "-r", unpack(wheel, tmp_path) / library, **host.VARIABLES)
+    assert "libascendcl.so" in report
+    assert not re.findall(r"undefined symbol.*libascend_ragged.*", report)
+    if library == BINDING:
+        for needed in (KERNELS, "libtorch_npu.so", "libtorch_cpu.so"):
+            assert f"{needed} => {tmp_path}" in report
+
+
+def test_on_device(wheel):
+    options = ["-q", "--noconftest", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
+    python("-m", "pytest", *options, host.HERE / "on_device.py")
+
+
+def test_check_command(wheel):
+    assert "ascendc" in python("-m", "ascend_ragged", "check", "--device", "npu")
+
+
+def unpack(wheel, folder):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    return folder / "ascend_ragged"
+
+
+def use_the_package(**options):
+    output = python("-c", USE_THE_PACKAGE, PYTHONPATH=ROOT / "tests", **options)
+    warnings, backend, y, grad, launches = json.loads(re.search("RESULT (.*)", output)[1])
+    assert (y, grad) == ([0.5, 1, 0.5], [0.25, 0, -0.25])
+    assert backend == ("ascendc" if launches else "portable")
+    return warnings, backend
+
+
+def the_one_warning(**options):
+    (warning,), backend = use_the_package(**options)
+    assert backend == "portable"
+    return warning
+
+
+def test_a2_build_serves_an_a3(wheel):
+    assert use_the_package(STAND_IN_CHIP="Ascend910_9391") == ([], "ascendc")
+
+
+def test_unsupported_chip(wheel):
+    warning = the_one_warning(STAND_IN_CHIP="Ascend310P3")
+    assert "the chip is Ascend310P3" in warning
+    assert "A2 or A3" in warning
+
+
+def test_npu_library_missing(wheel, tmp_path):
+    (unpack(wheel, tmp_path) / BINDING).unlink()
+    warning = the_one_warning(cwd=tmp_path)
+    assert BINDING in warning
+    assert "pip install" in warning
+
+
+def test_built_for_another_torch(wheel, tmp_path):
+    (module,) = unpack(wheel, tmp_path).glob("_C.*.so")
+    module.unlink()
+    module.with_name("_C.py").write_text("torch_version, chip = '2.1.0', 'ascend910b1'")
+    assert "built for torch 2.1.0" in the_one_warning(cwd=tmp_path)
+
+
+def test_cpu_only_wheel(wheel, tmp_path):
+    """Built after the NPU wheel, in the same folders, it must keep nothing of that one."""
+    cpu_wheel = host.build_wheel(tmp_path, ASCEND_HOME_PATH="")
+    assert f"+torch{host.TORCH_VERSION}.cpu-" in cpu_wheel.name
+    assert libraries_in(cpu_wheel) == {"ascend_ragged/libascend_ragged_cpu.so"}
+    unpack(cpu_wheel, tmp_path)
+    warning = the_one_warning(cwd=tmp_path)
+    assert "built without CANN" in warning
+    assert "pip install" in warning
