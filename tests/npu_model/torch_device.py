@@ -1,8 +1,10 @@
 """Registers the "npu" device with torch, and stands in for torch_npu's `torch.npu`."""
 
+import atexit
 import ctypes
 import functools
 import sys
+import time
 import types
 from collections.abc import Callable
 from typing import Any
@@ -76,4 +78,7 @@ def library() -> ctypes.CDLL:
     torch._register_device_module("npu", _npu_module(loaded))
     torch.utils.generate_methods_for_privateuse1_backend()
     _autocast_rules()
+    # Autograd's device thread may still need the GIL to drop a backward pass's last tensors, and
+    # the process aborts if Python has begun to shut down by then.
+    atexit.register(time.sleep, 0.05)
     return loaded
