@@ -34,10 +34,11 @@ at::Tensor run(const char* op, Argument first, const at::Tensor* second, Group g
   for (const auto phase : {graph::Phase::kStrips, graph::Phase::kSeams}) {
     if (phase == graph::Phase::kSeams && tiling.strips == 1) break;
     launch(op, device, tiling.cores, aclrtlaunch_ragged_group_softmax, address(x), address(g),
-           address(out), groups.findings, groups.boundaries, groups.records, memory[kSpill],
-           memory[kPartials], memory[kSeams], problem.rows, problem.columns, tiling.strip_rows,
-           groups.ptr_count, groups.source.element_size(), problem.inputs, tiling.chunk_columns,
-           tiling.ordered_tile_rows, tiling.permuted_tile_rows, type, groups.survey_cores, phase);
+           address(out), groups.findings, groups.boundaries, groups.records, groups.edges,
+           memory[kSpill], memory[kPartials], memory[kSeams], problem.rows, problem.columns,
+           tiling.strip_rows, groups.ptr_count, groups.source.element_size(), problem.inputs,
+           tiling.chunk_columns, tiling.ordered_tile_rows, tiling.permuted_tile_rows, type,
+           groups.survey_cores, phase);
   }
   return out;
 }

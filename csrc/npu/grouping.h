@@ -13,6 +13,7 @@ struct Grouping {
   int32_t survey_cores;
   void* boundaries;   // ptr, or the change bits of an index that turns out to be in order.
   void* records;      // The sorted (key, edge) records of one that does not.
+  void* edges;        // The same edges as a plain list.
   int64_t ptr_count;  // 0 for an index.
 };
 

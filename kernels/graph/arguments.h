@@ -11,6 +11,7 @@ struct Arguments {
   GM_ADDR out;
   GM_ADDR boundaries;  // ptr, or for an index the survey's change bits.
   GM_ADDR records;     // The sort's (key, edge) records.
+  GM_ADDR edges;       // The same edges as a plain list.
   GM_ADDR spill;
   GM_ADDR partials;
   GM_ADDR seams;

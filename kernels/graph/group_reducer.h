@@ -17,7 +17,8 @@ class GroupReducer {
       : floats_(args.tile_floats()),
         unit_floats_(args.pitch_of(0) % kBlockWords == 0 ? kBlockWords : 1),
         units_(round_up(floats_ / unit_floats_, kRepeatWords)) {
-    values_ = vec::zeros<float>(pipe, floats_ + kBlockWords);
+    // Operands an odd number of repeats apart lie in different banks.
+    values_ = vec::zeros<float>(pipe, round_up(floats_, 2 * kRepeatWords) + kRepeatWords);
     moved_ = scratch<float>(pipe, floats_);
     iota_ = vec::new_iota(pipe, larger(units_, args.boundary_capacity()));
     own_ = scratch<int32_t>(pipe, units_);

@@ -189,8 +189,8 @@ __aicore__ inline void run_own_strips(Pass& pass, const Arguments& args, Softmax
 // The parameters are those of Arguments and of graph::Tiling.
 extern "C" __global__ __aicore__ void ragged_group_softmax(
     GM_ADDR first_input, GM_ADDR second_input, GM_ADDR out, GM_ADDR findings, GM_ADDR boundaries,
-    GM_ADDR records, GM_ADDR spill, GM_ADDR partials, GM_ADDR seams, int64_t rows, int64_t columns,
-    int64_t strip_rows, int64_t ptr_count, int32_t ptr_bytes, int32_t input_count,
+    GM_ADDR records, GM_ADDR edges, GM_ADDR spill, GM_ADDR partials, GM_ADDR seams, int64_t rows,
+    int64_t columns, int64_t strip_rows, int64_t ptr_count, int32_t ptr_bytes, int32_t input_count,
     int32_t chunk_columns, int32_t ordered_tile_rows, int32_t permuted_tile_rows,
     int32_t float_type, int32_t survey_cores, int32_t phase) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
@@ -203,6 +203,7 @@ extern "C" __global__ __aicore__ void ragged_group_softmax(
                           out,
                           boundaries,
                           records,
+                          edges,
                           spill,
                           partials,
                           seams,

@@ -1,8 +1,7 @@
 // Moves tiles of rows between GM and UB through double-buffered queues.
 #pragma once
 
-#include "../common/sort.h"
-#include "../grouping/tiling.h"
+#include "../grouping/edge_list.h"
 #include "arguments.h"
 
 namespace ascend_ragged::device {
@@ -10,7 +9,7 @@ namespace ascend_ragged::device {
 struct Tile {
   Span span;
   int32_t good_rows;  // The rest have ids out of range.
-  int32_t slot;       // Of the buffer that holds its records.
+  int32_t slot;       // Of the buffer that holds its edges.
 };
 
 class TileMover {
@@ -19,7 +18,7 @@ class TileMover {
       : args_(args), size_(bytes_of(args.type)), tile_bytes_(args.tile_floats() * size_) {
     pipe.InitBuffer(in_, 2, args.input_count * tile_bytes_);
     pipe.InitBuffer(out_, 2, tile_bytes_);
-    if (args.permuted) records_ = scratch<int32_t>(pipe, 2 * slot_words());
+    if (args.permuted) edges_ = scratch<int32_t>(pipe, 2 * slot_words());
   }
 
   __aicore__ inline void set_chunk(int64_t chunk) {
@@ -31,7 +30,7 @@ class TileMover {
   // Starts reading a tile. At most two may be under way, and they are taken in order.
   __aicore__ inline Tile fetch(const Span& span, bool from_spill) {
     Tile tile = {span, span.rows, 0};
-    if (args_.permuted) load_records(tile);
+    if (args_.permuted) load_edges(tile);
     Ub<uint8_t> raw = in_.AllocTensor<uint8_t>();
     if (args_.permuted && !from_spill) {
       gather(raw, tile);
@@ -63,10 +62,9 @@ class TileMover {
     const Span& span = tile.span;
     if (args_.permuted) {
       const Gm<uint8_t> out = row(args_.out, 0);
-      const Ub<int32_t> records = records_[tile.slot * slot_words()];
+      EdgeReader edges(edges_[tile.slot * slot_words()], tile.span.rows);
       for (int32_t i = 0; i < span.rows; ++i) {
-        store(out[records.GetValue(i * kRecordWords + 1) * stride()], raw[i * pitch_bytes_],
-              row_bytes_);
+        store(out[edges.next() * stride()], raw[i * pitch_bytes_], row_bytes_);
       }
     } else if (is_one_run()) {
       store(row(args_.out, span.begin), raw, span.rows * row_bytes_);
@@ -89,9 +87,7 @@ class TileMover {
   }
 
  private:
-  __aicore__ inline int32_t slot_words() const {
-    return round_up(args_.tile_rows * kRecordWords, kBlockWords);
-  }
+  __aicore__ inline int32_t slot_words() const { return round_up(args_.tile_rows, kBlockWords); }
   __aicore__ inline int64_t stride() const { return args_.columns * size_; }
   __aicore__ inline bool is_one_run() const {
     return row_bytes_ == stride() && row_bytes_ == pitch_bytes_;
@@ -105,23 +101,19 @@ class TileMover {
         args_.spill)[(chunk_ * args_.input_count + input) * plane + row * pitch_bytes_];
   }
 
-  __aicore__ inline void load_records(Tile& tile) {
+  __aicore__ inline void load_edges(Tile& tile) {
     tile.slot = slot_ ^= 1;
-    const Ub<int32_t> records = records_[tile.slot * slot_words()];
-    load_for_scalar(records, global<int32_t>(args_.records)[tile.span.begin * kRecordWords],
-                    tile.span.rows * kRecordWords);
-    while (tile.good_rows > 0 &&
-           records.GetValue((tile.good_rows - 1) * kRecordWords) == grouping::kBadKey) {
-      --tile.good_rows;
-    }
+    const Ub<int32_t> edges = edges_[tile.slot * slot_words()];
+    load_for_scalar(edges, global<int32_t>(args_.edges)[tile.span.begin], tile.span.rows);
+    while (tile.good_rows > 0 && edges.GetValue(tile.good_rows - 1) < 0) --tile.good_rows;
   }
 
   __aicore__ inline void gather(const Ub<uint8_t>& raw, const Tile& tile) {
-    const Ub<int32_t> records = records_[tile.slot * slot_words()];
+    EdgeReader edges(edges_[tile.slot * slot_words()], tile.span.rows);
     const Gm<uint8_t> first = row(args_.inputs[0], 0);
     const Gm<uint8_t> second = row(args_.inputs[args_.input_count - 1], 0);
     for (int32_t i = 0; i < tile.span.rows; ++i) {
-      const int64_t offset = records.GetValue(i * kRecordWords + 1) * stride();
+      const int64_t offset = edges.next() * stride();
       load(raw[i * pitch_bytes_], first[offset], row_bytes_);
       if (args_.input_count == 2) {
         load(raw[tile_bytes_ + i * pitch_bytes_], second[offset], row_bytes_);
@@ -136,7 +128,7 @@ class TileMover {
   InQueue in_;
   OutQueue out_;
   Ub<uint8_t> taken_;
-  Ub<int32_t> records_;
+  Ub<int32_t> edges_;
 };
 
 }  // namespace ascend_ragged::device

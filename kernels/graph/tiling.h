@@ -51,7 +51,7 @@ inline int64_t ub_bytes_for(const Problem& problem, int64_t columns, bool permut
   const int64_t queues = 2 * (problem.inputs + 1) * floats * size;
   const int64_t arithmetic = (2 + (size == 2 ? problem.inputs : 0)) * floats * 4;
   const int64_t reducer = 7 * units * 4 + at_least(units, batch) * 4;
-  const int64_t cursor = batch * 4 + (permuted ? batch * 16 + rows * 16 : kBoundaryBatch * 8);
+  const int64_t cursor = batch * 4 + (permuted ? batch * 16 + rows * 8 : kBoundaryBatch * 8);
   constexpr int64_t kSmallBuffers = 8192;
   return queues + arithmetic + reducer + cursor + kSmallBuffers;
 }

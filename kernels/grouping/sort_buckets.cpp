@@ -128,14 +128,31 @@ class WideIds {
   int32_t parity_ = 0;
 };
 
+__aicore__ inline void list_edges(const Gm<int32_t>& list, const Gm<int32_t>& records,
+                                  int64_t count, const Ub<int32_t>& staging, const Ub<int32_t>& bad,
+                                  const Ub<int32_t>& edges) {
+  for (int64_t first = 0; first < count; first += grouping::kSortTile) {
+    const int32_t batch = fitting(count - first, grouping::kSortTile);
+    order<HardEvent::MTE3_MTE2>();
+    load(staging, records[first * kRecordWords], batch * kRecordWords);
+    order<HardEvent::MTE2_V>();
+    vec::take_word(bad, staging, vec::Word::kLow, batch);
+    vec::take_word(edges, staging, vec::Word::kHigh, batch);
+    vec::add(bad, bad, -grouping::kFirstKey, batch);
+    vec::clamp(bad, bad, -1, 0, batch);
+    vec::shift_left(as<uint32_t>(bad), as<uint32_t>(bad), 31, batch);
+    vec::add(edges, edges, bad, batch);
+    order<HardEvent::V_MTE3>();
+    store(list[first], edges, batch);
+  }
+}
+
 }  // namespace ascend_ragged::device
 
-extern "C" __global__ __aicore__ void ragged_sort_buckets(GM_ADDR index, GM_ADDR findings,
-                                                          GM_ADDR tile_records, GM_ADDR splits,
-                                                          GM_ADDR records, GM_ADDR spare_records,
-                                                          int64_t edges, int64_t largest_id,
-                                                          int32_t id_bytes, int32_t survey_cores,
-                                                          int32_t tile_edges) {
+extern "C" __global__ __aicore__ void ragged_sort_buckets(
+    GM_ADDR index, GM_ADDR findings, GM_ADDR tile_records, GM_ADDR splits, GM_ADDR records,
+    GM_ADDR spare_records, GM_ADDR edge_list, int64_t edges, int64_t largest_id, int32_t id_bytes,
+    int32_t survey_cores, int32_t tile_edges) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   using namespace ascend_ragged;
   using namespace ascend_ragged::device;
@@ -151,7 +168,8 @@ extern "C" __global__ __aicore__ void ragged_sort_buckets(GM_ADDR index, GM_ADDR
   const Gm<int32_t> spare = global<int32_t>(spare_records)[first * kRecordWords];
 
   constexpr int32_t kTileWords = grouping::kSortTile * kRecordWords;
-  Joiner joiner(scratch<int32_t>(pipe, kTileWords), kTileWords, bucket);
+  const Ub<int32_t> staging = scratch<int32_t>(pipe, kTileWords);
+  Joiner joiner(staging, kTileWords, bucket);
   int64_t count = 0;
   for (int64_t tile = 0; tile < pieces.tiles(); ++tile) {
     const int32_t begin = pieces.begin(tile);
@@ -164,13 +182,16 @@ extern "C" __global__ __aicore__ void ragged_sort_buckets(GM_ADDR index, GM_ADDR
   joiner.flush();
   sorter.sort_in_gm(bucket, spare, count);
 
-  if (!(found & grouping::kWideIds)) return;
-  WideIds wide(pipe, Integers(index, id_bytes));
-  wide.rekey(bucket, count, WideIds::Key::kMiddleBits);
-  sorter.sort_in_gm(bucket, spare, count);
-  if (id_bytes == 8 && (largest_id >> (2 * grouping::kKeyBits)) > 0) {
-    wide.rekey(bucket, count, WideIds::Key::kTopBits);
+  if (found & grouping::kWideIds) {
+    WideIds wide(pipe, Integers(index, id_bytes));
+    wide.rekey(bucket, count, WideIds::Key::kMiddleBits);
     sorter.sort_in_gm(bucket, spare, count);
+    if (id_bytes == 8 && (largest_id >> (2 * grouping::kKeyBits)) > 0) {
+      wide.rekey(bucket, count, WideIds::Key::kTopBits);
+      sorter.sort_in_gm(bucket, spare, count);
+    }
+    wide.rekey(bucket, count, WideIds::Key::kGroupLabel);
   }
-  wide.rekey(bucket, count, WideIds::Key::kGroupLabel);
+  list_edges(global<int32_t>(edge_list)[first], bucket, count, staging, sorter.keys(),
+             sorter.payloads());
 }
