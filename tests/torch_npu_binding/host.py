@@ -21,7 +21,7 @@ CANN_VERSION = "8.5.0"
 FOLDER = ROOT / "build" / f"binding-{sys.implementation.cache_tag}-torch{TORCH_VERSION}"
 CANN = FOLDER / "cann"
 PYTHON = FOLDER / "venv" / "bin" / "python"
-SITE_PACKAGES = Path(sysconfig.get_path("purelib", "venv", {"base": FOLDER / "venv"}))
+SITE_PACKAGES = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": FOLDER / "venv"}))
 
 # What CANN's set_env.sh exports. The development venv lends cmake and ninja.
 VARIABLES = {
