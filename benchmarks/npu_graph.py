@@ -1,6 +1,7 @@
 """The Ascend C kernels of graph_softmax and segment_softmax, counted on the host model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import graphs
@@ -12,6 +13,7 @@ from npu_harness import Counts, Targets
 import ascend_ragged
 
 HEADS = 8
+UB_BYTES = 192 << 10
 
 # Forward and backward.
 TARGETS = {
@@ -38,6 +40,10 @@ def _workloads(settings: Settings) -> dict[str, Callable[[], Grouping]]:
     }
 
 
+def _with_rereads(targets: Targets, traffic: float) -> Targets:
+    return replace(targets, traffic=targets.traffic and round(targets.traffic + traffic, 2))
+
+
 def _count(counts: Counts, name: str, form: str, groups: Grouping) -> None:
     edges = len(groups.index)
     generator = torch.Generator().manual_seed(1)
@@ -52,6 +58,10 @@ def _count(counts: Counts, name: str, form: str, groups: Grouping) -> None:
         ids = groups.index.to("npu")
         softmax = partial(ascend_ragged.graph_softmax, src, ids, groups.num_nodes)
     forward, backward = TARGETS[form]
+    # A group larger than UB may be read twice.
+    sizes = groups.index.bincount()
+    share = int(sizes[sizes * HEADS * 4 > UB_BYTES].sum()) / edges
+    forward, backward = _with_rereads(forward, share / 2), _with_rereads(backward, share * 2 / 3)
     out = counts.add(f"{name}, forward", softmax, [src, ids], edges, forward)
     gradient = partial(torch.autograd.grad, out, src, grad)
     counts.add(f"{name}, backward", gradient, [out, grad, ids], edges, backward)

@@ -4,6 +4,10 @@
 """
 
 import contextlib
+import os
+
+# Spinning threads would take the cores from the host model and from other test processes.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 import pytest
 import torch

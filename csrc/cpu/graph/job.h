@@ -29,7 +29,8 @@ struct SoftmaxJob {
             static_cast<char*>(whole.out) + first * element_size,
             whole.out_row_stride,
             std::min(width, whole.width - first),
-            whole.order};
+            whole.order,
+            whole.order_count};
   }
 };
 

@@ -172,6 +172,7 @@ int64_t cell_bytes(const SoftmaxJob& job, int64_t parts) {
 void run_in_group_order(SoftmaxJob job, Integers ids, int64_t first_id, int64_t groups) {
   const GroupOrder sorted(ids, job.rows, first_id, groups);
   job.whole.order = sorted.order();
+  job.whole.order_count = job.rows;
   run_segments(job, {sorted.boundaries(), true}, groups);
 }
 

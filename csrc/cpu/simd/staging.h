@@ -7,12 +7,15 @@
 namespace ascend_ragged::cpu::SIMD_LEVEL {
 
 template <typename T>
-void copy_rows(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
-               int64_t width) {
+SIMD_INLINE void copy_rows(const T* from, int64_t from_stride, T* to, int64_t to_stride,
+                           int64_t rows, int64_t width) {
   constexpr int kStep = 16 / sizeof(T);
   for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
-    if (width >= 16 * kStep) {
-      __builtin_memcpy(to, from, width * sizeof(T));
+    if (width >= kLanes<T>) {
+      for (int64_t column = 0; column < width; column += kLanes<T>) {
+        const int64_t start = lesser(column, width - kLanes<T>);
+        store(to + start, load<Vector<T>>(from + start));
+      }
     } else if (width >= kStep) {
       for (int64_t column = 0; column < width; column += kStep) {
         const int64_t start = lesser(column, width - kStep);
@@ -51,7 +54,7 @@ const T* dense_rows(const Matrix& matrix, int64_t first_row, int64_t rows, int64
 template <typename T>
 SIMD_INLINE void prefetch_row(const T* row, int64_t width) {
   for (int64_t column = 0; column < width; column += 64 / sizeof(T))
-    __builtin_prefetch(row + column);
+    __builtin_prefetch(row + column, 0, 2);
 }
 
 // The rows that `order` names, back to back in `buffer`.
@@ -59,14 +62,12 @@ template <typename T>
 const T* gather_rows(const Matrix& matrix, const int64_t* order, int64_t rows, int64_t width,
                      T* buffer) {
   const T* from = static_cast<const T*>(matrix.data);
-  if (matrix.column_stride == 1) {
-    for (int64_t row = 0; row < rows; ++row)
-      prefetch_row(from + order[row] * matrix.row_stride, width);
-  }
   for (int64_t row = 0; row < rows; ++row) {
-    T* to = buffer + row * width;
-    const T* dense = dense_rows(matrix, order[row], 1, width, to);
-    if (dense != to) copy_rows(dense, 0, to, 0, 1, width);
+    if (matrix.column_stride == 1) {
+      copy_rows(from + order[row] * matrix.row_stride, 0, buffer + row * width, 0, 1, width);
+    } else {
+      dense_rows(matrix, order[row], 1, width, buffer + row * width);
+    }
   }
   return buffer;
 }

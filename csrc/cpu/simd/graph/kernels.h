@@ -21,6 +21,7 @@ struct Panel {
   int64_t out_row_stride;
   int64_t width;
   const int64_t* order = nullptr;  // If given, row i of the computation is row order[i].
+  int64_t order_count = 0;
 };
 
 // Where each row's group lies in a table: at (id - first_id) * pitch. With no ids, at 0.

@@ -108,10 +108,19 @@ class Tile {
     if constexpr (is_gradient) {
       gradient_ = gather_rows(panel_.gradient, order, rows_, panel_.width, staged_gradient_.data);
     }
-    // The arithmetic hides the wait for the lines that the results will go to.
+    // The arithmetic hides the wait for the lines of these results and of the next tile.
     for (int64_t row = 0; row < rows_; ++row) {
       prefetch_row(static_cast<Stored*>(panel_.out) + order[row] * panel_.out_row_stride,
                    panel_.width);
+      if (order + rows_ + row >= panel_.order + panel_.order_count) continue;
+      const int64_t next = order[rows_ + row];
+      prefetch_row(static_cast<const Stored*>(panel_.values.data) + next * panel_.values.row_stride,
+                   panel_.width);
+      if constexpr (is_gradient) {
+        prefetch_row(
+            static_cast<const Stored*>(panel_.gradient.data) + next * panel_.gradient.row_stride,
+            panel_.width);
+      }
     }
   }
 
