@@ -147,18 +147,20 @@ class TableRun {
 // total was out of range.
 bool run_alone(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t threads) {
   const int64_t cells = round_up(groups * pass.slots.pitch, 2 * kCellsPerLine);
-  const int64_t own_cells = cells + cells * real_size(job) / 8;
-  const Scratch<double> memory(threads * own_cells);
+  const int64_t counts_at = cells * (8 + real_size(job));
+  const int64_t own_bytes = counts_at + round_up(groups, 64);
+  const Scratch<uint8_t> memory(threads * own_bytes);
   std::atomic<bool> in_range{true};
   parallel_tasks(threads, [&](int64_t share) {
-    double* table = memory.data() + share * own_cells;
-    std::fill_n(table, cells, 0.0);
-    job.kernels.add_terms(pass, table);
-    job.kernels.round_totals(table + cells, table, nullptr, cells);
-    TablePass own = pass;
-    own.begin = share_start(job.rows, threads, share);
-    own.end = share_start(job.rows, threads, share + 1);
-    if (!job.kernels.write_results(own, table + cells, true)) in_range = false;
+    uint8_t* own = memory.data() + share * own_bytes;
+    const LonePass lone{pass,
+                        share_start(job.rows, threads, share),
+                        share_start(job.rows, threads, share + 1),
+                        groups,
+                        own + cells * 8,
+                        reinterpret_cast<double*>(own),
+                        own + counts_at};
+    if (!job.kernels.run_lone_pass(lone)) in_range = false;
   });
   return in_range;
 }
@@ -204,7 +206,7 @@ void run_dense_ids(const SoftmaxJob& job, Integers ids, int64_t first_id, int64_
   // costs more than each of them adding up all the rows.
   const bool alone = !fixed_parts && copies <= kMaxLoneThreads && job.rows < 16 * groups &&
                      cells * 8 <= kCachedTableBytes &&
-                     cells * copies * (8 + real_size(job)) <= budget;
+                     copies * (cells * (8 + real_size(job)) + groups + 256) <= budget;
   if (alone) {
     parts = 1;
   } else if (job.rows < 16 * groups || cells * (parts * 8 + copies * real_size(job)) > budget) {

@@ -29,8 +29,8 @@ def _build() -> str:
 def _chip(device: torch.device) -> str:
     if device.type == "cpu":
         return f"{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
-    module = getattr(torch, device.type, None)
-    return module.get_device_name(device) if hasattr(module, "get_device_name") else "unknown"
+    name_of = getattr(getattr(torch, device.type, None), "get_device_name", None)
+    return name_of(device) if name_of else "unknown"
 
 
 def _backend(device: torch.device) -> str:

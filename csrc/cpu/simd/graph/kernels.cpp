@@ -1,5 +1,6 @@
 #include "csrc/cpu/simd/graph/kernels.h"
 
+#include "csrc/cpu/simd/graph/lone_table.h"
 #include "csrc/cpu/simd/graph/runs.h"
 #include "csrc/cpu/simd/graph/scan.h"
 #include "csrc/cpu/simd/graph/table.h"
@@ -104,14 +105,20 @@ bool write_results(const TablePass& pass, const void* table, bool rounded) {
 }
 
 template <typename Format>
-constexpr SoftmaxKernels kForward = {short_groups<Format, false>, add_terms<Format, false>,
-                                     raise_maxima<Format>, write_results<Format, false>,
-                                     round_totals<typename Format::Real>};
+constexpr SoftmaxKernels kForward = {short_groups<Format, false>,
+                                     add_terms<Format, false>,
+                                     raise_maxima<Format>,
+                                     write_results<Format, false>,
+                                     round_totals<typename Format::Real>,
+                                     run_lone_pass<Format, false>};
 
 template <typename Format>
-constexpr SoftmaxKernels kGradient = {short_groups<Format, true>, add_terms<Format, true>, nullptr,
+constexpr SoftmaxKernels kGradient = {short_groups<Format, true>,
+                                      add_terms<Format, true>,
+                                      nullptr,
                                       write_results<Format, true>,
-                                      round_totals<typename Format::Real>};
+                                      round_totals<typename Format::Real>,
+                                      run_lone_pass<Format, true>};
 
 }  // namespace
 

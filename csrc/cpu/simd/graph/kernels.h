@@ -41,6 +41,18 @@ struct TablePass {
   const void* shifts;
 };
 
+// One thread totals all the rows, and writes the results of [own_begin, own_end). The tables are
+// its own and uninitialised; `totals` is in the type of the arithmetic.
+struct LonePass {
+  TablePass all;
+  int64_t own_begin;
+  int64_t own_end;
+  int64_t groups;
+  void* totals;
+  double* flushed;
+  uint8_t* counts;  // one for each group
+};
+
 struct SoftmaxKernels {
   // Computes the groups between `count` + 1 boundaries. Each must fit in a tile.
   void (*short_groups)(const Panel& panel, const int64_t* bounds, int64_t count);
@@ -51,6 +63,8 @@ struct SoftmaxKernels {
   bool (*write_results)(const TablePass& pass, const void* totals, bool rounded);
   // Adds one or two tables and rounds the sums to the type of the arithmetic.
   void (*round_totals)(void* to, const double* first, const double* second, int64_t count);
+  // Gives up and returns false on meeting a total outside SoftmaxRange.
+  bool (*run_lone_pass)(const LonePass& pass);
 };
 
 struct IntegerSummary {
