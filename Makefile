@@ -8,6 +8,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
+JOBS ?= 2
 
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
@@ -20,7 +21,7 @@ demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)")
 
 test: build
-	"$(BIN)/python" -m pytest $(ARGS)
+	"$(BIN)/python" -m pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 test-packaging: $(READY)
 	"$(BIN)/python" -m pytest -m slow tests/test_packaging.py $(ARGS)

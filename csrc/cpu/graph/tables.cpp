@@ -17,7 +17,7 @@ namespace ascend_ragged::cpu {
 namespace {
 
 constexpr int64_t kCellsPerLine = 8;
-constexpr int64_t kMaxLoneThreads = 4;
+constexpr int64_t kMaxShares = 4;
 constexpr int64_t kCachedTableBytes = 4 << 20;
 constexpr int64_t kGatheredRowBytes = 128;
 constexpr int64_t kDeterministicParts = 8;
@@ -34,24 +34,18 @@ int64_t real_size(const SoftmaxJob& job) {
 // Rows [begin, end) of one panel.
 class TableRun {
  public:
-  TableRun(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t parts,
-           int64_t copies)
+  TableRun(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t parts)
       : job_(job),
         pass_(pass),
         parts_(parts),
-        copies_(copies),
+
         cells_(round_up(groups * pass.slots.pitch, kCellsPerLine)),
         tables_(parts * cells_) {}
 
   void run() {
     accumulate(job_.kernels.add_terms, 0);
-    if (copies_ > 0 && parts_ <= 2) {
-      if (write_results_from_copies()) return;
-      merge(graph_kernels().merge_totals);
-    } else {
-      merge(graph_kernels().merge_totals);
-      if (write_results()) return;
-    }
+    merge(graph_kernels().merge_totals);
+    if (write_results()) return;
     job_.element_size == sizeof(double) ? run_with_shifts<double>() : run_with_shifts<float>();
   }
 
@@ -106,26 +100,9 @@ class TableRun {
     std::atomic<bool> in_range{true};
     parallel_ranges(rows(), 2 * kGrainElements / pass_.panel.width,
                     [&](int64_t begin, int64_t end) {
-                      if (!job_.kernels.write_results(slice(begin, end), tables_.data(), false))
+                      if (!job_.kernels.write_results(slice(begin, end), tables_.data()))
                         in_range = false;
                     });
-    return in_range;
-  }
-
-  // Random reads of lines that another core wrote are slow. Here each thread streams the tables
-  // once into a copy of its own, which is also half the size.
-  bool write_results_from_copies() {
-    const int64_t copy_bytes = cells_ * real_size(job_);
-    const Scratch<char> copies(copies_ * copy_bytes);
-    const double* tables = tables_.data();
-    std::atomic<bool> in_range{true};
-    parallel_tasks(copies_, [&](int64_t share) {
-      char* copy = copies.data() + share * copy_bytes;
-      job_.kernels.round_totals(copy, tables, parts_ == 2 ? tables + cells_ : nullptr, cells_);
-      const TablePass own =
-          slice(share_start(rows(), copies_, share), share_start(rows(), copies_, share + 1));
-      if (!job_.kernels.write_results(own, copy, true)) in_range = false;
-    });
     return in_range;
   }
 
@@ -138,29 +115,30 @@ class TableRun {
   const SoftmaxJob& job_;
   TablePass pass_;
   int64_t parts_;
-  int64_t copies_;  // Of the finished table, one for each thread; or 0 to share it.
   int64_t cells_;
   Scratch<double> tables_;
 };
 
-// Each thread totals every row for itself and writes a share of the results. Returns false if a
-// total was out of range.
-bool run_alone(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t threads) {
+// The quick way for tables that fit in a core's cache. Returns false if a total was out of range.
+bool run_shares(const SoftmaxJob& job, const TablePass& pass, int64_t groups, int64_t shares) {
   const int64_t cells = round_up(groups * pass.slots.pitch, 2 * kCellsPerLine);
   const int64_t counts_at = cells * (8 + real_size(job));
-  const int64_t own_bytes = counts_at + round_up(groups, 64);
-  const Scratch<uint8_t> memory(threads * own_bytes);
+  const int64_t share_bytes = counts_at + round_up(groups, 64);
+  const Scratch<uint8_t> memory(shares * share_bytes);
+  SharePass passes[kMaxShares];
+  const void* tables[kMaxShares];
+  for (int64_t share = 0; share < shares; ++share) {
+    uint8_t* own = memory.data() + share * share_bytes;
+    const TablePass rows{pass.panel, pass.slots, share_start(job.rows, shares, share),
+                         share_start(job.rows, shares, share + 1), nullptr};
+    passes[share] = {rows, groups, own + cells * 8, reinterpret_cast<double*>(own),
+                     own + counts_at};
+    tables[share] = passes[share].totals;
+  }
+  parallel_tasks(shares, [&](int64_t share) { job.kernels.add_share(passes[share]); });
   std::atomic<bool> in_range{true};
-  parallel_tasks(threads, [&](int64_t share) {
-    uint8_t* own = memory.data() + share * own_bytes;
-    const LonePass lone{pass,
-                        share_start(job.rows, threads, share),
-                        share_start(job.rows, threads, share + 1),
-                        groups,
-                        own + cells * 8,
-                        reinterpret_cast<double*>(own),
-                        own + counts_at};
-    if (!job.kernels.run_lone_pass(lone)) in_range = false;
+  parallel_tasks(shares, [&](int64_t share) {
+    if (!job.kernels.write_share(passes[share], tables, shares)) in_range = false;
   });
   return in_range;
 }
@@ -200,24 +178,16 @@ void run_dense_ids(const SoftmaxJob& job, Integers ids, int64_t first_id, int64_
   while (parts > 1 && !fits(width, parts)) --parts;
   parts = std::max<int64_t>(parts, 1);
 
-  int64_t copies = std::clamp<int64_t>(job.rows * width / kGrainElements, 1, threads);
   const int64_t cells = groups * pitch_of(width);
-  // Where a table is large for its rows yet lives in a core's cache, passing it between cores
-  // costs more than each of them adding up all the rows.
-  const bool alone = !fixed_parts && copies <= kMaxLoneThreads && job.rows < 16 * groups &&
-                     cells * 8 <= kCachedTableBytes &&
-                     copies * (cells * (8 + real_size(job)) + groups + 256) <= budget;
-  if (alone) {
-    parts = 1;
-  } else if (job.rows < 16 * groups || cells * (parts * 8 + copies * real_size(job)) > budget) {
-    copies = 0;
-  }
+  const bool by_shares = !fixed_parts && parts <= kMaxShares &&
+                         cells * real_size(job) <= kCachedTableBytes &&
+                         parts * (cells * (8 + real_size(job)) + groups + 256) <= budget;
 
   for (int64_t column = 0; column < job.whole.width; column += width) {
     const Panel panel = job.panel(column, width);
     const TablePass pass{panel, {ids, first_id, pitch_of(panel.width)}, 0, job.rows, nullptr};
-    if (alone && run_alone(job, pass, groups, copies)) continue;
-    TableRun(job, pass, groups, parts, alone ? 0 : copies).run();
+    if (by_shares && run_shares(job, pass, groups, parts)) continue;
+    TableRun(job, pass, groups, parts).run();
   }
 }
 
@@ -240,7 +210,7 @@ void run_long_group(const SoftmaxJob& job, const Panel& panel, int64_t begin, in
   const int64_t parts = std::clamp<int64_t>((end - begin) * panel.width / (2 * kGrainElements), 1,
                                             kMaxLongGroupParts);
   const TablePass pass{panel, {{nullptr, false}, 0, pitch_of(panel.width)}, begin, end, nullptr};
-  TableRun(job, pass, 1, parts, 0).run();
+  TableRun(job, pass, 1, parts).run();
 }
 
 }  // namespace ascend_ragged::cpu

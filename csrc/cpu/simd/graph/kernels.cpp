@@ -1,8 +1,8 @@
 #include "csrc/cpu/simd/graph/kernels.h"
 
-#include "csrc/cpu/simd/graph/lone_table.h"
 #include "csrc/cpu/simd/graph/runs.h"
 #include "csrc/cpu/simd/graph/scan.h"
+#include "csrc/cpu/simd/graph/share_table.h"
 #include "csrc/cpu/simd/graph/table.h"
 #include "csrc/cpu/simd/graph/tile.h"
 
@@ -46,19 +46,6 @@ void short_groups(const Panel& panel, const int64_t* bounds, int64_t count) {
   }
 }
 
-// Calls body(tile, first_row, rows) down the pass's rows for as long as it returns true.
-template <typename Format, bool is_gradient, typename Body>
-bool for_each_tile(const TablePass& pass, Body body) {
-  const int64_t tile_rows = kTileElements / pass.panel.width;
-  Tile<Format, is_gradient> tile(pass.panel);
-  for (int64_t row = pass.begin; row < pass.end; row += tile_rows) {
-    const int64_t rows = lesser(tile_rows, pass.end - row);
-    tile.move_to(row, rows);
-    if (!body(tile, row, rows)) return false;
-  }
-  return true;
-}
-
 template <typename Real>
 const Real* spread_shifts(const TablePass& pass, int64_t row, int64_t rows, Real* out) {
   if (!pass.shifts) return nullptr;
@@ -88,15 +75,13 @@ void raise_maxima(const TablePass& pass, double* maxima) {
 
 // Computing the terms again is cheaper than storing them, and lets half types be rounded once.
 template <typename Format, bool is_gradient>
-bool write_results(const TablePass& pass, const void* table, bool rounded) {
+bool write_results(const TablePass& pass, const double* table) {
   using Real = typename Format::Real;
   const int64_t width = pass.panel.width;
   TileBuffer<Real> terms, totals, shifts;
   return for_each_tile<Format, is_gradient>(pass, [&](auto& tile, int64_t row, int64_t rows) {
-    if (rounded) {
-      spread_table(static_cast<const Real*>(table), pass.slots, row, rows, width, totals.data);
-    } else if (pass.slots.ids.data || row == pass.begin) {
-      spread_table(static_cast<const double*>(table), pass.slots, row, rows, width, totals.data);
+    if (pass.slots.ids.data || row == pass.begin) {
+      spread_table(table, pass.slots, row, rows, width, totals.data);
     }
     if (is_gradient) return tile.write_results(nullptr, totals.data);
     tile.compute_terms(spread_shifts(pass, row, rows, shifts.data), terms.data);
@@ -105,20 +90,14 @@ bool write_results(const TablePass& pass, const void* table, bool rounded) {
 }
 
 template <typename Format>
-constexpr SoftmaxKernels kForward = {short_groups<Format, false>,
-                                     add_terms<Format, false>,
-                                     raise_maxima<Format>,
-                                     write_results<Format, false>,
-                                     round_totals<typename Format::Real>,
-                                     run_lone_pass<Format, false>};
+constexpr SoftmaxKernels kForward = {short_groups<Format, false>, add_terms<Format, false>,
+                                     raise_maxima<Format>,        write_results<Format, false>,
+                                     add_share<Format, false>,    write_share<Format, false>};
 
 template <typename Format>
-constexpr SoftmaxKernels kGradient = {short_groups<Format, true>,
-                                      add_terms<Format, true>,
-                                      nullptr,
-                                      write_results<Format, true>,
-                                      round_totals<typename Format::Real>,
-                                      run_lone_pass<Format, true>};
+constexpr SoftmaxKernels kGradient = {
+    short_groups<Format, true>,  add_terms<Format, true>, nullptr,
+    write_results<Format, true>, add_share<Format, true>, write_share<Format, true>};
 
 }  // namespace
 

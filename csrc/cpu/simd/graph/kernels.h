@@ -41,14 +41,11 @@ struct TablePass {
   const void* shifts;
 };
 
-// One thread totals all the rows, and writes the results of [own_begin, own_end). The tables are
-// its own and uninitialised; `totals` is in the type of the arithmetic.
-struct LonePass {
-  TablePass all;
-  int64_t own_begin;
-  int64_t own_end;
+// One thread's rows, and its tables: uninitialised, and padded to whole cache lines.
+struct SharePass {
+  TablePass rows;
   int64_t groups;
-  void* totals;
+  void* totals;  // in the type of the arithmetic
   double* flushed;
   uint8_t* counts;  // one for each group
 };
@@ -59,12 +56,10 @@ struct SoftmaxKernels {
   void (*add_terms)(const TablePass& pass, double* totals);
   void (*raise_maxima)(const TablePass& pass, double* maxima);
   // Without shifts, gives up and returns false on meeting a total outside SoftmaxRange.
-  // `totals` are doubles, or if `rounded` in the type of the arithmetic.
-  bool (*write_results)(const TablePass& pass, const void* totals, bool rounded);
-  // Adds one or two tables and rounds the sums to the type of the arithmetic.
-  void (*round_totals)(void* to, const double* first, const double* second, int64_t count);
-  // Gives up and returns false on meeting a total outside SoftmaxRange.
-  bool (*run_lone_pass)(const LonePass& pass);
+  bool (*write_results)(const TablePass& pass, const double* totals);
+  void (*add_share)(const SharePass& share);
+  // `tables` are the totals of every share. Gives up like write_results.
+  bool (*write_share)(const SharePass& share, const void* const* tables, int64_t table_count);
 };
 
 struct IntegerSummary {

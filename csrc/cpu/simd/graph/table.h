@@ -109,16 +109,6 @@ void spread_table(const Cell* table, const Slots& slots, int64_t first_row, int6
   });
 }
 
-template <typename Real>
-void round_totals(void* to, const double* first, const double* second, int64_t count) {
-  Real* rounded = static_cast<Real*>(to);
-  if (second) {
-    for (int64_t i = 0; i < count; ++i) rounded[i] = static_cast<Real>(first[i] + second[i]);
-  } else {
-    for (int64_t i = 0; i < count; ++i) rounded[i] = static_cast<Real>(first[i]);
-  }
-}
-
 template <typename Reduction>
 void merge_tables(double* into, const double* from, int64_t count) {
   for (int64_t i = 0; i < count; ++i) into[i] = Reduction::combine(into[i], from[i]);

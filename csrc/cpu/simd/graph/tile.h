@@ -152,4 +152,17 @@ class Tile {
   TileBuffer<Stored> staged_values_, staged_gradient_, staged_out_;
 };
 
+// Calls body(tile, first_row, rows) down the pass's rows for as long as it returns true.
+template <typename Format, bool is_gradient, typename Body>
+bool for_each_tile(const TablePass& pass, Body body) {
+  const int64_t tile_rows = kTileElements / pass.panel.width;
+  Tile<Format, is_gradient> tile(pass.panel);
+  for (int64_t row = pass.begin; row < pass.end; row += tile_rows) {
+    const int64_t rows = lesser(tile_rows, pass.end - row);
+    tile.move_to(row, rows);
+    if (!body(tile, row, rows)) return false;
+  }
+  return true;
+}
+
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

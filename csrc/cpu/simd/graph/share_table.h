@@ -1,4 +1,4 @@
-// Both passes over unsorted rows by one thread, with a table that no other core touches.
+// Both passes over one thread's share of unsorted rows, with a table of its own.
 //
 // Totals are kept in the type of the arithmetic, so the table is half the size of one of doubles.
 // A slot that has taken kTermsPerFlush terms is moved into a table of doubles, which keeps a hub
@@ -11,15 +11,15 @@
 namespace ascend_ragged::cpu::SIMD_LEVEL {
 
 template <typename Real>
-class LoneTable {
+class ShareTable {
  public:
-  LoneTable(const LonePass& pass)
-      : pitch_(pass.all.slots.pitch),
+  explicit ShareTable(const SharePass& pass)
+      : pitch_(pass.rows.slots.pitch),
         groups_(pass.groups),
         totals_(static_cast<Real*>(pass.totals)),
         flushed_(pass.flushed),
         counts_(pass.counts) {
-    __builtin_memset(totals_, 0, groups_ * pitch_ * sizeof(Real));
+    __builtin_memset(totals_, 0, (groups_ * pitch_ * sizeof(Real) + 63) / 64 * 64);
     __builtin_memset(counts_, 0, groups_);
   }
 
@@ -33,14 +33,13 @@ class LoneTable {
     }
   }
 
-  const Real* finish() {
+  void finish() {
     for (int64_t group = 0; any_flushed_ && group < groups_; ++group) {
       if (counts_[group] < kFlushed) continue;
       for (int64_t cell = group * pitch_; cell < (group + 1) * pitch_; ++cell) {
         totals_[cell] = static_cast<Real>(flushed_[cell] + totals_[cell]);
       }
     }
-    return totals_;
   }
 
  private:
@@ -87,45 +86,57 @@ class LoneTable {
   bool any_flushed_ = false;
 };
 
+// Exponentials wait in the output between the passes, where that can hold them exactly.
 template <typename Format, bool is_gradient>
-bool run_lone_pass(const LonePass& pass) {
+typename Format::Real* waiting_place(const Panel& panel, int64_t row, int64_t rows) {
   using Real = typename Format::Real;
-  const TablePass& all = pass.all;
-  const int64_t width = all.panel.width, tile_rows = kTileElements / width;
-  Tile<Format, is_gradient> tile(all.panel);
-  TileBuffer<Real> terms, totals;
-  // The thread's own exponentials wait in the output, where that can hold them exactly.
-  const auto waiting_place = [&](int64_t row) -> Real* {
-    const bool fits = !is_gradient && sizeof(typename Format::Stored) == sizeof(Real) &&
-                      all.panel.out_row_stride == width && tile.size() % kLanes<Real> == 0;
-    return fits && row >= pass.own_begin && row < pass.own_end
-               ? static_cast<Real*>(all.panel.out) + row * width
-               : nullptr;
-  };
+  const bool fits = !is_gradient && sizeof(typename Format::Stored) == sizeof(Real) &&
+                    panel.out_row_stride == panel.width && rows * panel.width % kLanes<Real> == 0;
+  return fits ? static_cast<Real*>(panel.out) + row * panel.width : nullptr;
+}
 
-  // Every thread adds the rows in the same order, and so gets the same totals.
-  LoneTable<Real> table(pass);
-  const int64_t cuts[] = {all.begin, pass.own_begin, pass.own_end, all.end};
-  for (int part = 0; part < 3; ++part) {
-    for (int64_t row = cuts[part]; row < cuts[part + 1]; row += tile_rows) {
-      const int64_t rows = lesser(tile_rows, cuts[part + 1] - row);
-      tile.move_to(row, rows);
-      tile.compute_terms(nullptr, terms.data);
-      table.add(terms.data, all.slots, row, rows, width);
-      if (Real* place = waiting_place(row)) copy_rows(terms.data, 0, place, 0, 1, tile.size());
+template <typename Format, bool is_gradient>
+void add_share(const SharePass& share) {
+  using Real = typename Format::Real;
+  const TablePass& pass = share.rows;
+  TileBuffer<Real> terms;
+  ShareTable<Real> table(share);
+  for_each_tile<Format, is_gradient>(pass, [&](auto& tile, int64_t row, int64_t rows) {
+    tile.compute_terms(nullptr, terms.data);
+    table.add(terms.data, pass.slots, row, rows, pass.panel.width);
+    if (Real* place = waiting_place<Format, is_gradient>(pass.panel, row, rows)) {
+      copy_rows(terms.data, 0, place, 0, 1, tile.size());
+    }
+    return true;
+  });
+  table.finish();
+}
+
+template <typename Format, bool is_gradient>
+bool write_share(const SharePass& share, const void* const* tables, int64_t table_count) {
+  using Real = typename Format::Real;
+  const TablePass& pass = share.rows;
+  // Random reads of lines that another core wrote are slow, so its table is streamed in once. The
+  // table of doubles is free by now to take the sums.
+  const Real* table = static_cast<const Real*>(tables[0]);
+  const int64_t cells = share.groups * pass.slots.pitch;
+  Real* sums = reinterpret_cast<Real*>(share.flushed);
+  for (int64_t other = 1; other < table_count; ++other, table = sums) {
+    const Real* more = static_cast<const Real*>(tables[other]);
+    for (int64_t i = 0; i < cells; i += kLanes<Real>) {
+      __builtin_prefetch(table + i + 512);
+      __builtin_prefetch(more + i + 512);
+      store(sums + i, load<Vector<Real>>(table + i) + load<Vector<Real>>(more + i));
     }
   }
 
-  const Real* finished = table.finish();
-  for (int64_t row = pass.own_begin; row < pass.own_end; row += tile_rows) {
-    const int64_t rows = lesser(tile_rows, pass.own_end - row);
-    tile.move_to(row, rows);
-    spread_table(finished, all.slots, row, rows, width, totals.data);
-    const Real* place = waiting_place(row);
+  TileBuffer<Real> terms, totals;
+  return for_each_tile<Format, is_gradient>(pass, [&](auto& tile, int64_t row, int64_t rows) {
+    spread_table(table, pass.slots, row, rows, pass.panel.width, totals.data);
+    const Real* place = waiting_place<Format, is_gradient>(pass.panel, row, rows);
     if (!is_gradient && !place) tile.compute_terms(nullptr, terms.data);
-    if (!tile.write_results(place ? place : terms.data, totals.data)) return false;
-  }
-  return true;
+    return tile.write_results(place ? place : terms.data, totals.data);
+  });
 }
 
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL
