@@ -36,4 +36,23 @@ void check_alike(const char* op, Argument argument, Argument other) {
   check_same_device(op, argument, other);
 }
 
+void check_boundary_shape(const char* op, Argument bounds, Argument other) {
+  check_integer(op, bounds);
+  TORCH_CHECK_VALUE(bounds.tensor.dim() == 1 && bounds.tensor.size(0) > 0, op, ": ", bounds.name,
+                    " has shape ", bounds.tensor.sizes(),
+                    ", expected one dimension with at least one boundary");
+  check_same_device(op, bounds, other);
+}
+
+void check_boundary_order(const char* op, Argument bounds) {
+  const char* name = bounds.name;
+  with_integers(bounds.tensor, [&](const auto* values) {
+    TORCH_CHECK_VALUE(values[0] == 0, op, ": ", name, "[0] is ", values[0], ", expected 0");
+    for (int64_t i = 1; i < bounds.tensor.numel(); ++i) {
+      TORCH_CHECK_VALUE(values[i] >= values[i - 1], op, ": ", name, "[", i, "] is ", values[i],
+                        ", expected at least ", name, "[", i - 1, "] = ", values[i - 1]);
+    }
+  });
+}
+
 }  // namespace ascend_ragged

@@ -18,6 +18,11 @@ void check_same_device(const char* op, Argument argument, Argument other);
 // Same dtype, shape and device.
 void check_alike(const char* op, Argument argument, Argument other);
 
+// A list of boundaries: its shape, and then in a dense CPU tensor that it starts at 0 and never
+// falls.
+void check_boundary_shape(const char* op, Argument bounds, Argument other);
+void check_boundary_order(const char* op, Argument bounds);
+
 // The dtype as Python names it.
 std::string type_name(const at::Tensor& tensor);
 

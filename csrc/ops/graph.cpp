@@ -22,13 +22,6 @@ void check_index(const char* op, const at::Tensor& index, Argument rows, NodeCou
                     " is 0, expected 1 or more for ", edges, " edges");
 }
 
-void check_ptr(const char* op, const at::Tensor& ptr, Argument rows) {
-  check_integer(op, {"ptr", ptr});
-  TORCH_CHECK_VALUE(ptr.dim() == 1 && ptr.size(0) > 0, op, ": ptr has shape ", ptr.sizes(),
-                    ", expected one dimension with at least one boundary");
-  check_same_device(op, {"ptr", ptr}, rows);
-}
-
 }  // namespace
 
 void guard_graph_softmax(const at::Tensor& src, const at::Tensor& index,
@@ -49,7 +42,7 @@ void guard_graph_softmax_grad(const at::Tensor& index, const at::Tensor& softmax
 void guard_segment_softmax(const at::Tensor& src, const at::Tensor& ptr) {
   const char* op = "segment_softmax";
   check_rows(op, {"src", src});
-  check_ptr(op, ptr, {"src", src});
+  check_boundary_shape(op, {"ptr", ptr}, {"src", src});
 }
 
 void guard_segment_softmax_grad(const at::Tensor& ptr, const at::Tensor& softmax_out,
@@ -57,7 +50,7 @@ void guard_segment_softmax_grad(const at::Tensor& ptr, const at::Tensor& softmax
   const char* op = "segment_softmax_grad";
   check_rows(op, {"softmax_out", softmax_out});
   check_alike(op, {"grad_output", grad_output}, {"softmax_out", softmax_out});
-  check_ptr(op, ptr, {"softmax_out", softmax_out});
+  check_boundary_shape(op, {"ptr", ptr}, {"softmax_out", softmax_out});
 }
 
 void check_ids(const char* op, Argument index, NodeCount nodes) {
@@ -75,13 +68,9 @@ void check_ids(const char* op, Argument index, NodeCount nodes) {
 }
 
 void check_boundaries(const char* op, const at::Tensor& ptr, int64_t rows) {
+  check_boundary_order(op, {"ptr", ptr});
   const int64_t last = ptr.numel() - 1;
   with_integers(ptr, [&](const auto* bounds) {
-    TORCH_CHECK_VALUE(bounds[0] == 0, op, ": ptr[0] is ", bounds[0], ", expected 0");
-    for (int64_t i = 1; i <= last; ++i) {
-      TORCH_CHECK_VALUE(bounds[i] >= bounds[i - 1], op, ": ptr[", i, "] is ", bounds[i],
-                        ", expected at least ptr[", i - 1, "] = ", bounds[i - 1]);
-    }
     TORCH_CHECK_VALUE(bounds[last] == rows, op, ": ptr[", last, "] is ", bounds[last],
                       ", expected ", rows, ", the row count");
   });

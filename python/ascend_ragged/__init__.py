@@ -3,14 +3,32 @@
 from . import _native
 from ._native import FallbackWarning, backend
 from .graph import graph_softmax, graph_softmax_grad, segment_softmax, segment_softmax_grad
+from .packed import (
+    fast_softmax,
+    fast_softmax_grad,
+    pad_input,
+    repeat,
+    unpad,
+    unpad_input,
+    varlen_softmax,
+    varlen_softmax_grad,
+)
 
 __all__ = [
     "FallbackWarning",
     "backend",
+    "fast_softmax",
+    "fast_softmax_grad",
     "graph_softmax",
     "graph_softmax_grad",
+    "pad_input",
+    "repeat",
     "segment_softmax",
     "segment_softmax_grad",
+    "unpad",
+    "unpad_input",
+    "varlen_softmax",
+    "varlen_softmax_grad",
 ]
 
 # The libraries add kernels to schemas, so they load after the modules that define those.

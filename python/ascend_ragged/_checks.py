@@ -48,6 +48,25 @@ def check_alike(op: str, name: str, tensor: Tensor, other_name: str, other: Tens
     check_same_device(op, name, tensor, other_name, other)
 
 
+def check_boundaries(op: str, name: str, bounds: Tensor, other_name: str, other: Tensor) -> None:
+    check_integer(op, name, bounds)
+    if bounds.dim() != 1 or bounds.shape[0] == 0:
+        raise shape_error(op, name, bounds, "one dimension with at least one boundary")
+    check_same_device(op, name, bounds, other_name, other)
+
+
+def check_boundary_order(op: str, name: str, bounds: Tensor) -> None:
+    """Reads the values."""
+    if bounds[0] != 0:
+        raise ValueError(f"{op}: {name}[0] is {int(bounds[0])}, expected 0")
+    if len(falls := (bounds[1:] < bounds[:-1]).nonzero()):
+        at = int(falls[0]) + 1
+        raise ValueError(
+            f"{op}: {name}[{at}] is {int(bounds[at])}, "
+            f"expected at least {name}[{at - 1}] = {int(bounds[at - 1])}"
+        )
+
+
 def raises_on_bad_values(tensor: Tensor) -> bool:
     """Whether to read a tensor's values in order to check them, which syncs a device."""
     if torch._C._functorch.is_batchedtensor(tensor) or torch._subclasses.fake_tensor.is_fake(

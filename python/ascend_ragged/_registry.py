@@ -42,7 +42,7 @@ def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
 def define(
     schema: str,
     *,
-    check: Callable[..., None],
+    check: Callable[..., object],
     fake: Callable[..., Any],
     portable: Callable[..., Any],
     differentiable: Callable[..., Any] | None = None,
@@ -86,6 +86,6 @@ def define(
     torch.library.register_fake(op, fake_kernel, lib=_library)
 
 
-def dense_like(tensor: Tensor) -> Tensor:
+def dense_like(tensor: Tensor, *_: Any, **__: Any) -> Tensor:
     """Results are row-major on every backend, whatever the input's strides."""
     return tensor.new_empty(tensor.shape)

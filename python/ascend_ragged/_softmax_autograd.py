@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._precision import widen
 from ._registry import applier, below_autograd, in_backward, in_forward_mode
 
 
@@ -21,6 +22,7 @@ class SoftmaxKind:
     softmax: Callable[..., Tensor]  # (x, groups, *options)
     gradient: Callable[..., Tensor]  # (y, g, groups, *options)
     spread_sum: Callable[..., Tensor]  # (values, groups, *options): S, in plain PyTorch
+    scale: Callable[..., float] = lambda *_: 1.0  # (*options): a factor of G
 
 
 def _save(ctx: Any, kind: SoftmaxKind, options: tuple[Any, ...], *tensors: Tensor | None) -> None:
@@ -29,10 +31,6 @@ def _save(ctx: Any, kind: SoftmaxKind, options: tuple[Any, ...], *tensors: Tenso
     ctx.save_for_backward(*tensors)
     if in_forward_mode():
         ctx.save_for_forward(*tensors)
-
-
-def _widen(*tensors: Tensor) -> list[Tensor]:
-    return [tensor.to(torch.promote_types(tensor.dtype, torch.float32)) for tensor in tensors]
 
 
 class Softmax(torch.autograd.Function):
@@ -77,19 +75,20 @@ class SoftmaxGradient(torch.autograd.Function):
             grad_g = ctx.kind.gradient(y, h, groups, *ctx.options)
         if ctx.needs_input_grad[0]:
             dtype = y.dtype
-            y, g, h = _widen(y, g, h)
+            y, g, h = map(widen, (y, g, h))
             sum_yg, sum_yh = (ctx.kind.spread_sum(y * v, groups, *ctx.options) for v in (g, h))
-            grad_y = (h * (g - sum_yg) - g * sum_yh).to(dtype)
+            grad_y = (ctx.kind.scale(*ctx.options) * (h * (g - sum_yg) - g * sum_yh)).to(dtype)
         return grad_y, grad_g, None, None, None
 
     @staticmethod
     def jvp(ctx: Any, dy: Tensor, dg: Tensor, *_: Any) -> Tensor:
         y, g, groups = ctx.saved_tensors
         dtype = y.dtype
-        y, g, dy, dg = _widen(y, g, dy, dg)
+        y, g, dy, dg = map(widen, (y, g, dy, dg))
         sum_yg = ctx.kind.spread_sum(y * g, groups, *ctx.options)
         sum_change = ctx.kind.spread_sum(dy * g + y * dg, groups, *ctx.options)
-        return (dy * (g - sum_yg) + y * (dg - sum_change)).to(dtype)
+        change = dy * (g - sum_yg) + y * (dg - sum_change)
+        return (ctx.kind.scale(*ctx.options) * change).to(dtype)
 
 
 apply_softmax = applier(Softmax)

@@ -24,6 +24,6 @@ NAMES = (
 @pytest.mark.backends("portable")
 @pytest.mark.parametrize("name", NAMES)
 def test_float32_sums_stay_accurate(name, backend, monkeypatch):
-    monkeypatch.setattr("ascend_ragged.graph.groups._DEVICES_WITH_FLOAT64", ())
+    monkeypatch.setattr("ascend_ragged.graph.groups.has_float64", lambda device: False)
     (case,) = (case for case in CASES if case.name == name)
     case.problem(torch.float32).verify(backend, BY_PTR if case.ptr else BY_INDEX)

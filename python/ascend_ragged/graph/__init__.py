@@ -8,7 +8,7 @@ from . import autograd, checks, portable
 define(
     "graph_softmax(Tensor src, Tensor index, SymInt? num_nodes=None) -> Tensor",
     check=checks.graph_softmax,
-    fake=lambda src, *_: dense_like(src),
+    fake=dense_like,
     portable=portable.graph_softmax,
     differentiable=autograd.graph_softmax,
 )
@@ -23,7 +23,7 @@ define(
 define(
     "segment_softmax(Tensor src, Tensor ptr) -> Tensor",
     check=checks.segment_softmax,
-    fake=lambda src, *_: dense_like(src),
+    fake=dense_like,
     portable=portable.segment_softmax,
     differentiable=autograd.segment_softmax,
 )

@@ -2,7 +2,14 @@
 
 from torch import Tensor
 
-from .._checks import check_alike, check_float, check_integer, check_same_device, shape_error
+from .._checks import (
+    check_alike,
+    check_boundaries,
+    check_float,
+    check_integer,
+    check_same_device,
+    shape_error,
+)
 
 
 def _check_rows(op: str, name: str, rows: Tensor) -> None:
@@ -27,13 +34,6 @@ def _check_node_count(op: str, name: str, count: int | None, edges: int) -> None
         raise ValueError(f"{op}: {name} is 0, expected 1 or more for {edges} edges")
 
 
-def _check_ptr(op: str, ptr: Tensor, rows_name: str, rows: Tensor) -> None:
-    check_integer(op, "ptr", ptr)
-    if ptr.dim() != 1 or ptr.shape[0] == 0:
-        raise shape_error(op, "ptr", ptr, "one dimension with at least one boundary")
-    check_same_device(op, "ptr", ptr, rows_name, rows)
-
-
 def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> None:
     op = "graph_softmax"
     _check_rows(op, "src", src)
@@ -54,11 +54,11 @@ def graph_softmax_grad(
 def segment_softmax(src: Tensor, ptr: Tensor) -> None:
     op = "segment_softmax"
     _check_rows(op, "src", src)
-    _check_ptr(op, ptr, "src", src)
+    check_boundaries(op, "ptr", ptr, "src", src)
 
 
 def segment_softmax_grad(ptr: Tensor, softmax_out: Tensor, grad_output: Tensor) -> None:
     op = "segment_softmax_grad"
     _check_rows(op, "softmax_out", softmax_out)
     check_alike(op, "grad_output", grad_output, "softmax_out", softmax_out)
-    _check_ptr(op, ptr, "softmax_out", softmax_out)
+    check_boundaries(op, "ptr", ptr, "softmax_out", softmax_out)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-_DEVICES_WITH_FLOAT64 = ("cpu", "cuda")
+from .._precision import has_float64
+
 _SHORT_SUM = 64
 
 
@@ -50,7 +51,7 @@ class Groups:
 
     def spread_sum(self, values: Tensor) -> Tensor:
         """Gives each row its group's sum. A running float32 sum would drift in a large group."""
-        if values.device.type in _DEVICES_WITH_FLOAT64:
+        if has_float64(values.device):
             ids, terms = self.ids, values.double()
         else:
             ids, terms = self._partial_sums(values)

@@ -1,9 +1,9 @@
 """The graph operators in plain PyTorch."""
 
-import torch
 from torch import Tensor
 
-from .._checks import raises_on_bad_values
+from .._checks import check_boundary_order, raises_on_bad_values
+from .._precision import widen
 from .groups import Groups
 
 
@@ -18,32 +18,21 @@ def _index_groups(op: str, index: Tensor, count_name: str, count: int | None) ->
 
 def _ptr_groups(op: str, ptr: Tensor, rows: int) -> Groups:
     if raises_on_bad_values(ptr):
-        if ptr[0] != 0:
-            raise ValueError(f"{op}: ptr[0] is {int(ptr[0])}, expected 0")
-        if len(falls := (ptr[1:] < ptr[:-1]).nonzero()):
-            at = int(falls[0]) + 1
-            raise ValueError(
-                f"{op}: ptr[{at}] is {int(ptr[at])}, "
-                f"expected at least ptr[{at - 1}] = {int(ptr[at - 1])}"
-            )
+        check_boundary_order(op, "ptr", ptr)
         if (end := int(ptr[-1])) != rows:
             raise ValueError(f"{op}: ptr[{len(ptr) - 1}] is {end}, expected {rows}, the row count")
     return Groups.by_ptr(ptr, rows)
 
 
-def _widen(values: Tensor) -> Tensor:
-    return values.to(torch.promote_types(values.dtype, torch.float32))
-
-
 def _softmax(src: Tensor, groups: Groups) -> Tensor:
-    x = _widen(src)
+    x = widen(src)
     weights = (x - groups.spread_max(x.detach())).exp()
     y = weights / groups.spread_sum(weights)
     return groups.poison_bad_rows(y).to(src.dtype).contiguous()
 
 
 def _gradient(softmax_out: Tensor, grad_output: Tensor, groups: Groups) -> Tensor:
-    y, g = _widen(softmax_out), _widen(grad_output)
+    y, g = widen(softmax_out), widen(grad_output)
     grad = y * (g - groups.spread_sum(y * g))
     return groups.poison_bad_rows(grad).to(softmax_out.dtype).contiguous()
 

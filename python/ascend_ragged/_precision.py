@@ -1,0 +1,17 @@
+"""The types that the portable forms compute in."""
+
+import torch
+from torch import Tensor
+
+
+def has_float64(device: torch.device) -> bool:
+    return device.type in ("cpu", "cuda")
+
+
+def widen(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def summing_type(values: Tensor) -> torch.dtype:
+    least = torch.float64 if has_float64(values.device) else torch.float32
+    return torch.promote_types(values.dtype, least)

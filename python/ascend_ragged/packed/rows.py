@@ -1,0 +1,108 @@
+"""Picks rows out of a padded tensor, and puts them back. Each is the other's gradient."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .._checks import check_integer, check_same_device, raises_on_bad_values, shape_error
+from .._linear_autograd import apply_linear
+from .._registry import define, ops
+
+
+def _check_indices(op: str, indices: Tensor, rows_name: str, rows: Tensor) -> None:
+    if rows.dim() == 0:
+        raise shape_error(op, rows_name, rows, "at least one dimension")
+    check_integer(op, "indices", indices)
+    if indices.dim() != 1:
+        raise shape_error(op, "indices", indices, "one dimension")
+    check_same_device(op, "indices", indices, rows_name, rows)
+
+
+def _check_scatter(tokens: Tensor, indices: Tensor, rows: int) -> None:
+    _check_indices("pad_input", indices, "tokens", tokens)
+    if indices.shape[0] != tokens.shape[0]:
+        raise shape_error(
+            "pad_input", "indices", indices, f"[{tokens.shape[0]}], one for each token"
+        )
+    known = [size for size in (rows, *tokens.shape[1:]) if isinstance(size, int) and size]
+    if rows < 0 or math.prod(known) * tokens.element_size() >= 2**63:
+        raise ValueError(
+            f"pad_input: batch * seqlen is {rows}, expected a size that int64 can index"
+        )
+
+
+def _bad_indices(op: str, indices: Tensor, rows: int) -> Tensor:
+    bad = (indices.long() < 0) | (indices.long() >= rows)
+    if raises_on_bad_values(indices) and bad.any():
+        at = int(bad.nonzero()[0])
+        raise IndexError(
+            f"{op}: indices[{at}] is {int(indices[at])}, "
+            f"expected a value in [0, batch * seqlen = {rows})"
+        )
+    return bad
+
+
+def _poisoned(values: Tensor, bad: Tensor) -> Tensor:
+    inexact = values.is_floating_point() or values.is_complex()
+    poison = torch.full((), torch.nan if inexact else -1, device=values.device).to(values.dtype)
+    return torch.where(bad.reshape(bad.shape + (1,) * (values.dim() - bad.dim())), poison, values)
+
+
+def _with_zero_row(rows: Tensor) -> Tensor:
+    return torch.cat([rows, rows.new_zeros((1, *rows.shape[1:]))])
+
+
+def _portable_gather(padded: Tensor, indices: Tensor) -> Tensor:
+    bad = _bad_indices("unpad_input", indices, padded.shape[0])
+    source = padded if padded.shape[0] else _with_zero_row(padded)
+    return _poisoned(source.index_select(0, indices.masked_fill(bad, 0)), bad).contiguous()
+
+
+def _portable_scatter(tokens: Tensor, indices: Tensor, rows: int) -> Tensor:
+    bad = _bad_indices("pad_input", indices, rows)
+    count = tokens.shape[0]
+    # Each row takes the last token that names it, or else the row of zeros.
+    sources = indices.new_full((rows + 1,), count, dtype=torch.int64).scatter_reduce(
+        0,
+        indices.long().masked_fill(bad, rows),
+        torch.arange(count, device=tokens.device),
+        "amax",
+        include_self=False,
+    )
+    return _poisoned(_with_zero_row(tokens).index_select(0, sources[:rows]), bad.any()).contiguous()
+
+
+def _differentiable_gather(padded: Tensor, indices: Tensor) -> Tensor:
+    rows = padded.shape[0]
+    return apply_linear(
+        padded,
+        indices,
+        ops._gather_rows.default,
+        lambda g, at: ops._scatter_rows.default(g, at, rows),
+    )
+
+
+def _differentiable_scatter(tokens: Tensor, indices: Tensor, rows: int) -> Tensor:
+    return apply_linear(
+        tokens,
+        indices,
+        lambda v, at: ops._scatter_rows.default(v, at, rows),
+        ops._gather_rows.default,
+    )
+
+
+define(
+    "_gather_rows(Tensor padded, Tensor indices) -> Tensor",
+    check=lambda padded, indices: _check_indices("unpad_input", indices, "hidden", padded),
+    fake=lambda padded, indices: padded.new_empty((indices.shape[0], *padded.shape[1:])),
+    portable=_portable_gather,
+    differentiable=_differentiable_gather,
+)
+define(
+    "_scatter_rows(Tensor tokens, Tensor indices, SymInt rows) -> Tensor",
+    check=_check_scatter,
+    fake=lambda tokens, _, rows: tokens.new_empty((rows, *tokens.shape[1:])),
+    portable=_portable_scatter,
+    differentiable=_differentiable_scatter,
+)

@@ -1,0 +1,132 @@
+"""ATB's `unpad`: packs right-padded token ids and says how much padding preceded each."""
+
+import torch
+from torch import Tensor
+
+from .._checks import check_integer, check_same_device, raises_on_bad_values, shape_error
+from .._registry import define, ops
+
+_OP = "unpad"
+
+
+def _check_column(name: str, column: Tensor, rows: int, ids: Tensor) -> None:
+    check_integer(_OP, name, column)
+    if column.shape not in ((rows, 1), (rows,)) and not (name == "token_num" and column.dim() == 0):
+        raise shape_error(_OP, name, column, f"[{rows}, 1] or [{rows}]")
+    check_same_device(_OP, name, column, "input_ids", ids)
+
+
+def _check_lengths(ids: Tensor, lengths: Tensor) -> None:
+    check_integer(_OP, "input_ids", ids)
+    if ids.dim() != 2:
+        raise shape_error(_OP, "input_ids", ids, "two dimensions")
+    _check_column("seq_len", lengths, ids.shape[0], ids)
+
+
+def _check(ids: Tensor, offsets: Tensor, tokens: Tensor, lengths: Tensor) -> None:
+    _check_lengths(ids, lengths)
+    _check_column("cum_offsets_now", offsets, ids.shape[0], ids)
+    _check_column("token_num", tokens, 1, ids)
+
+
+def _fake(ids: Tensor, like_offsets: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
+    flat = (1, ids.numel())
+    return (
+        ids.new_empty(flat, dtype=torch.int64),
+        like_offsets.new_empty(like_offsets.shape),
+        like_offsets.new_empty(flat),
+    )
+
+
+def _raise_on_contradiction(
+    width: int, lengths: list[int], offsets: list[int], tokens: int
+) -> None:
+    padding = 0
+    for row, (length, offset) in enumerate(zip(lengths, offsets, strict=True)):
+        if not 0 <= length <= width:
+            raise ValueError(f"{_OP}: seq_len[{row}] is {length}, expected a value in [0, {width}]")
+        padding += width - length
+        if offset != padding:
+            raise ValueError(
+                f"{_OP}: cum_offsets_now[{row}] is {offset}, "
+                f"expected {padding}, the running sum of the padding"
+            )
+    if tokens != sum(lengths):
+        raise ValueError(
+            f"{_OP}: token_num is {tokens}, expected {sum(lengths)}, the sum of seq_len"
+        )
+
+
+def _portable(ids: Tensor, offsets: Tensor, tokens: Tensor, seq_len: Tensor) -> tuple[Tensor, ...]:
+    rows, width = ids.shape
+    given = seq_len.flatten().long()
+    if raises_on_bad_values(ids):
+        _raise_on_contradiction(width, given.tolist(), offsets.flatten().tolist(), int(tokens))
+    lengths = given.clamp(0, width)
+    padding = (width - lengths).cumsum(0)
+    bad = (
+        (given != lengths).any()
+        | (offsets.flatten() != padding).any()
+        | (tokens.sum() != lengths.sum())
+    )
+    before = padding - (width - lengths)
+    positions = torch.arange(ids.numel(), device=ids.device)
+    row = torch.searchsorted(lengths.cumsum(0), positions, right=True)
+    kept = row < rows
+    shift = before[row * kept] * kept
+    results = (
+        (ids.flatten().long()[positions + shift] * kept)[None],
+        before.to(offsets.dtype).reshape(offsets.shape),
+        shift.to(offsets.dtype)[None],
+    )
+    return tuple(result.masked_fill(bad, -1) for result in results)
+
+
+def _portable_from_lengths(ids: Tensor, seq_len: Tensor) -> tuple[Tensor, ...]:
+    offsets = (ids.shape[1] - seq_len).cumsum(0).to(seq_len.dtype)
+    return _portable(ids, offsets, seq_len.sum(), seq_len)
+
+
+define(
+    "unpad(Tensor input_ids, Tensor cum_offsets_now, Tensor token_num, Tensor seq_len) "
+    "-> (Tensor, Tensor, Tensor)",
+    check=_check,
+    fake=_fake,
+    portable=_portable,
+)
+define(
+    # The offsets take the shape and dtype of seq_len.
+    "_unpad_by_lengths(Tensor input_ids, Tensor seq_len) -> (Tensor, Tensor, Tensor)",
+    check=_check_lengths,
+    fake=_fake,
+    portable=_portable_from_lengths,
+)
+
+
+def unpad(
+    input_ids: Tensor,
+    cum_offsets_now: Tensor | None = None,
+    token_num: Tensor | None = None,
+    seq_len: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Packs token ids that are padded on the right. `unpad(ids, seq_len=lengths)` is enough.
+
+    Args:
+        input_ids: `[B, S]`.
+        cum_offsets_now: `[B, 1]`, the running sum of `S - seq_len`.
+        token_num: `[1, 1]`, the sum of `seq_len`.
+        seq_len: `[B, 1]`, each in `[0, S]`.
+
+    Returns:
+        The kept ids, then zeros, as `[1, B * S]` int64; the padding before each row; and for each
+        kept token the padding before its row, then zeros, as `[1, B * S]`.
+    """
+    if seq_len is None:
+        raise TypeError(f"{_OP}: seq_len is None, expected a tensor of lengths")
+    if cum_offsets_now is None and token_num is None:
+        return ops._unpad_by_lengths.default(input_ids, seq_len)
+    if cum_offsets_now is None:
+        cum_offsets_now = (input_ids.shape[-1] - seq_len).cumsum(0).to(seq_len.dtype)
+    if token_num is None:
+        token_num = seq_len.sum()
+    return ops.unpad.default(input_ids, cum_offsets_now, token_num, seq_len)
