@@ -1,0 +1,60 @@
+import pytest
+import torch
+
+from support.accuracy import INDEX_TYPES
+from support.layouts import LAYOUTS
+
+from .verify import BYTE_TYPES, OTHER_TYPES, random_bits, verify_pad_input
+
+
+def places(count, rows):
+    return torch.randperm(rows)[:count]
+
+
+# name: (tokens, batch, seqlen, a token's shape)
+CASES = {
+    "no_rows": (0, 0, 5, (3,)),
+    "no_columns": (0, 3, 0, (3,)),
+    "no_tokens": (0, 7, 70, (3,)),
+    "empty_tokens": (4, 3, 5, (2, 0)),
+    "no_gaps": (490, 7, 70, (8,)),
+    "few_gaps": (2000, 33, 63, (2, 3, 5)),
+    "batch_5000": (7001, 5000, 3, ()),
+    "long_gaps": (9, 2, 100_003, ()),
+    "token_longer_than_ub": (3, 1, 5, (50_003,)),
+}
+
+
+@pytest.mark.parametrize("order", ["sorted", "shuffled"])
+@pytest.mark.parametrize("name", CASES)
+def test_case(name, order, backend):
+    count, batch, seqlen, token = CASES[name]
+    indices = places(count, batch * seqlen)
+    if order == "sorted":
+        indices = indices.sort().values
+    verify_pad_input(backend, random_bits((count, *token), torch.float32), indices, batch, seqlen)
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("element", BYTE_TYPES + OTHER_TYPES)
+def test_tokens_of_any_type(element, backend):
+    for token in ((), (5,), (32,)):
+        verify_pad_input(backend, random_bits((60, *token), element), places(60, 105), 5, 21)
+
+
+@pytest.mark.parametrize("index_dtype", INDEX_TYPES)
+@pytest.mark.parametrize("order", ["descending", "sorted_but_the_last", "runs", "repeating"])
+def test_order(order, index_dtype, backend):
+    indices = {
+        "descending": torch.arange(999, 0, -2),
+        "sorted_but_the_last": torch.arange(0, 1000, 2).roll(-1),
+        "runs": (places(20, 40)[:, None] * 25 + torch.arange(21)).flatten(),
+        "repeating": torch.randint(300, (500,)) * 3,  # The last token that names a row is kept.
+    }[order]
+    verify_pad_input(backend, torch.randn(len(indices), 6), indices.to(index_dtype), 10, 100)
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layout(layout, backend):
+    verify_pad_input(backend, layout(torch.randn(40, 2, 3)), layout(places(40, 63)), 7, 9)
