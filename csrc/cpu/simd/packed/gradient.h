@@ -1,0 +1,74 @@
+// The gradient of the softmax over score rows, in two sweeps of a tile: totals, results.
+#pragma once
+
+#include "csrc/cpu/simd/packed/row_steps.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+// The sums of y * g over the rows that begin at `starts`.
+template <typename Format, typename Stored, typename Real>
+SIMD_INLINE void total_products(const Stored* y, const Stored* g,
+                                const int64_t (&starts)[kRowsInStep], int64_t length, int64_t room,
+                                Real* results) {
+  constexpr int kWidth = kLanes<Real>;
+  const int64_t whole = length / kWidth * kWidth;
+  Vector<Real> totals[kRowsInStep] = {};
+  if (whole < length) {
+    FOR_ROWS_IN_STEP(i) {
+      const int64_t at = starts[i] + whole;
+      const auto products = load_within<Format>(y, at, room) * load_within<Format>(g, at, room);
+      totals[i] = keep_first<Real>(products, length - whole, 0);
+    }
+  }
+  for (int64_t column = 0; column < whole;) {
+    const int64_t stop = lesser(whole, column + kVectorsInStretch * kWidth);
+    Vector<Real> sums[kRowsInStep] = {};
+    for (; column < stop; column += kWidth) {
+      FOR_ROWS_IN_STEP(i) {
+        const int64_t at = starts[i] + column;
+        sums[i] = fma(load_widened<Format>(y + at, kWidth), load_widened<Format>(g + at, kWidth),
+                      sums[i]);
+      }
+    }
+    FOR_ROWS_IN_STEP(i) totals[i] += sums[i];
+  }
+  fold_rows<Sum, Real>(totals, results);
+}
+
+template <typename Format>
+void score_gradient(const ScoreRows& rows) {
+  using Stored = typename Format::Stored;
+  using Real = typename Format::Real;
+  constexpr int kWidth = kLanes<Real>;
+  const auto* y = static_cast<const Stored*>(rows.values);
+  const auto* g = static_cast<const Stored*>(rows.gradient);
+  auto* out = static_cast<Stored*>(rows.out);
+  const int64_t length = rows.length, room = rows.room, tile_rows = rows_in_tile(2 * length);
+  const int64_t ahead = tile_rows * length;
+  const Real scale = rows.scale;
+
+  Real totals[kMostTileRows];
+  for (int64_t first = 0; first < rows.rows; first += tile_rows) {
+    const int count = lesser(tile_rows, rows.rows - first);
+    for (int row = 0; row < count; row += kRowsInStep) {
+      int64_t starts[kRowsInStep];
+      FOR_ROWS_IN_STEP(i) starts[i] = (first + lesser(row + i, count - 1)) * length;
+      total_products<Format>(y, g, starts, length, room, totals + row);
+    }
+    for (int row = 0; row < count; ++row) {
+      const Real total = totals[row];
+      int64_t at = (first + row) * length;
+      for (const int64_t end = at + length; at + kWidth < end; at += kWidth) {
+        __builtin_prefetch(y + at + ahead);
+        __builtin_prefetch(g + at + ahead);
+        const auto centred = load_widened<Format>(g + at, kWidth) - total;
+        store_narrowed<Format>(out + at, load_widened<Format>(y + at, kWidth) * scale * centred,
+                               kWidth);
+      }
+      const auto centred = load_within<Format>(g, at, room) - total;
+      store_within<Format>(out, at, room, load_within<Format>(y, at, room) * scale * centred);
+    }
+  }
+}
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL
