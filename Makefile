@@ -1,6 +1,7 @@
 # Each target sets up what it needs in $(VENV).
 #   make demo [DATA=graph.npz]   train a graph attention network
 #   make test [ARGS="-k hub"]    run the tests
+#   make test-slow               run a softmax over more than 2^31 elements, in 11 GiB of memory
 #   make test-packaging          try the other ways of installing, which build from scratch
 #   make test-binding            run the NPU wheel under the real torch_npu, on a stand-in CANN
 #   make bench [ARGS=...]        time the operators beside their peers
@@ -15,13 +16,16 @@ READY := $(VENV)/.ready
 CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-packaging test-binding bench lint build wheel
+.PHONY: demo test test-slow test-packaging test-binding bench lint build wheel
 
 demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)")
 
 test: build
 	"$(BIN)/python" -m pytest -n $(JOBS) --dist worksteal $(ARGS)
+
+test-slow: build
+	"$(BIN)/python" -m pytest -m slow tests/packed $(ARGS)
 
 test-packaging: $(READY)
 	"$(BIN)/python" -m pytest -m slow tests/test_packaging.py $(ARGS)

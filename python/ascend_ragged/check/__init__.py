@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from .._registry import ops, portable_forms
-from . import graph
+from . import graph, packed
 from .environment import describe
 from .trial import Trial, worst_error
 
-_FAMILIES = (graph,)
+_FAMILIES = (graph, packed)
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 

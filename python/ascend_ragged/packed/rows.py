@@ -50,7 +50,8 @@ def _poisoned(values: Tensor, bad: Tensor) -> Tensor:
 
 
 def _with_zero_row(rows: Tensor) -> Tensor:
-    return torch.cat([rows, rows.new_zeros((1, *rows.shape[1:]))])
+    # Under autocast, torch.cat refuses the other half type.
+    return torch.nn.functional.pad(rows, (0, 0) * (rows.dim() - 1) + (0, 1))
 
 
 def _portable_gather(padded: Tensor, indices: Tensor) -> Tensor:

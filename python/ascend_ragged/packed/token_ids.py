@@ -16,17 +16,18 @@ def _check_column(name: str, column: Tensor, rows: int, ids: Tensor) -> None:
     check_same_device(_OP, name, column, "input_ids", ids)
 
 
-def _check_lengths(ids: Tensor, lengths: Tensor) -> None:
+def _check(ids: Tensor, offsets: Tensor | None, tokens: Tensor | None, lengths: Tensor) -> None:
     check_integer(_OP, "input_ids", ids)
     if ids.dim() != 2:
         raise shape_error(_OP, "input_ids", ids, "two dimensions")
     _check_column("seq_len", lengths, ids.shape[0], ids)
-
-
-def _check(ids: Tensor, offsets: Tensor, tokens: Tensor, lengths: Tensor) -> None:
-    _check_lengths(ids, lengths)
-    _check_column("cum_offsets_now", offsets, ids.shape[0], ids)
-    _check_column("token_num", tokens, 1, ids)
+    if offsets is not None:
+        _check_column("cum_offsets_now", offsets, ids.shape[0], ids)
+    if tokens is not None:
+        _check_column("token_num", tokens, 1, ids)
+    narrow = (lengths if offsets is None else offsets).dtype is torch.int32
+    if narrow and isinstance(ids.numel(), int) and ids.numel() >= 2**31:
+        raise shape_error(_OP, "input_ids", ids, "under 2^31 elements for int32 offsets")
 
 
 def _fake(ids: Tensor, like_offsets: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
@@ -97,7 +98,7 @@ define(
 define(
     # The offsets take the shape and dtype of seq_len.
     "_unpad_by_lengths(Tensor input_ids, Tensor seq_len) -> (Tensor, Tensor, Tensor)",
-    check=_check_lengths,
+    check=lambda ids, lengths: _check(ids, None, None, lengths),
     fake=_fake,
     portable=_portable_from_lengths,
 )
