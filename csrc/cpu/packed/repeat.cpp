@@ -16,6 +16,9 @@ namespace {
 constexpr int64_t kGrainBytes = 256 << 10;
 // Copies double until they reach this size, which the L1 cache still holds.
 constexpr int64_t kSeedBytes = 8 << 10;
+// A large copy made of long runs is built afresh from the input, which is likelier to be cached.
+constexpr int64_t kLongPeriodBytes = 64 << 10;
+constexpr int64_t kLongRunBytes = 256;
 
 // `copies` times over, `size` items. The innermost axis's items are bytes.
 struct Axis {
@@ -78,8 +81,11 @@ class Filler {
           fill_copy(axis, from, to + copy * period, low, high);
         },
         [&](int64_t copy, int64_t count) {
-          fill_copy(axis, from, to + copy * period, 0, period);
-          replicate(to + copy * period, period, count * period);
+          const bool afresh = period > kLongPeriodBytes && innermost_->size >= kLongRunBytes;
+          for (int64_t i = copy; i < copy + (afresh ? count : 1); ++i) {
+            fill_copy(axis, from, to + i * period, 0, period);
+          }
+          if (!afresh) replicate(to + copy * period, period, count * period);
         });
   }
 
@@ -93,7 +99,8 @@ class Filler {
       fill_copies(axis + 1, from + item * axis->source_step, to + item * axis->out_step, low, high);
     };
     split(begin, end, axis->out_step, part, [&](int64_t first, int64_t count) {
-      if (axis + 1 == innermost_ && axis->out_step <= kSeedBytes) {
+      const int64_t run = innermost_->size;
+      if (axis + 1 == innermost_ && (run >= kLongRunBytes ? run : axis->out_step) <= kSeedBytes) {
         return repeat_runs_(from + first * axis->source_step, to + first * axis->out_step, count,
                             innermost_->size, innermost_->copies);
       }

@@ -47,6 +47,24 @@ void repeat_short_runs(const char* from, char* to, int64_t runs, int64_t bytes, 
   }
 }
 
+// For runs of a vector or more. All stores but the first and the last are aligned.
+inline void repeat_long_runs(const char* from, char* to, int64_t runs, int64_t bytes,
+                             int64_t copies) {
+  constexpr int kAhead = 2048;
+  const int64_t last = bytes - kVectorBytes;
+  for (int64_t run = 0; run < runs; ++run, from += bytes) {
+    for (int64_t copy = 0; copy < copies; ++copy, to += bytes) {
+      store(to, load<Vector<char>>(from));
+      int64_t at = kVectorBytes - reinterpret_cast<uintptr_t>(to) % kVectorBytes;
+      for (; at < last; at += kVectorBytes) {
+        __builtin_prefetch(to + at + kAhead);
+        store(to + at, load<Vector<char>>(from + at));
+      }
+      store(to + last, load<Vector<char>>(from + last));
+    }
+  }
+}
+
 inline void repeat_runs(const char* from, char* to, int64_t runs, int64_t bytes, int64_t copies) {
   if (bytes == 1) return repeat_words<uint8_t>(from, to, runs, copies);
   if (bytes == 2) return repeat_words<uint16_t>(from, to, runs, copies);
@@ -55,6 +73,7 @@ inline void repeat_runs(const char* from, char* to, int64_t runs, int64_t bytes,
   if (bytes < 4) return repeat_short_runs<uint16_t>(from, to, runs, bytes, copies);
   if (bytes < 8) return repeat_short_runs<uint32_t>(from, to, runs, bytes, copies);
   if (bytes < 16) return repeat_short_runs<uint64_t>(from, to, runs, bytes, copies);
+  if (bytes > 4 * kVectorBytes) return repeat_long_runs(from, to, runs, bytes, copies);
   for (int64_t run = 0; run < runs; ++run) {
     copy_rows(from + run * bytes, 0, to + run * copies * bytes, bytes, copies, bytes);
   }
