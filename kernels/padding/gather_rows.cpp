@@ -1,0 +1,39 @@
+// tokens[i] = padded[indices[i]], or the poison pattern where there is no such row.
+#include "row_mover.h"
+
+extern "C" __global__ __aicore__ void ragged_gather_rows(GM_ADDR padded, GM_ADDR indices,
+                                                         GM_ADDR tokens, int64_t count,
+                                                         int64_t row_bytes, int64_t share,
+                                                         int64_t poison_low, int64_t poison_high,
+                                                         int32_t rows, int32_t index_bytes) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  using namespace ascend_ragged::device;
+  TPipe pipe;
+  const Integers index(indices, index_bytes);
+  IntegerReader reader(pipe);
+  RowMover mover(pipe, tokens, padded, count, row_bytes, share);
+  mover.filler().choose(poison_low, poison_high);
+  const int64_t end = mover.end_row();
+  reader.fetch(index, mover.first_row(), fitting(end - mover.first_row(), kTile));
+  Lanes lanes(pipe);
+  Runs runs(pipe, lanes);
+  const Ub<int32_t> sources = vec::zeros<int32_t>(pipe, kTile);
+
+  for (int64_t first = mover.first_row(); first < end; first += kTile) {
+    const int32_t tile = fitting(end - first, kTile);
+    if (first + kTile < end) reader.fetch(index, first + kTile, fitting(end - first - tile, kTile));
+    reader.take(sources, index, tile);
+    // After this, only the two ends of a run can be out of range.
+    vec::clamp(sources, sources, -1, rows, tile);
+    for (int32_t left = runs.find(sources, tile); left > 0; --left) {
+      const Run run = runs.next();
+      const int64_t row = first + run.position;
+      const int32_t below = run.value < 0 ? 1 : 0;
+      const int32_t above = run.value + run.count > rows ? 1 : 0;
+      mover.fill(row, below);
+      mover.copy(row + below, run.value + below, run.count - below - above);
+      mover.fill(row + run.count - above, above);
+    }
+  }
+  mover.flush();
+}

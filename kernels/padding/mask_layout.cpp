@@ -1,0 +1,144 @@
+// Finds the tokens that a mask keeps. One launch counts them, core by core; the next either adds
+// the counts up, or writes the tokens' positions and the rows' lengths.
+#include "../common/search.h"
+#include "filler.h"
+#include "mask_reader.h"
+
+namespace ascend_ragged::device {
+
+struct MaskOutputs {
+  GM_ADDR indices;
+  GM_ADDR running_lengths;
+  GM_ADDR used_lengths;
+};
+
+// A tile holds several whole rows, or else a piece of one.
+class MaskWalk {
+ public:
+  __aicore__ inline MaskWalk(TPipe& pipe, MaskReader& used, MaskReader& unused, int64_t width,
+                             int64_t first_row, int64_t end_row)
+      : used_(used),
+        unused_(unused),
+        width_(width),
+        begin_(first_row * width),
+        end_(end_row * width),
+        writer_(pipe),
+        lanes_(pipe),
+        positions_(scratch<int32_t>(pipe, kTile)),
+        row_ends_(scratch<int32_t>(pipe, kTile)),
+        running_(scratch<int32_t>(pipe, kTile)),
+        lengths_(scratch<int32_t>(pipe, kTile)),
+        used_bits_(vec::new_mask(pipe, kTile)),
+        kept_bits_(vec::new_mask(pipe, kTile)) {}
+
+  // Returns the tokens kept up to the last row, and the most in one. Writes `out` if there is one.
+  __aicore__ inline Tally run(int32_t kept_before, const MaskOutputs* out) {
+    Tally found{kept_before, 0};
+    int32_t row_kept = 0, row_used = 0;  // In the row's earlier pieces.
+    fetch(begin_);
+    for (int64_t first = begin_; first < end_;) {
+      const int32_t count = tile_at(first);
+      const int32_t rows = static_cast<int32_t>((first + count) / width_ - first / width_);
+      if (first + count < end_) fetch(first + count);
+      used_.take(used_bits_, count);
+      if (unused_.present()) {
+        unused_.take(kept_bits_, count);
+        vec::bit_or(kept_bits_, kept_bits_, used_bits_, vec::mask_words(count));
+      }
+      const int32_t kept =
+          measure(unused_.present() ? kept_bits_ : used_bits_, count, rows, row_kept);
+      if (out != nullptr) {
+        if (kept > 0) vec::add(positions_, positions_, static_cast<int32_t>(first), kept);
+        writer_.write(out->indices, 8, found.count, positions_, kept);
+        if (rows > 0) vec::add(running_, running_, found.count, rows);
+        writer_.write(out->running_lengths, 4, first / width_ + 1, running_, rows);
+        if (unused_.present()) measure(used_bits_, count, rows, row_used);
+        writer_.write(out->used_lengths, 4, first / width_, lengths_, rows);
+      } else if (rows > 0) {
+        found.peak = larger(found.peak, lanes_.largest(lengths_, rows));
+      }
+      found.count += kept;
+      first += count;
+    }
+    return found;
+  }
+
+ private:
+  __aicore__ inline int32_t tile_at(int64_t first) const {
+    if (width_ > kTile) return fitting(width_ - first % width_, kTile);
+    return fitting(end_ - first, static_cast<int32_t>(kTile / width_ * width_));
+  }
+
+  __aicore__ inline void fetch(int64_t first) {
+    used_.fetch(first, tile_at(first));
+    unused_.fetch(first, tile_at(first));
+  }
+
+  // Returns the number of set bits and lists their positions. For the `rows` rows that end in this
+  // tile it gives the lengths, and the running count within the tile.
+  __aicore__ inline int32_t measure(const vec::Mask& bits, int32_t count, int32_t rows,
+                                    int32_t& carried) {
+    const int32_t set = vec::compress(positions_, lanes_.iota(), bits, count);
+    if (rows > 1) {
+      vec::add(row_ends_, lanes_.iota(), 1, rows);
+      vec::mul(row_ends_, row_ends_, static_cast<int32_t>(width_), rows);
+      bytes_before(running_, {positions_, 0, 4, set, false}, row_ends_, lengths_, rows);
+      vec::shift_right(running_, running_, 2, rows);
+      lanes_.shift(lengths_, running_, 1, 0, rows);
+      vec::sub(lengths_, running_, lengths_, rows);
+    } else if (rows == 1) {
+      vec::fill(running_, set, 1);
+      vec::fill(lengths_, carried + set, 1);
+    }
+    carried = rows > 0 ? 0 : carried + set;
+    return set;
+  }
+
+  MaskReader& used_;
+  MaskReader& unused_;
+  int64_t width_, begin_, end_;
+  IntegerWriter writer_;
+  Lanes lanes_;
+  Ub<int32_t> positions_, row_ends_, running_, lengths_;
+  vec::Mask used_bits_, kept_bits_;
+};
+
+}  // namespace ascend_ragged::device
+
+// In the phase kSizes, `indices` receives the total and the longest row.
+extern "C" __global__ __aicore__ void ragged_mask_layout(
+    GM_ADDR mask, GM_ADDR unused_mask, GM_ADDR tallies, GM_ADDR indices, GM_ADDR running_lengths,
+    GM_ADDR used_lengths, int64_t rows, int64_t width, int64_t share, int64_t total,
+    int64_t longest, int32_t cores, int32_t mask_type, int32_t unused_type, int32_t phase_code) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  using namespace ascend_ragged::device;
+  using namespace ascend_ragged::padding;
+  TPipe pipe;
+  const auto phase = static_cast<MaskPhase>(phase_code);
+  Tally before, all;
+  if (phase != MaskPhase::kCount) read_tallies(pipe, tallies, cores, before, all);
+  if (phase == MaskPhase::kSizes) {
+    write_pair(pipe, indices, 0, all.count, all.peak);
+    return;
+  }
+  const int64_t core = AscendC::GetBlockIdx();
+  const int64_t first_row = core * share, end_row = smaller(first_row + share, rows);
+  if (phase == MaskPhase::kLayout) {
+    const bool bad = all.count != total || all.peak > longest;
+    Filler filler(pipe);
+    if (bad) filler.choose(-1, -1);
+    if (core == 0) filler.fill(running_lengths, 0, 4);
+    if (bad) {
+      filler.fill(indices, total * core / cores * 8, total * (core + 1) / cores * 8);
+      filler.fill(running_lengths, (first_row + 1) * 4, (end_row + 1) * 4);
+      filler.fill(used_lengths, first_row * 4, end_row * 4);
+      return;
+    }
+  }
+  MaskReader used(pipe, mask, static_cast<MaskType>(mask_type));
+  MaskReader unused(pipe, unused_mask, static_cast<MaskType>(unused_type));
+  MaskWalk walk(pipe, used, unused, width, first_row, end_row);
+  const MaskOutputs out{indices, running_lengths, used_lengths};
+  const Tally found = walk.run(before.count, phase == MaskPhase::kLayout ? &out : nullptr);
+  if (phase == MaskPhase::kCount) write_tally(pipe, tallies, found);
+}

@@ -1,0 +1,148 @@
+// padded[indices[i]] = tokens[i], and zeros elsewhere. Each core owns a share of the output and
+// looks for the tokens that belong there, so every byte is written once.
+#include "../grouping/findings.h"
+#include "row_mover.h"
+
+namespace ascend_ragged::device {
+
+class Scatter {
+ public:
+  __aicore__ inline Scatter(TPipe& pipe, RowMover& mover, const Integers& indices, int64_t count)
+      : mover_(mover),
+        indices_(indices),
+        count_(count),
+        reader_(pipe),
+        lanes_(pipe),
+        runs_(pipe, lanes_),
+        targets_(vec::zeros<int32_t>(pipe, kTile)) {}
+
+  // For indices that are in range and never fall.
+  __aicore__ inline void in_order() {
+    const int64_t end = mover_.end_row();
+    // A run waits for the next, which takes its last row if that index repeats.
+    int64_t row = 0, token = 0, rows = 0;
+    for (int64_t first = shortly_before(mover_.first_row()); first < count_ && row + rows <= end;) {
+      const int64_t needed = end - larger(row + rows, mover_.first_row()) + kSlack + 1;
+      const int32_t tile = fitting(smaller(count_ - first, needed), kTile);
+      reader_.fetch(indices_, first, tile);
+      reader_.take(targets_, indices_, tile);
+      for (int32_t left = runs_.find(targets_, tile); left > 0 && row + rows <= end; --left) {
+        const Run run = runs_.next();
+        if (run.value != row + rows || first + run.position != token + rows) {
+          mover_.copy(row, token, smaller(rows, run.value - row));
+          mover_.fill(row + rows, run.value - row - rows);
+          row = run.value;
+          token = first + run.position;
+          rows = 0;
+        }
+        rows += run.count;
+      }
+      first += tile;
+    }
+    mover_.copy(row, token, rows);
+    mover_.fill(row + rows, end - row - rows);
+  }
+
+  // Reads all indices for each window of rows. Returns false, with nothing written, for a bad one.
+  __aicore__ inline bool in_any_order(TPipe& pipe, int32_t all_rows) {
+    sources_ = vec::zeros<int32_t>(pipe, kWindow);
+    clamped_ = vec::zeros<int32_t>(pipe, kTile);
+    positions_ = scratch<int32_t>(pipe, kTile);
+    inside_ = vec::new_mask(pipe, kTile);
+    for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += kWindow) {
+      const int32_t rows = fitting(mover_.end_row() - row, kWindow);
+      if (!find_sources(static_cast<int32_t>(row), rows, all_rows)) return false;
+      for (int32_t done = 0; done < rows; done += kTile) {
+        const int32_t tile = smaller(rows - done, kTile);
+        for (int32_t left = runs_.find(sources_[done], tile); left > 0; --left) {
+          const Run run = runs_.next();
+          if (run.value < 0) {
+            mover_.fill(row + done + run.position, run.count);
+          } else {
+            mover_.copy(row + done + run.position, run.value, run.count);
+          }
+        }
+      }
+    }
+    return true;
+  }
+
+ private:
+  static constexpr int32_t kWindow = 8 * kTile;
+  static constexpr int32_t kSlack = 128;
+
+  // A position at most kSlack before the first index that reaches `row`.
+  __aicore__ inline int64_t shortly_before(int64_t row) const {
+    int64_t low = 0;
+    for (int64_t high = count_; high - low > kSlack;) {
+      const int64_t middle = (low + high) / 2;
+      if (indices_.at(middle) < row) {
+        low = middle;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  // Each row's last token. Gaps get rising negative numbers, so that they too form runs.
+  __aicore__ inline bool find_sources(int32_t row, int32_t rows, int32_t all_rows) {
+    for (int32_t done = 0; done < rows; done += kTile) {
+      vec::add(sources_[done], lanes_.iota(), -2 * kTile, kTile);
+    }
+    bool bad = false;
+    reader_.fetch(indices_, 0, fitting(count_, kTile));
+    for (int64_t first = 0; first < count_; first += kTile) {
+      const int32_t tile = fitting(count_ - first, kTile);
+      const int64_t next = first + kTile;
+      if (next < count_) reader_.fetch(indices_, next, fitting(count_ - next, kTile));
+      reader_.take(targets_, indices_, tile);
+      if (row == mover_.first_row()) {
+        vec::clamp(clamped_, targets_, 0, all_rows - 1, tile);
+        bad = bad || lanes_.differ(clamped_, targets_, tile);
+      }
+      vec::clamp(clamped_, targets_, row, row + rows - 1, tile);
+      vec::equal(inside_, clamped_, targets_, tile);
+      const int32_t found = vec::compress(positions_, lanes_.iota(), inside_, tile);
+      if (found == 0) continue;
+      vec::compress(clamped_, targets_, inside_, tile);
+      order<HardEvent::V_S>();
+      for (int32_t i = 0; i < found; ++i) {  // A2 has no vector scatter.
+        sources_.SetValue(clamped_.GetValue(i) - row,
+                          static_cast<int32_t>(first) + positions_.GetValue(i));
+      }
+      order<HardEvent::S_V>();
+    }
+    return !bad;
+  }
+
+  RowMover& mover_;
+  Integers indices_;
+  int64_t count_;
+  IntegerReader reader_;
+  Lanes lanes_;
+  Runs runs_;
+  Ub<int32_t> targets_, sources_, clamped_, positions_;
+  vec::Mask inside_;
+};
+
+}  // namespace ascend_ragged::device
+
+extern "C" __global__ __aicore__ void ragged_scatter_rows(
+    GM_ADDR tokens, GM_ADDR indices, GM_ADDR findings, GM_ADDR padded, int64_t count,
+    int64_t row_bytes, int64_t share, int64_t poison_low, int64_t poison_high, int32_t rows,
+    int32_t index_bytes, int32_t survey_cores) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+  using namespace ascend_ragged::device;
+  TPipe pipe;
+  RowMover mover(pipe, padded, tokens, rows, row_bytes, share);
+  Scatter scatter(pipe, mover, Integers(indices, index_bytes), count);
+  if (count == 0 ||
+      !(read_findings(pipe, findings, survey_cores) & ascend_ragged::grouping::kDisordered)) {
+    scatter.in_order();
+  } else if (!scatter.in_any_order(pipe, rows)) {
+    mover.filler().choose(poison_low, poison_high);
+    mover.fill(0, rows);
+  }
+  mover.flush();
+}

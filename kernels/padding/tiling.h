@@ -1,0 +1,47 @@
+// Plans for removing and restoring padding.
+#pragma once
+
+#include "../common/planning.h"
+
+namespace ascend_ragged::padding {
+
+constexpr int32_t kTile = 1024;  // Ids, indices or mask elements.
+// Positions are int32 on the vector unit, where an int64 that is too large becomes 2^31 - 1.
+constexpr int64_t kMaxPositions = 0x7FFFFFFE;
+
+enum class UnpadPhase : int32_t { kTally, kPackFromTallies, kTallyAndPack };
+enum class MaskPhase : int32_t { kCount, kSizes, kLayout };
+enum class MaskType : int32_t { kAbsent, kInt8, kInt16, kInt32, kInt64, kFloat16, kFloat32 };
+
+struct Shares {
+  int32_t cores;
+  int64_t share;
+};
+
+inline Shares split(const Chip& chip, int64_t work, int64_t least, int64_t multiple) {
+  using namespace planning;
+  const int64_t share = round_up(at_least(ceil_div(work, chip.vector_cores), least), multiple);
+  return {static_cast<int32_t>(ceil_div(work, share)), share};
+}
+
+// Shares of the output's bytes, so that one long row also spreads over the cores.
+inline Shares plan_rows(const Chip& chip, int64_t rows, int64_t row_bytes) {
+  return split(chip, rows * row_bytes, planning::at_most(256 * row_bytes, 16384), 512);
+}
+
+// Shares of the ids. A row without any counts as one.
+inline Shares plan_unpad(const Chip& chip, int64_t rows, int64_t width) {
+  return split(chip, rows * planning::at_least(width, 1), kTile, kRepeatWords);
+}
+
+// Every core reading every length saves a launch, as long as the lengths are few beside the ids.
+inline bool tallies_first(const Shares& shares, int64_t rows, int64_t width) {
+  return shares.cores > 1 && (rows > 4 * kTile || (rows > kTile && width < 2 * shares.cores));
+}
+
+// Shares of whole rows.
+inline Shares plan_mask(const Chip& chip, int64_t rows, int64_t width) {
+  return split(chip, rows, planning::at_least(kTile / width, 1), 1);
+}
+
+}  // namespace ascend_ragged::padding
