@@ -17,16 +17,18 @@ class Sorter {
         keys_(vec::zeros<int32_t>(pipe, capacity)),
         payloads_(vec::zeros<int32_t>(pipe, capacity)) {}
 
-  // The caller writes `count` keys and payloads between prepare(count) and sort(count).
-  __aicore__ inline void prepare(int32_t count) {
-    vec::fill(keys_[round_up(count, kGroup) - kGroup], 0, kGroup);  // Padding that sorts last.
-  }
+  // The caller writes `count` keys and payloads before it calls sort(count).
   __aicore__ inline const Ub<int32_t>& keys() const { return keys_; }
   __aicore__ inline const Ub<int32_t>& payloads() const { return payloads_; }
 
   // The sorted records, which last until the next call.
   __aicore__ inline Ub<int32_t> sort(int32_t count) {
     const int32_t padded = round_up(count, kGroup);
+    if (padded > count) {  // Keys of 0 sort last.
+      uint64_t padding[2] = {uint64_t{0xFFFFFFFF} >> count % kGroup << count % kGroup, 0};
+      AscendC::Duplicate(keys_[padded - kGroup], 0, padding, 1, 1, 8);
+      vec::barrier();
+    }
     order<HardEvent::MTE3_V>();
     AscendC::Sort32(as<float>(front_), as<float>(keys_), as<uint32_t>(payloads_), padded / kGroup);
     vec::barrier();
@@ -96,7 +98,7 @@ class Sorter {
       order<HardEvent::MTE3_MTE2>();
       order<HardEvent::V_MTE2>();
       load(front_, from[first * kRecordWords], run * kRecordWords);
-      prepare(run);
+
       order<HardEvent::MTE2_V>();
       vec::take_word(keys_, front_, vec::Word::kLow, run);
       vec::take_word(payloads_, front_, vec::Word::kHigh, run);

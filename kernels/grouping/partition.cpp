@@ -67,7 +67,7 @@ class Partition {
   __aicore__ inline Ub<int32_t> sort_fetched(int32_t first, int32_t count) {
     Ub<int32_t> raw = tiles_.DeQue<int32_t>();
     const Ub<int32_t>& keys = sorter_.keys();
-    sorter_.prepare(count);
+
     if (id_words_ == 2) {
       read_long_ids(raw, count);
     } else {
