@@ -13,31 +13,44 @@ def _blocks(lengths, heads, *tensors):
         start += heads * n * n
 
 
-def _joined(values, sizes):
-    flat = (np.concatenate([np.zeros(0), *map(np.ravel, parts)]) for parts in (values, sizes))
-    return Expected(*map(torch.from_numpy, flat))
+def _joined(parts):
+    columns = zip((np.zeros(0), np.zeros(0)), *parts, strict=True)
+    return Expected(*(torch.from_numpy(np.concatenate(column, axis=None)) for column in columns))
 
 
 @np.errstate(invalid="ignore")
+def _softmax(x, seen, scale):
+    scores = np.where(seen, scale * x, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    y = np.where(seen, weights / weights.sum(-1, keepdims=True), 0)
+    return y, np.where(np.isneginf(scores), 0, np.maximum(y, 1e-300))
+
+
+@np.errstate(invalid="ignore")
+def _gradient(y, g, scale):
+    size = abs(scale * y) * (abs(g) + abs(y * g).sum(-1, keepdims=True))
+    return scale * y * (g - (y * g).sum(-1, keepdims=True)), size
+
+
 def softmax(x, lengths, heads, scale=1.0, causal=False):
-    values, sizes = [], []
-    for (block,) in _blocks(lengths, heads, x):
-        seen = np.tri(block.shape[-1], dtype=bool) if causal else True
-        scores = np.where(seen, scale * block, -np.inf)
-        weights = np.exp(scores - scores.max(-1, keepdims=True))
-        y = np.where(seen, weights / weights.sum(-1, keepdims=True), 0)
-        values.append(y)
-        sizes.append(np.where(np.isneginf(scores), 0, np.maximum(y, 1e-300)))
-    return _joined(values, sizes)
+    return _joined(
+        _softmax(block, np.tri(block.shape[-1], dtype=bool) if causal else True, scale)
+        for (block,) in _blocks(lengths, heads, x)
+    )
 
 
-@np.errstate(invalid="ignore")
 def softmax_grad(y, y_grad, lengths, heads, scale=1.0):
-    values, sizes = [], []
-    for p, g in _blocks(lengths, heads, y, y_grad):
-        values.append(scale * p * (g - (p * g).sum(-1, keepdims=True)))
-        sizes.append(abs(scale * p) * (abs(g) + abs(p * g).sum(-1, keepdims=True)))
-    return _joined(values, sizes)
+    return _joined(_gradient(*blocks, scale) for blocks in _blocks(lengths, heads, y, y_grad))
+
+
+def softmax_of_rows(x, rows, causal=False):
+    """Some rows of an `[L, L]` matrix, flat."""
+    seen = np.arange(len(x)) <= rows.numpy()[:, None] if causal else True
+    return _joined([_softmax(x[rows].double().numpy(), seen, 1.0)])
+
+
+def softmax_grad_of_rows(y, y_grad, rows):
+    return _joined([_gradient(y[rows].double().numpy(), y_grad[rows].double().numpy(), 1.0)])
 
 
 def _padded(shape, multiples):

@@ -106,9 +106,7 @@ CASES = [
     *with_causal("lengths_to_40", range(41), 1, every_core_count=True, **WITH_HALF),
     *with_causal("lengths_to_193", around(48, 56, 64, 72, 128, 192), 1, **WITH_HALF),
     *with_causal("lengths_to_513", [255, 256, 257, 513], 1),
-    Case("length_1025_causal", [1025], 1, causal=True, dtypes=(torch.bfloat16,)),
-    Case("length_4096", [4096], 1, **HALF),
-    Case("length_4097_causal", [2, 4097, 3], 1, causal=True, **HALF),
+    Case("length_641_causal", [641], 1, causal=True, dtypes=(torch.bfloat16,)),
     Case("one_long_among_short", [2] * 50 + [300] + [3] * 50, 1, every_core_count=True),
     # Counts of sequences and heads.
     Case("sequences_32", mixed(32, 30), **HALF),

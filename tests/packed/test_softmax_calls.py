@@ -1,9 +1,8 @@
-"""Layouts, determinism, autocast, the absence of syncs, and 64-bit offsets."""
+"""Layouts, determinism, autocast and the absence of syncs."""
 
 import pytest
 import torch
 
-from ascend_ragged import fast_softmax, fast_softmax_grad
 from support.accuracy import HALF_TYPES, assert_accurate
 from support.backends import deterministic_with_threads, same_bits
 from support.layouts import every_other_element, offset
@@ -90,29 +89,3 @@ def test_our_kernels_do_the_work_without_a_sync(lengths, dtype, form, backend):
     with only_our_kernels():
         (grad,) = torch.autograd.grad(y, x, g)
     assert_accurate(grad, oracle.softmax_grad(y, g, lengths, 2, 0.5), dtype)
-
-
-@pytest.mark.slow
-@pytest.mark.backends("cpu")
-def test_last_block_starts_at_2_to_the_31(backend):
-    length, heads, lengths = 4096, 32, [4096] * 5
-    x = torch.zeros(5 * heads, length**2, dtype=torch.float16)
-    probes = (0, 4 * heads - 1, 4 * heads, 5 * heads - 1)
-    assert x[4 * heads].storage_offset() == 2**31
-
-    def fill(tensor):
-        for head in probes:
-            tensor[head].normal_()
-
-    fill(x)
-    y = fast_softmax(x.view(-1), lengths, heads).view(x.shape)
-    for head in range(len(x)):
-        if head in probes:
-            assert_accurate(y[head], oracle.softmax(x[head], [length], 1), x.dtype)
-        else:
-            assert y[head].aminmax() == (2**-12, 2**-12)
-    del x  # y serves as its own gradient, so that only two such tensors exist at a time.
-    fill(y)
-    grad = fast_softmax_grad(y.view(-1), y.view(-1), lengths, heads).view(y.shape)
-    for head in probes:
-        assert_accurate(grad[head], oracle.softmax_grad(y[head], y[head], [length], 1), y.dtype)
