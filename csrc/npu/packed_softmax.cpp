@@ -1,0 +1,126 @@
+// The softmax over packed attention scores, and its gradient, on an NPU.
+#include <ATen/ops/empty.h>
+#include <c10/core/DeviceGuard.h>
+#include <torch/library.h>
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+
+#include "aclrtlaunch_ragged_packed_softmax.h"
+#include "csrc/npu/launch.h"
+#include "csrc/ops/packed.h"
+#include "kernels/packed_softmax/tiling.h"
+
+namespace ascend_ragged::npu {
+namespace {
+
+// The softmax of `first`, or its gradient where `second` is given.
+struct Call {
+  const char* op;
+  Argument first;
+  const at::Tensor* second;
+  int64_t heads;
+  double scale;
+  bool causal;
+};
+
+// The scale as two float32 factors: an exact one for the scores, and a positive one for their
+// distances below the row's maximum.
+struct Factors {
+  double prescale, scale;
+};
+
+Factors softmax_factors(double scale) {
+  constexpr double kTiny = 0x1p-64;  // Under such a scale, a distance that overflows would count.
+  if (scale == 0) return {0, 1};
+  const double prescale = std::copysign(std::abs(scale) < kTiny ? kTiny : 1, scale);
+  return {prescale, std::clamp<double>(scale / prescale, FLT_MIN, FLT_MAX)};
+}
+
+// A copy from pinned memory does not block, and its allocator keeps the source until it is done.
+template <typename Integer>
+at::Tensor upload_sums_as(at::IntArrayRef lengths, c10::Device device) {
+  const auto options = at::dtype(c10::CppTypeToScalarType<Integer>::value);
+  const int64_t count = static_cast<int64_t>(lengths.size()) + 1;
+  const at::Tensor pinned = at::empty({count}, options.pinned_memory(true));
+  Integer* sums = pinned.mutable_data_ptr<Integer>();
+  sums[0] = 0;
+  std::partial_sum(lengths.begin(), lengths.end(), sums + 1);
+  return at::empty({count}, options.device(device)).copy_(pinned, /*non_blocking=*/true);
+}
+
+// Every core reads them all, so they are as narrow as they can be.
+at::Tensor sums_on(c10::Device device, at::IntArrayRef lengths) {
+  const bool narrow = std::accumulate(lengths.begin(), lengths.end(), int64_t{0}) <= INT32_MAX;
+  return narrow ? upload_sums_as<int32_t>(lengths, device)
+                : upload_sums_as<int64_t>(lengths, device);
+}
+
+at::Tensor sums_on(c10::Device, const at::Tensor& cu_seqlens) { return row_major(cu_seqlens); }
+
+template <typename Lengths>
+at::Tensor run(const Call& call, const Lengths& lengths) {
+  const FloatType type = float_type_of(call.op, call.first);
+  const c10::Device device = call.first.tensor.device();
+  const c10::DeviceGuard on_device(device);
+  at::Tensor out = empty_like(call.first.tensor, call.first.tensor.sizes());
+  if (out.numel() == 0) return out;
+
+  const bool gradient = call.second != nullptr;
+  const at::Tensor first = row_major(call.first.tensor);
+  const at::Tensor second = gradient ? row_major(*call.second) : first;
+  const at::Tensor sums = sums_on(device, lengths);
+  const packed_softmax::Problem problem{out.numel(), sums.numel() - 1, type, gradient};
+  const packed_softmax::Tiling tiling = packed_softmax::plan(chip_of(device), problem);
+  const Factors factors = gradient ? Factors{1, std::clamp<double>(call.scale, -FLT_MAX, FLT_MAX)}
+                                   : softmax_factors(call.scale);
+  launch(call.op, device, tiling.cores, aclrtlaunch_ragged_packed_softmax, address(first),
+         address(second), address(out), address(sums), problem.elements, problem.sequences,
+         call.heads, sums.element_size(), type, tiling.tile, gradient, call.causal,
+         factors.prescale, factors.scale);
+  return out;
+}
+
+at::Tensor run_varlen(const Call& call, const at::Tensor& cu_seqlens) {
+  if (checks_values()) {
+    checked_lengths(call.op, call.first, cu_seqlens.cpu().contiguous(), call.heads);
+  }
+  return run(call, cu_seqlens);
+}
+
+at::Tensor fast_softmax(const at::Tensor& x, at::IntArrayRef lengths, int64_t heads, double scale,
+                        bool causal) {
+  guard_fast_softmax(x, lengths, heads, scale);
+  return run({"fast_softmax", {"x", x}, nullptr, heads, scale, causal}, lengths);
+}
+
+at::Tensor fast_softmax_grad(const at::Tensor& y, const at::Tensor& y_grad, at::IntArrayRef lengths,
+                             int64_t heads, double scale) {
+  guard_fast_softmax_grad(y, y_grad, lengths, heads, scale);
+  return run({"fast_softmax_grad", {"y", y}, &y_grad, heads, scale, false}, lengths);
+}
+
+at::Tensor varlen_softmax(const at::Tensor& x, const at::Tensor& cu_seqlens, int64_t heads,
+                          double scale, bool causal) {
+  guard_varlen_softmax(x, cu_seqlens, heads, scale);
+  return run_varlen({"varlen_softmax", {"x", x}, nullptr, heads, scale, causal}, cu_seqlens);
+}
+
+at::Tensor varlen_softmax_grad(const at::Tensor& y, const at::Tensor& y_grad,
+                               const at::Tensor& cu_seqlens, int64_t heads, double scale) {
+  guard_varlen_softmax_grad(y, y_grad, cu_seqlens, heads, scale);
+  return run_varlen({"varlen_softmax_grad", {"y", y}, &y_grad, heads, scale, false}, cu_seqlens);
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+  library.impl("fast_softmax", fast_softmax);
+  library.impl("fast_softmax_grad", fast_softmax_grad);
+  library.impl("varlen_softmax", varlen_softmax);
+  library.impl("varlen_softmax_grad", varlen_softmax_grad);
+}
+
+}  // namespace ascend_ragged::npu

@@ -1,0 +1,157 @@
+// Takes tiles from GM through the arithmetic and back. Each tile's load is issued before the
+// arithmetic of the one before, whichever sequences they belong to.
+#pragma once
+
+#include "tile_math.h"
+
+namespace ascend_ragged::device {
+
+class Pipeline {
+ public:
+  __aicore__ inline Pipeline(TPipe& pipe, const Settings& settings, GM_ADDR first, GM_ADDR second,
+                             GM_ADDR out)
+      : settings_(settings),
+        bytes_(bytes_of(settings.type)),
+        tile_bytes_(settings.tile * bytes_),
+        first_(global<uint8_t>(first)),
+        second_(global<uint8_t>(second)),
+        out_(global<uint8_t>(out)),
+        math_(pipe, settings),
+        first_wide_(scratch<float>(pipe, bytes_ == 2 ? settings.tile : 1)),
+        second_wide_(scratch<float>(pipe, bytes_ == 2 && settings.gradient ? settings.tile : 1)) {
+    const int32_t input_bytes = (settings.gradient ? 2 : 1) * tile_bytes_;
+    pipe.InitBuffer(inputs_, 2, input_bytes);
+    pipe.InitBuffer(outputs_, 2, tile_bytes_);
+    // Instructions run over the gaps between rows, which no load writes.
+    Ub<int32_t> front = inputs_.AllocTensor<int32_t>(), back = inputs_.AllocTensor<int32_t>();
+    vec::fill(front, 0, input_bytes / 4);
+    vec::fill(back, 0, input_bytes / 4);
+    inputs_.FreeTensor(front);
+    inputs_.FreeTensor(back);
+  }
+
+  __aicore__ inline void push(const Tile& tile) {
+    if (tile.reads()) {
+      const Ub<uint8_t> raw = inputs_.AllocTensor<uint8_t>();
+      read(raw, first_, tile);
+      if (settings_.gradient) read(raw[tile_bytes_], second_, tile);
+      inputs_.EnQue(raw);
+    }
+    flush();
+    pending_ = tile;
+    has_pending_ = true;
+  }
+
+  __aicore__ inline void flush() {
+    if (!has_pending_) return;
+    has_pending_ = false;
+    if (pending_.reads()) {
+      compute(pending_);
+      return;
+    }
+    constexpr int32_t kNanInEveryType = 0x7FFF7FFF;
+    const Ub<uint8_t> raw = outputs_.AllocTensor<uint8_t>();
+    vec::fill(as<int32_t>(raw), pending_.step == Step::kNans ? kNanInEveryType : 0,
+              pending_.matrix.size() * bytes_ / 4);
+    write(raw, pending_);
+  }
+
+ private:
+  __aicore__ inline void compute(const Tile& tile) {
+    Ub<uint8_t> raw = inputs_.DeQue<uint8_t>();
+    const int32_t size = tile.matrix.size();
+    const Ub<float> first = widen(raw, settings_.type, first_wide_, size);
+    const Ub<float> results =
+        settings_.gradient ? widen(raw[tile_bytes_], settings_.type, second_wide_, size) : first;
+    if (settings_.gradient) {
+      math_.gradient(first, results, tile);
+    } else {
+      math_.softmax(first, tile);
+    }
+    if (tile.writes()) {
+      const Ub<uint8_t> out = outputs_.AllocTensor<uint8_t>();
+      lay_out(out, results, tile);
+      write(out, tile);
+    }
+    inputs_.FreeTensor(raw);
+  }
+
+  // Rounds the results into rows of full length, so that the causal zeros share their transfer.
+  __aicore__ inline void lay_out(const Ub<uint8_t>& out, const Ub<float>& results,
+                                 const Tile& tile) {
+    const Matrix& m = tile.matrix;
+    const int32_t pitch = settings_.pitch_for(tile.length);
+    if (pitch == m.pitch) {
+      if (bytes_ == 4) vec::copy(as<float>(out), results, m.size());
+      narrow(out, settings_.type, results, m.size());
+      return;
+    }
+    vec::fill(as<int32_t>(out), 0, m.rows * pitch * bytes_ / 4);
+    if (pitch > kRepeatWords * kBlockWords) {
+      for (int32_t row = 0; row < m.rows; ++row) {
+        convert(out[row * pitch * bytes_], results[row * m.pitch], m.pitch / kRepeatWords,
+                kRepeatWords, kRepeatWords);
+      }
+    } else {
+      for (int32_t column = 0; column < m.pitch; column += kRepeatWords) {
+        convert(out[column * bytes_], results[column], m.rows, pitch, m.pitch);
+      }
+    }
+    vec::barrier();
+  }
+
+  // Converts whole repeats that lie the given numbers of elements apart.
+  __aicore__ inline void convert(const Ub<uint8_t>& to, const Ub<float>& from, int32_t count,
+                                 int32_t to_pitch, int32_t from_pitch) {
+    const AscendC::UnaryRepeatParams params(1, 1,
+                                            static_cast<uint8_t>(to_pitch * bytes_ / kBlockBytes),
+                                            static_cast<uint8_t>(from_pitch / kBlockWords));
+    const auto repeats = static_cast<uint8_t>(count);
+    constexpr uint64_t kLanes = kRepeatWords;
+    constexpr auto kMode = AscendC::RoundMode::CAST_RINT;
+    if (settings_.type == FloatType::kFloat32) {
+      AscendC::Adds(as<int32_t>(to), as<int32_t>(from), 0, kLanes, repeats, params);
+    } else if (settings_.type == FloatType::kFloat16) {
+      AscendC::Cast(as<half>(to), from, kMode, kLanes, repeats, params);
+    } else {
+      AscendC::Cast(as<bfloat16_t>(to), from, kMode, kLanes, repeats, params);
+    }
+  }
+
+  // Rows with no gaps between them move as one burst.
+  __aicore__ inline AscendC::DataCopyExtParams bursts(const Matrix& m, int32_t length,
+                                                      bool loading) const {
+    if (m.width == length && m.pitch == length) {
+      return AscendC::DataCopyExtParams(1, m.size() * bytes_, 0, 0, 0);
+    }
+    const uint32_t gm_gap = (length - m.width) * bytes_;
+    const uint32_t ub_gap = (m.pitch - m.width) * bytes_ / kBlockBytes;
+    return AscendC::DataCopyExtParams(static_cast<uint16_t>(m.rows), m.width * bytes_,
+                                      loading ? gm_gap : ub_gap, loading ? ub_gap : gm_gap, 0);
+  }
+
+  __aicore__ inline void read(const Ub<uint8_t>& to, const Gm<uint8_t>& from, const Tile& tile) {
+    AscendC::DataCopyPad(to, from[tile.offset * bytes_], bursts(tile.matrix, tile.length, true),
+                         AscendC::DataCopyPadExtParams<uint8_t>(false, 0, 0, 0));
+  }
+
+  __aicore__ inline void write(const Ub<uint8_t>& filled, const Tile& tile) {
+    outputs_.EnQue(filled);
+    Ub<uint8_t> raw = outputs_.DeQue<uint8_t>();
+    const Matrix whole = {tile.matrix.rows, tile.length, settings_.pitch_for(tile.length)};
+    AscendC::DataCopyPad(out_[tile.offset * bytes_], raw, bursts(whole, tile.length, false));
+    outputs_.FreeTensor(raw);
+  }
+
+  Settings settings_;
+  int32_t bytes_, tile_bytes_;
+  Gm<uint8_t> first_, second_, out_;
+  TileMath math_;
+  Ub<float> first_wide_, second_wide_;
+  InQueue inputs_;
+  OutQueue outputs_;
+  Tile pending_ = {};
+  bool has_pending_ = false;
+};
+
+}  // namespace ascend_ragged::device

@@ -1,0 +1,38 @@
+// The packed softmax's unit of work, and the settings that all units share.
+#pragma once
+
+#include "row_math.h"
+
+namespace ascend_ragged::device {
+
+// The softmax is exp(scale * (x * prescale - the row's maximum of that)), normalised. Scaling
+// differences keeps large scores accurate. The gradient uses `scale` alone.
+struct Settings {
+  FloatType type;
+  int32_t tile;
+  bool gradient, causal;
+  float prescale, scale;
+
+  __aicore__ inline int32_t pitch_for(int32_t width) const {
+    return round_up(width, width > kRepeatWords ? kRepeatWords : kBlockBytes / bytes_of(type));
+  }
+};
+
+// A row longer than a tile is surveyed piece by piece, and then finished piece by piece.
+enum class Step { kWholeRows, kBeginSurvey, kSurvey, kFinish, kZeros, kNans };
+
+struct Tile {
+  Step step;
+  int64_t offset;    // Of its first element in GM.
+  int32_t length;    // The columns written, and the distance between rows in GM.
+  Matrix matrix;     // What is read; the columns beyond are causal zeros.
+  int32_t diagonal;  // The first row's last visible column, where whole rows are causal.
+  int32_t period;    // The rows in a head, if the tile runs on into the next; else 0.
+
+  __aicore__ inline bool reads() const { return step != Step::kZeros && step != Step::kNans; }
+  __aicore__ inline bool writes() const {
+    return step != Step::kBeginSurvey && step != Step::kSurvey;
+  }
+};
+
+}  // namespace ascend_ragged::device
