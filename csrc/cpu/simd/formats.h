@@ -67,7 +67,10 @@ struct Float16 {
 
   static SIMD_INLINE HalfBits narrow(Vector<float> value) {
 #if defined(__AVX512F__)
-    return bit_cast<HalfBits>(_mm512_maskz_cvtps_ph(0xffff, value, _MM_FROUND_TO_NEAREST_INT));
+    auto bits = bit_cast<HalfBits>(_mm512_maskz_cvtps_ph(0xffff, value, _MM_FROUND_TO_NEAREST_INT));
+    // Keeps the compiler from converting straight to memory, which is slow on AMD.
+    asm("" : "+v"(bits));
+    return bits;
 #elif defined(__AVX2__)
     return bit_cast<HalfBits>(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 #elif defined(__aarch64__)

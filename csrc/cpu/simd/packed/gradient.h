@@ -75,9 +75,13 @@ void short_row_gradient(const ScoreRows& rows) {
     const auto totals = fold_lanes<Sum, float, 2>(fold_pair<Sum, float, 1>(sums[0], sums[1]));
 #pragma GCC unroll 2
     for (int i = 0; i < 2; ++i) {
+      if (scale != 1) {
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; ++v) ys[i][v] *= scale;
+      }
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) {
-        const auto result = ys[i][v] * scale * (gs[i][v] - totals[i]);
+        const auto result = ys[i][v] * (gs[i][v] - totals[i]);
         v < kLast ? store_narrowed<Format>(out + starts[i] + v * kWidth, result, kWidth)
                   : store_within<Format>(out, starts[i] + v * kWidth, room, result);
       }
