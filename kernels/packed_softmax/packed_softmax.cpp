@@ -12,7 +12,7 @@ class BlockCutter {
   __aicore__ inline void run(const BlockRows& block) {
     offset_ = block.offset;
     length_ = static_cast<int32_t>(block.length);
-    if (!settings_.causal || length_ <= kRepeatWords) {
+    if (!settings_.causal || length_ <= 2 * kRepeatWords) {
       cut_rows(block.first, block.end);
       return;
     }

@@ -105,7 +105,7 @@ class RowMath {
   __aicore__ inline void set_diagonal(const Matrix& m, int32_t diagonal, int32_t period) {
     diagonal_ = diagonal;
     if (m.is_wide()) return;
-    first_strip_ = diagonal / kRepeatWords * kRepeatWords;
+    first_strip_ = period != 0 ? 0 : diagonal / kRepeatWords * kRepeatWords;
     // The half keeps the quotient below clear of whole numbers.
     vec::add(per_row_, iota_, static_cast<float>(diagonal - first_strip_) + 0.5f, m.rows);
     if (period != 0) {
@@ -147,7 +147,7 @@ class RowMath {
  private:
   static constexpr int32_t kRows = 256;
   static constexpr int32_t kStripMaskBytes = kRows * kRepeatWords / 8;
-  // A tile within one head has no more rows than columns, so under 128 of them.
+  // A tile has under 128 rows if it lies within one head, and at most 128 columns if not.
   static constexpr int32_t kDiagonalStrips = 3;
   static_assert(packed_softmax::kMaxTile < 128 * 128 && packed_softmax::kMaxTileRows < kRows);
 

@@ -3,9 +3,10 @@
 from itertools import accumulate
 from pathlib import Path
 
-import npu_model
 import pytest
 import torch
+
+import npu_model
 
 SOURCE = Path(__file__).parents[2] / "kernels/packed_softmax/packed_softmax.cpp"
 TYPES = [torch.float32, torch.float16, torch.bfloat16]  # In the order of FloatType.
@@ -61,7 +62,7 @@ def assert_close(found, expected, size=None):
     assert not found[expected == 0].any()
 
 
-SHAPES = [([150, 0, 3, 65, 64], 2, 64), ([257, 128], 1, 128), ([700], 1, 640)]
+SHAPES = [([150, 0, 3, 65, 64], 2, 64), ([257, 128], 1, 128), ([700], 1, 640), ([100], 3, 4096)]
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
@@ -70,12 +71,13 @@ SHAPES = [([150, 0, 3, 65, 64], 2, 64), ([257, 128], 1, 128), ([700], 1, 640)]
 def test_model_softmax_in_pieces(kernel, lengths, heads, tile, causal, dtype):
     x = scores(lengths, heads, dtype)
     rows = x[: lengths[0] ** 2].view(lengths[0], -1)
-    rows[-1, :tile] = -torch.inf
+    edge = min(tile, lengths[0] - 2)
+    rows[-1, :edge] = -torch.inf
     rows[-2] = -torch.inf
-    rows[-3, tile + 1] = torch.inf
+    rows[-3, edge + 1] = torch.inf
     rows[-4, 1] = torch.nan
     rows[-5] += 10_000
-    rows[-6, tile:] = -torch.inf
+    rows[-6, edge:] = -torch.inf
     rows[0, -1] = torch.nan
     found = launch(kernel, x, None, running_sums(lengths), heads, tile, causal)
     assert_close(found, expected_softmax(x, lengths, heads, causal))
