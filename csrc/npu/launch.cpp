@@ -2,9 +2,6 @@
 
 #include <ATen/ops/empty.h>
 
-#include <cstdlib>
-#include <string_view>
-
 #include "kernels/common/planning.h"
 
 namespace ascend_ragged::npu {
@@ -15,11 +12,6 @@ FloatType float_type_of(const char* op, Argument argument) {
                    " has dtype float64, expected float32, float16 or bfloat16 on an NPU");
   if (type == at::kFloat) return FloatType::kFloat32;
   return type == at::kHalf ? FloatType::kFloat16 : FloatType::kBFloat16;
-}
-
-bool checks_values() {
-  const char* setting = std::getenv("ASCEND_RAGGED_CHECK");
-  return setting != nullptr && std::string_view(setting) == "1";
 }
 
 at::Tensor empty_like(const at::Tensor& like, at::IntArrayRef sizes) {

@@ -9,9 +9,6 @@ namespace ascend_ragged::npu {
 // Raises for float64, which the chip lacks.
 FloatType float_type_of(const char* op, Argument argument);
 
-// Whether ASCEND_RAGGED_CHECK=1 asks for values to be checked on the host, at the cost of a sync.
-bool checks_values();
-
 at::Tensor empty_like(const at::Tensor& like, at::IntArrayRef sizes);
 
 // Device memory for the kernels of one call. The allocator reuses freed memory in stream order, so

@@ -1,6 +1,14 @@
 #include "csrc/ops/checks.h"
 
+#include <cstdlib>
+#include <string_view>
+
 namespace ascend_ragged {
+
+bool checks_values() {
+  const char* setting = std::getenv("ASCEND_RAGGED_CHECK");
+  return setting != nullptr && std::string_view(setting) == "1";
+}
 
 std::string type_name(const at::Tensor& tensor) {
   return std::string(c10::getDtypeNames(tensor.scalar_type()).first);
@@ -18,6 +26,11 @@ void check_integer(const char* op, Argument argument) {
   const auto type = argument.tensor.scalar_type();
   TORCH_CHECK_TYPE(type == at::kInt || type == at::kLong, op, ": ", argument.name, " has dtype ",
                    type_name(argument.tensor), ", expected int32 or int64");
+}
+
+void check_dtype(const char* op, Argument argument, at::ScalarType type) {
+  TORCH_CHECK_TYPE(argument.tensor.scalar_type() == type, op, ": ", argument.name, " has dtype ",
+                   type_name(argument.tensor), ", expected ", c10::getDtypeNames(type).first);
 }
 
 void check_same_device(const char* op, Argument argument, Argument other) {

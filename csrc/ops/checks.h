@@ -14,6 +14,7 @@ struct Argument {
 
 void check_float(const char* op, Argument argument);
 void check_integer(const char* op, Argument argument);
+void check_dtype(const char* op, Argument argument, at::ScalarType type);
 void check_same_device(const char* op, Argument argument, Argument other);
 // Same dtype, shape and device.
 void check_alike(const char* op, Argument argument, Argument other);
@@ -22,6 +23,9 @@ void check_alike(const char* op, Argument argument, Argument other);
 // falls.
 void check_boundary_shape(const char* op, Argument bounds, Argument other);
 void check_boundary_order(const char* op, Argument bounds);
+
+// Whether ASCEND_RAGGED_CHECK=1 asks for values to be checked on the host, at the cost of a sync.
+bool checks_values();
 
 // The dtype as Python names it.
 std::string type_name(const at::Tensor& tensor);

@@ -170,6 +170,12 @@ __aicore__ inline void equal(const Mask& to, const Ub<int32_t>& a, int32_t b, in
   barrier();
 }
 
+__aicore__ inline void compare(const Mask& to, const Ub<float>& a, AscendC::CMPMODE mode, float b,
+                               int32_t count) {
+  AscendC::CompareScalar(as<uint8_t>(to), a, b, mode, round_up(count, kRepeatWords));
+  barrier();
+}
+
 // to[i] = mask[i] ? a[i] : otherwise
 __aicore__ inline void select(const Ub<float>& to, const Mask& mask, const Ub<float>& a,
                               float otherwise, int32_t count) {

@@ -13,18 +13,23 @@ from .packed import (
     varlen_softmax,
     varlen_softmax_grad,
 )
+from .sampling import LogitsFilter, filter_logits, sample, topp_sample
 
 __all__ = [
     "FallbackWarning",
+    "LogitsFilter",
     "backend",
     "fast_softmax",
     "fast_softmax_grad",
+    "filter_logits",
     "graph_softmax",
     "graph_softmax_grad",
     "pad_input",
     "repeat",
+    "sample",
     "segment_softmax",
     "segment_softmax_grad",
+    "topp_sample",
     "unpad",
     "unpad_input",
     "varlen_softmax",

@@ -25,6 +25,12 @@ def check_integer(op: str, name: str, tensor: Tensor) -> None:
         raise TypeError(f"{op}: {name} has dtype {_type_name(tensor)}, expected int32 or int64")
 
 
+def check_dtype(op: str, name: str, tensor: Tensor, dtype: torch.dtype) -> None:
+    if tensor.dtype is not dtype:
+        expected = str(dtype).removeprefix("torch.")
+        raise TypeError(f"{op}: {name} has dtype {_type_name(tensor)}, expected {expected}")
+
+
 def shape_error(op: str, name: str, tensor: Tensor, expected: str) -> ValueError:
     return ValueError(f"{op}: {name} has shape {list(tensor.shape)}, expected {expected}")
 
@@ -67,10 +73,14 @@ def check_boundary_order(op: str, name: str, bounds: Tensor) -> None:
         )
 
 
+def checks_requested() -> bool:
+    return os.environ.get("ASCEND_RAGGED_CHECK") == "1"
+
+
 def raises_on_bad_values(tensor: Tensor) -> bool:
     """Whether to read a tensor's values in order to check them, which syncs a device."""
     if torch._C._functorch.is_batchedtensor(tensor) or torch._subclasses.fake_tensor.is_fake(
         tensor
     ):
         return False
-    return tensor.device.type == "cpu" or os.environ.get("ASCEND_RAGGED_CHECK") == "1"
+    return tensor.device.type == "cpu" or checks_requested()

@@ -86,6 +86,15 @@ def define(
     torch.library.register_fake(op, fake_kernel, lib=_library)
 
 
+def define_composite(schema: str, function: Callable[..., Any]) -> None:
+    """Defines an operator that draws random numbers and hands them to another one.
+
+    Compilers see through it. They would merge equal calls of an operator that drew inside itself.
+    """
+    tags = (torch.Tag.pt2_compliant_tag, torch.Tag.nondeterministic_seeded)
+    _library.impl(_library.define(schema, tags=tags), function, "CompositeImplicitAutograd")
+
+
 def dense_like(tensor: Tensor, *_: Any, **__: Any) -> Tensor:
     """Results are row-major on every backend, whatever the input's strides."""
     return tensor.new_empty(tensor.shape)

@@ -1,0 +1,94 @@
+// What the logits kernel is given, and one row's share of it.
+#pragma once
+
+#include "../common/floats.h"
+#include "tiling.h"
+
+namespace ascend_ragged::device {
+
+using sampling::kPivots;
+
+union FloatBits {
+  float value;
+  int32_t bits;
+};
+
+__aicore__ inline float from_bits(int32_t bits) {
+  FloatBits both;
+  both.bits = bits;
+  return both.value;
+}
+
+__aicore__ inline float minus_infinity() { return from_bits(vec::kMinusInfinityBits); }
+
+struct Settings {
+  float temperature, top_p, min_p;
+  int32_t top_k;  // 0 if off.
+  bool bad;
+};
+
+struct Arguments {
+  GM_ADDR logits;
+  GM_ADDR out;
+  GM_ADDR workspace;
+  GM_ADDR uniform;
+  GM_ADDR row_settings[4];  // Temperature, top-k, top-p, min-p.
+  int64_t rows, vocabulary, row_words, top_k;
+  int32_t given;  // Bit i: row_settings[i] is there.
+  int32_t top_k_bytes, slice_length, slices;
+  float temperature, top_p, min_p;
+  FloatType type;
+  bool draws;  // Samples, rather than filters.
+
+  __aicore__ inline int32_t length_of(int32_t slice) const {
+    return fitting(vocabulary - static_cast<int64_t>(slice) * slice_length, slice_length);
+  }
+
+  __aicore__ inline Gm<uint8_t> slice_in(GM_ADDR matrix, int64_t row, int32_t slice) const {
+    return global<uint8_t>(matrix)[(row * vocabulary + slice * slice_length) * bytes_of(type)];
+  }
+
+  __aicore__ inline Settings settings_of(int64_t row) const {
+    Settings s = {setting(0, row, temperature), setting(2, row, top_p), setting(3, row, min_p), 0,
+                  false};
+    const int64_t k = (given & 2) ? Integers(row_settings[1], top_k_bytes).at(row) : top_k;
+    s.bad = k < 0 || !(s.temperature >= 0 && s.temperature <= -vec::kLowestFloat) ||
+            !(s.top_p >= 0 && s.top_p <= 1) || !(s.min_p >= 0 && s.min_p <= 1);
+    s.top_k = k < vocabulary ? static_cast<int32_t>(k) : 0;
+    if (s.temperature == 0) s = {1, 1, 0, 1, s.bad};
+    return s;
+  }
+
+  __aicore__ inline float setting(int32_t which, int64_t row, float otherwise) const {
+    return (given >> which & 1) ? global<float>(row_settings[which]).GetValue(row) : otherwise;
+  }
+};
+
+// A row's workspace. Each slice has a block of each record but the histograms, which take four.
+struct RowMemory {
+  Gm<float> cut, extents, counts, tallies, histograms, finer_histograms, candidates, narrowed;
+
+  __aicore__ inline void locate(const Arguments& args, int64_t row) {
+    cut = global<float>(args.workspace)[row * args.row_words];
+    extents = cut[kBlockWords];
+    counts = extents[args.slices * kBlockWords];
+    tallies = counts[args.slices * kBlockWords];
+    histograms = tallies[args.slices * kBlockWords];
+    finer_histograms = histograms[args.slices * 2 * kPivots];
+    candidates = finer_histograms[args.slices * 2 * kPivots];
+    narrowed = candidates[args.slices * args.slice_length];
+  }
+};
+
+// The logits above `value` are kept, and the first `ties` that equal it.
+struct Cut {
+  float value;
+  int32_t ties;
+};
+
+// Logits in (low, high].
+struct Bracket {
+  float low, high;
+};
+
+}  // namespace ascend_ragged::device

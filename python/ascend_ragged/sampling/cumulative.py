@@ -1,0 +1,83 @@
+"""ATB's top-p sampling from running sums of sorted probabilities."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .._checks import check_dtype, check_same_device, shape_error
+from .._registry import define, define_composite, ops
+from .checks import check_one_source, check_uniform, check_vocabulary, draw_uniform
+from .glibc_rand import atb_uniform
+
+_OP = "topp_sample"
+
+
+def _check(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> None:
+    check_vocabulary(_OP, "cum_probs", cum_probs)
+    check_dtype(_OP, "top_p", top_p, cum_probs.dtype)
+    rows = cum_probs.shape[0]
+    if top_p.shape not in ((rows, 1), (1, 1)):
+        raise shape_error(_OP, "top_p", top_p, f"[{rows}, 1] or [1, 1]")
+    check_same_device(_OP, "top_p", top_p, "cum_probs", cum_probs)
+    check_uniform(_OP, uniform, "cum_probs", cum_probs)
+
+
+def _fake(cum_probs: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
+    rows = cum_probs.shape[0]
+    return cum_probs.new_empty((rows, 1), dtype=torch.int32), cum_probs.new_empty(
+        rows, dtype=torch.int32
+    )
+
+
+def _portable(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
+    sums = cum_probs.float()
+    below = (sums < top_p.float()).sum(1, keepdim=True)
+    last = below.clamp(min=1) - 1
+    reached = (sums <= uniform.reshape(-1, 1) * sums.gather(1, last)).sum(1, keepdim=True)
+    return torch.minimum(reached, last).int(), below.squeeze(1).int()
+
+
+define(
+    "_topp_sample(Tensor cum_probs, Tensor top_p, Tensor uniform) -> (Tensor, Tensor)",
+    check=_check,
+    fake=_fake,
+    portable=_portable,
+)
+define_composite(
+    "topp_sample(Tensor cum_probs, Tensor top_p, Tensor? uniform=None) "
+    "-> (Tensor select_index, Tensor select_range)",
+    lambda cum_probs, top_p, uniform=None: ops._topp_sample.default(
+        cum_probs, top_p, draw_uniform(cum_probs) if uniform is None else uniform
+    ),
+)
+
+
+def topp_sample(
+    cum_probs: Tensor,
+    top_p: Tensor,
+    uniform: Tensor | None = None,
+    *,
+    rand_seed: Sequence[int] | None = None,
+    generator: torch.Generator | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Samples by ATB's rule, which drops the token that crosses p. New code wants `sample`.
+
+    Args:
+        cum_probs: `[B, V]` running sums, so each row never falls.
+        top_p: `[B, 1]` or `[1, 1]`, of the same dtype.
+        uniform: B float32 numbers in `[0, 1]`; drawn from torch's generator if left out.
+        rand_seed: Draws what ATB draws on glibc: from one seed, successive numbers down the rows;
+            from several, each row's own seed's first number. A missing seed is 0.
+        generator: Draws from this generator. For eager mode only.
+
+    Returns:
+        `select_index`, int32 `[B, 1]`, and `select_range`, int32 `[B]`: how many sums lie below p.
+    """
+    check_one_source(_OP, uniform=uniform, rand_seed=rand_seed, generator=generator)
+    if rand_seed is not None:
+        check_vocabulary(_OP, "cum_probs", cum_probs)
+        uniform = atb_uniform(rand_seed, cum_probs.shape[0], cum_probs.device)
+    elif generator is not None:
+        uniform = draw_uniform(cum_probs, generator)
+    return ops.topp_sample.default(cum_probs, top_p, uniform)

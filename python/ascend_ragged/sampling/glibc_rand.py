@@ -1,0 +1,44 @@
+"""The numbers that ATB draws with glibc's `srand` and `rand`, computed without calling them."""
+
+import functools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+_DEGREE, _SEPARATION, _DISCARDED = 31, 3, 310
+
+
+def _draws(seed: int, count: int) -> list[int]:
+    state = [seed - 2**32 if seed >= 2**31 else seed or 1]
+    while len(state) < _DEGREE:
+        state.append(16807 * state[-1] % (2**31 - 1))
+    state += state[:_SEPARATION]
+    for _ in range(_DISCARDED + count):
+        state.append((state[-_DEGREE] + state[-_SEPARATION]) % 2**32)
+    return [word >> 1 for word in state[len(state) - count :]]
+
+
+@functools.lru_cache(maxsize=4096)
+def _first_draw(seed: int) -> int:
+    return _draws(seed, 1)[0]
+
+
+@torch.compiler.assume_constant_result
+def _row_draws(seeds: tuple[int, ...], rows: int) -> list[int]:
+    if len(seeds) <= 1:
+        return _draws(seeds[0] if seeds else 0, rows)
+    return [_first_draw(seeds[row] if row < len(seeds) else 0) for row in range(rows)]
+
+
+def atb_uniform(seeds: Sequence[int], rows: int, device: torch.device) -> Tensor:
+    for i, seed in enumerate(seeds):
+        if not isinstance(seed, int) or not 0 <= seed < 2**32:
+            raise ValueError(f"topp_sample: rand_seed[{i}] is {seed}, expected an int in [0, 2^32)")
+    # RAND_MAX is 2^31 once it is a float.
+    uniform = (
+        torch.tensor(_row_draws(tuple(seeds), rows), dtype=torch.float32, device="cpu") / 2**31
+    )
+    if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
+        return uniform.pin_memory().to(device, non_blocking=True)
+    return uniform.to(device)

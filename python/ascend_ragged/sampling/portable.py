@@ -1,0 +1,47 @@
+"""Filtering and sampling in plain PyTorch. Unlike the native kernels, this sorts each row."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._precision import summing_type
+from .settings import Settings, outside_range
+
+
+def _analyse(op: str, logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
+    """Which tokens are kept, every token's weight, and the rows that have no answer."""
+    (temperature, top_k, top_p, min_p), bad = settings.columns(op, logits)
+    x = logits.detach().to(summing_type(logits))
+    bad = bad | (x.isnan() | (x == torch.inf)).any(1, keepdim=True)
+    greedy = temperature == 0
+    # Adding 0 makes -0 tie with +0 on devices that sort by bits.
+    ranked, order = (x + 0).sort(dim=1, descending=True, stable=True)
+    weights = ((ranked - ranked[:, :1]) / temperature.masked_fill(greedy, 1)).exp().nan_to_num(0)
+
+    rank = torch.arange(x.shape[1], device=x.device)
+    top_k = top_k.masked_fill(greedy, 1)
+    kept = (ranked > -torch.inf) & ((top_k == 0) | (rank < top_k))
+    running = (weights * kept).cumsum(1)
+    last = (running < top_p * running[:, -1:]).sum(1, keepdim=True)
+    kept = kept & ((top_p == 1) | (rank <= last)) & (weights >= min_p)
+    in_id_order = (torch.zeros_like(t).scatter(1, order, t) for t in (kept, weights))
+    return next(in_id_order), next(in_id_order), bad
+
+
+def filter_logits(logits: Tensor, *settings: Any) -> Tensor:
+    kept, _, bad = _analyse("filter_logits", logits, Settings(*settings))
+    return logits.masked_fill(~kept, -torch.inf).masked_fill(bad, torch.nan).contiguous()
+
+
+def sample(logits: Tensor, uniform: Tensor, *settings: Any) -> Tensor:
+    kept, weights, bad = _analyse("sample", logits, Settings(*settings))
+    u = uniform.reshape(-1, 1)
+    bad = bad | outside_range("sample", "uniform", u, 1.0, "a value in [0, 1]")
+    mass = weights * kept
+    running = mass.cumsum(1)
+    ids = torch.arange(logits.shape[1], device=logits.device).expand_as(mass)
+    last = ids.masked_fill(mass == 0, -1).amax(1, keepdim=True)
+    # A parallel cumsum need not be level across a token of no mass, so that is ruled out here.
+    passed = (running > u * running[:, -1:]) & (mass > 0) & (u < 1)
+    return torch.where(passed, ids, last).amin(1).masked_fill(bad.squeeze(1), -1)
