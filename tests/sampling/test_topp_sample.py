@@ -1,0 +1,110 @@
+import ctypes
+import platform
+import sys
+
+import pytest
+import torch
+
+from ascend_ragged import topp_sample
+from ascend_ragged.sampling.glibc_rand import atb_uniform
+from support.accuracy import FLOAT_TYPES
+from support.layouts import LAYOUTS
+from support.processes import run
+
+from .verify import assert_selected, running_sums, spread_uniform, verify_topp_sample
+
+on_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's rand()")
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (5, 2), (17, 33), (513, 64), (1024, 9), (3100, 5)], ids=str
+)
+def test_batches(shape, backend):
+    rows = shape[0]
+    verify_topp_sample(backend, running_sums(*shape), torch.rand(rows, 1), spread_uniform(rows))
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("dtype", FLOAT_TYPES)
+@pytest.mark.parametrize("shape", [(20, 1000), (1, 262_145)], ids=str)
+def test_one_p_for_all_rows(shape, dtype, backend):
+    top_p = torch.tensor([[0.9]], dtype=dtype)
+    verify_topp_sample(backend, running_sums(*shape, dtype), top_p, spread_uniform(shape[0]))
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("dtype", FLOAT_TYPES)
+def test_any_p_and_exact_boundaries(dtype, backend):
+    limits = torch.tensor([-torch.inf, -1, 0, 0.25, 0.5, 0.5 + 1e-12, 1, 2, torch.inf, torch.nan])
+    top_p, uniform = torch.cartesian_prod(limits, torch.tensor([0, 0.25, 0.5, 0.75, 1])).t()
+    for row in ([0, 0, 0.25, 0.25, 0.5, 0.75, 1, 1], [0.25, 0.5 - 1e-12, 1], [0, 0], [1]):
+        sums = torch.tensor(row, dtype=dtype).repeat(len(top_p), 1)
+        verify_topp_sample(backend, sums, top_p[:, None].to(dtype), uniform)
+
+
+def test_the_crossing_token_is_dropped(backend):
+    sums, top_p = torch.tensor([[0.5, 0.875, 1]]), torch.tensor([[0.75]])
+    index, count = backend.run(topp_sample, sums, top_p, torch.ones(1))
+    assert (index.tolist(), count.tolist()) == ([[0]], [1])
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(layout, backend):
+    arguments = running_sums(6, 50), torch.rand(6, 1), torch.rand(6, 1)
+    verify_topp_sample(backend, *map(layout, arguments))
+
+
+@pytest.mark.one_core_count
+def test_no_rows(backend):
+    verify_topp_sample(backend, torch.empty(0, 5), torch.ones(1, 1), torch.empty(0))
+
+
+@pytest.mark.one_core_count
+def test_rows_out_of_order_give_results_in_range(backend):
+    sums = torch.randn(40, 77).masked_fill(torch.rand(40, 77) < 0.1, torch.nan)
+    index, count = backend.run(topp_sample, sums, torch.rand(40, 1), 3 * torch.randn(40))
+    assert 0 <= index.min() <= index.max() < 77
+    assert 0 <= count.min() <= count.max() <= 77
+
+
+@pytest.mark.one_core_count
+def test_rand_seed_zero(backend):
+    arguments = (torch.arange(1, 1001) / 1000).repeat(3, 1), torch.tensor([[2.0]])
+    results = backend.run(topp_sample, *arguments, rand_seed=[0])
+    assert_selected(results, *arguments, torch.tensor([0.840188, 0.394383, 0.783099]))
+
+
+GLIBC_DRAWS = """
+import ctypes, sys
+libc = ctypes.CDLL(None)
+for seed in sys.argv[1:]:
+    libc.srand(ctypes.c_uint(int(seed)))
+    print(*(libc.rand() for _ in range(600)))
+"""
+
+
+@on_glibc
+def test_rand_seed_draws_what_glibc_draws():
+    seeds = [0, 1, 2, 42, 127_773, 2**31 - 2, 2**31 - 1, 2**31, 2**31 + 1, 3 * 2**30, 2**32 - 1]
+    lines = run(sys.executable, "-S", "-c", GLIBC_DRAWS, *map(str, seeds)).splitlines()
+    draws = torch.tensor([list(map(int, line.split())) for line in lines]).float()
+    expected, cpu = draws / torch.tensor(2**31 - 1).float(), torch.device("cpu")
+    for seed, successive in zip(seeds, expected, strict=True):
+        assert torch.equal(atb_uniform([seed], 600, cpu), successive)
+    assert torch.equal(atb_uniform([], 600, cpu), expected[0])
+    assert torch.equal(atb_uniform(seeds, 4, cpu), expected[:4, 0])
+    assert torch.equal(atb_uniform(seeds, 13, cpu), expected[[*range(len(seeds)), 0, 0], 0])
+
+
+@on_glibc
+def test_rand_seed_leaves_the_process_generators_alone():
+    libc, arguments = ctypes.CDLL(None), (running_sums(4, 9), torch.ones(1, 1))
+    topp_sample(*arguments, rand_seed=[1])  # Whatever loads on first use is not under test.
+    libc.srand(5)
+    expected, state = libc.rand(), torch.get_rng_state()
+    libc.srand(5)
+    topp_sample(*arguments, rand_seed=[9])
+    topp_sample(*arguments, rand_seed=[9, 8])
+    assert libc.rand() == expected
+    assert torch.equal(torch.get_rng_state(), state)

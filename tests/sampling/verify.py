@@ -1,0 +1,85 @@
+"""Runs the sampling operators on a backend and holds their results to the oracle."""
+
+import functools
+
+import torch
+
+from ascend_ragged import filter_logits, sample, topp_sample
+from support.backends import same_bits
+
+from . import oracle
+
+
+def run(backend, function, *args, **keywords):
+    """`backend.run`, with the keywords' tensors placed and watched too."""
+
+    def call(*placed):
+        return function(
+            *placed[: len(args)], **dict(zip(keywords, placed[len(args) :], strict=True))
+        )
+
+    return backend.run(call, *args, *keywords.values())
+
+
+def spread_uniform(rows):
+    """Random, but with both ends of the range where there are rows to spare."""
+    uniform = torch.rand(rows)
+    uniform[2::7], uniform[4::9] = 0, 1
+    return uniform
+
+
+class Batch:
+    def __init__(self, logits, uniform=None, **settings):
+        self.logits, self.settings = logits, settings
+        self.uniform = spread_uniform(len(logits)) if uniform is None else uniform
+
+    def settings_of(self, row):
+        return {
+            name: value[row].item() if isinstance(value, torch.Tensor) else value
+            for name, value in self.settings.items()
+        }
+
+    @functools.cached_property
+    def rows(self):
+        logits = self.logits.detach().double().numpy()
+        return [oracle.Row(x, **self.settings_of(i)) for i, x in enumerate(logits)]
+
+    def assert_filtered(self, filtered):
+        assert (filtered.dtype, filtered.shape) == (self.logits.dtype, self.logits.shape)
+        filtered = filtered.detach().cpu()
+        kept = filtered != -torch.inf
+        sound = torch.tensor([not row.poisoned for row in self.rows], dtype=torch.bool)
+        assert filtered[~sound].isnan().all()
+        for i, (row, mask) in enumerate(zip(self.rows, kept.numpy(), strict=True)):
+            assert row.poisoned or row.may_keep(mask), (
+                f"row {i} with {self.settings_of(i)} keeps {mask.sum()} tokens, "
+                f"expected the best {row.fewest} to {row.most}"
+            )
+        assert same_bits(filtered[sound], self.logits.masked_fill(~kept, -torch.inf)[sound])
+
+    def assert_drawn(self, tokens):
+        assert (tokens.dtype, tokens.shape) == (torch.int64, (len(self.logits),))
+        draws = zip(self.rows, tokens.tolist(), self.uniform.flatten().tolist(), strict=True)
+        for i, (row, token, u) in enumerate(draws):
+            assert row.may_draw(token, u), f"row {i} with {self.settings_of(i)}, u {u}: {token}"
+
+    def verify(self, backend):
+        self.assert_filtered(run(backend, filter_logits, self.logits, **self.settings))
+        self.assert_drawn(run(backend, sample, self.logits, uniform=self.uniform, **self.settings))
+
+
+def running_sums(rows, vocabulary, dtype=torch.float32):
+    probabilities = (3 * torch.randn(rows, vocabulary)).double().softmax(1)
+    return probabilities.sort(descending=True).values.cumsum(1).to(dtype)
+
+
+def assert_selected(results, cum_probs, top_p, uniform):
+    index, count = results
+    assert index.dtype == count.dtype == torch.int32
+    assert (index.shape, count.shape) == ((len(cum_probs), 1), (len(cum_probs),))
+    arrays = (t.float().numpy() for t in (cum_probs, top_p.flatten(), uniform.flatten()))
+    assert (index.cpu().flatten().tolist(), count.tolist()) == oracle.topp_sample(*arrays)
+
+
+def verify_topp_sample(backend, *arguments):
+    assert_selected(backend.run(topp_sample, *arguments), *arguments)
