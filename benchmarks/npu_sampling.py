@@ -12,7 +12,7 @@ import ascend_ragged
 TARGETS = Targets(traffic=6)
 
 
-def run(settings: Settings) -> None:
+def _run_logits(settings: Settings) -> None:
     counts = Counts(f"Sampling, float32 rows of {VOCABULARY:,}", "a row")
     single_rows = {}
     for rows in (1, 32):
@@ -34,13 +34,6 @@ def run(settings: Settings) -> None:
                 if rows == 1:
                     single_rows[name] = record.kernels
 
-        name = f"topp_sample, B={rows}"
-        if settings.wants_row(name):
-            sums = torch.linspace(0, 1, VOCABULARY).repeat(rows, 1).to("npu")
-            p = torch.full((1, 1), TOP_P).to("npu")
-            # A search reads little of `sums`, so the bounds for large inputs do not apply.
-            counts.add(name, partial(ascend_ragged.topp_sample, sums, p, u), [u], rows, Targets())
-
     cores = Table(
         f"One row on the host model's {CORES} cores, launch by launch",
         ["workload", "cores".ljust(24), "estimated us".ljust(36)],
@@ -51,3 +44,32 @@ def run(settings: Settings) -> None:
             ", ".join(str(launch.blocks) for launch in launches),
             ", ".join(f"{launch.estimated_us:.1f}" for launch in launches),
         )
+
+
+def _run_topp_sample(settings: Settings) -> None:
+    # A search reads little of its input, so traffic relative to it would say nothing.
+    table = Table(
+        f"topp_sample on the host model, float32 rows of {VOCABULARY:,}",
+        ["workload", "bytes a row", "transfers a row", "cores", "estimated us"],
+    )
+    for rows in (1, 32, 512):
+        name = f"topp_sample, B={rows}"
+        if not settings.wants_row(name):
+            continue
+        sums = torch.linspace(0, 1, VOCABULARY).repeat(rows, 1).to("npu")
+        p = torch.full((1, 1), TOP_P).to("npu")
+        u = torch.rand(rows, generator=torch.Generator().manual_seed(0)).to("npu")
+        with npu_model.record() as record:
+            ascend_ragged.topp_sample(sums, p, u)
+        table.add(
+            name,
+            f"{record.gm_bytes / rows:.0f}",
+            f"{record.transfers / rows:.1f}",
+            str(max(launch.blocks for launch in record.kernels)),
+            f"{record.estimated_us:.1f}",
+        )
+
+
+def run(settings: Settings) -> None:
+    _run_logits(settings)
+    _run_topp_sample(settings)
