@@ -85,18 +85,19 @@ at::Tensor scatter_rows(const at::Tensor& tokens, const at::Tensor& indices, int
 
   const Chip chip = chip_of(device);
   const at::Tensor source = row_major(tokens), index = row_major(indices);
+  const int64_t row_bytes = out.nbytes() / rows;
+  const auto shares = padding::plan_rows(chip, rows, row_bytes);
+  const bool surveys = padding::surveys_first(shares, count, index.element_size());
   const auto survey = grouping::plan_survey(chip, count);
   const Workspace findings(device, {survey.cores * kBlockBytes});
-  if (count > 0) {
+  if (surveys) {
     launch(op, device, survey.cores, aclrtlaunch_ragged_survey, address(index), findings[0],
            nullptr, nullptr, count, survey.share, rows - 1, 0, rows - 1, 0, index.element_size());
   }
-  const int64_t row_bytes = out.nbytes() / rows;
-  const auto shares = padding::plan_rows(chip, rows, row_bytes);
   const auto poison = poison_of(out.scalar_type());
   launch(op, device, shares.cores, aclrtlaunch_ragged_scatter_rows, address(source), address(index),
          findings[0], address(out), count, row_bytes, shares.share, poison[0], poison[1], rows,
-         index.element_size(), survey.cores);
+         index.element_size(), surveys ? survey.cores : 0);
   return out;
 }
 

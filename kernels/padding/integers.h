@@ -35,21 +35,30 @@ class IntegerReader {
 
 class IntegerWriter {
  public:
-  __aicore__ inline explicit IntegerWriter(TPipe& pipe) { pipe.InitBuffer(tiles_, 2, kTile * 8); }
+  __aicore__ inline explicit IntegerWriter(TPipe& pipe, int32_t tile = kTile) {
+    pipe.InitBuffer(tiles_, 2, tile * 8);
+  }
 
   // Writes `words` words as they are, or widened where the array's elements have 8 bytes.
   __aicore__ inline void write(GM_ADDR array, int32_t bytes_each, int64_t first,
                                const Ub<int32_t>& values, int32_t words) {
     if (words == 0) return;
-    Ub<int32_t> raw = tiles_.AllocTensor<int32_t>();
+    const Ub<int32_t> raw = claim();
     if (bytes_each == 8) {
       vec::cast(as<int64_t>(raw), values, AscendC::RoundMode::CAST_NONE, words);
     } else {
       vec::copy(raw, values, words);
     }
+    send(array, first * (bytes_each / 4), raw, words * (bytes_each / 4));
+  }
+
+  // A buffer to compute in, which must then be sent.
+  __aicore__ inline Ub<int32_t> claim() { return tiles_.AllocTensor<int32_t>(); }
+
+  __aicore__ inline void send(GM_ADDR array, int64_t first_word, Ub<int32_t> raw, int32_t words) {
     tiles_.EnQue(raw);
     raw = tiles_.DeQue<int32_t>();
-    store(global<int32_t>(array)[first * (bytes_each / 4)], raw, words * (bytes_each / 4));
+    store(global<int32_t>(array)[first_word], raw, words);
     tiles_.FreeTensor(raw);
   }
 
@@ -60,8 +69,8 @@ class IntegerWriter {
 // Work across the lanes of a tile.
 class Lanes {
  public:
-  __aicore__ inline explicit Lanes(TPipe& pipe)
-      : iota_(vec::new_iota(pipe, kTile)),
+  __aicore__ inline explicit Lanes(TPipe& pipe, int32_t iota_lanes = kTile)
+      : iota_(vec::new_iota(pipe, iota_lanes)),
         offsets_(scratch<int32_t>(pipe, kTile)),
         shifted_(scratch<int32_t>(pipe, kTile)),
         staged_(scratch<int32_t>(pipe, kBlockWords + kTile)),

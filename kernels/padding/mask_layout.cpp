@@ -12,7 +12,7 @@ struct MaskOutputs {
   GM_ADDR used_lengths;
 };
 
-// A tile holds several whole rows, or else a piece of one.
+// A tile holds several short rows, or else one row or a piece of it.
 class MaskWalk {
  public:
   __aicore__ inline MaskWalk(TPipe& pipe, MaskReader& used, MaskReader& unused, int64_t width,
@@ -45,6 +45,7 @@ class MaskWalk {
         unused_.take(kept_bits_, count);
         vec::bit_or(kept_bits_, kept_bits_, used_bits_, vec::mask_words(count));
       }
+      const int32_t kept_earlier = row_kept;
       const int32_t kept =
           measure(unused_.present() ? kept_bits_ : used_bits_, count, rows, row_kept);
       if (out != nullptr) {
@@ -55,7 +56,8 @@ class MaskWalk {
         if (unused_.present()) measure(used_bits_, count, rows, row_used);
         writer_.write(out->used_lengths, 4, first / width_, lengths_, rows);
       } else if (rows > 0) {
-        found.peak = larger(found.peak, lanes_.largest(lengths_, rows));
+        const int32_t longest = rows > 1 ? lanes_.largest(lengths_, rows) : kept_earlier + kept;
+        found.peak = larger(found.peak, longest);
       }
       found.count += kept;
       first += count;
@@ -65,7 +67,8 @@ class MaskWalk {
 
  private:
   __aicore__ inline int32_t tile_at(int64_t first) const {
-    if (width_ > kTile) return fitting(width_ - first % width_, kTile);
+    // Finding the ends of a few rows costs more than giving each a tile.
+    if (width_ > kTile / 4) return fitting(width_ - first % width_, kTile);
     return fitting(end_ - first, static_cast<int32_t>(kTile / width_ * width_));
   }
 

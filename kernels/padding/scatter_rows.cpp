@@ -16,6 +16,26 @@ class Scatter {
         runs_(pipe, lanes_),
         targets_(vec::zeros<int32_t>(pipe, kTile)) {}
 
+  // Whether the indices are in range and never fall. Tiles overlap by one index.
+  __aicore__ inline bool is_in_order(TPipe& pipe, int32_t all_rows) {
+    if (count_ == 0) return true;
+    const int32_t lanes = fitting(count_, kTile);
+    reader_.fetch(indices_, 0, lanes);
+    const Ub<int32_t> falls = scratch<int32_t>(pipe, kTile);
+    const Ub<int32_t> worst = vec::zeros<int32_t>(pipe, kTile);
+    for (int64_t first = 0; first < count_; first += kTile - 1) {
+      const int32_t tile = fitting(count_ - first, kTile);
+      const int64_t next = first + kTile - 1;
+      if (next < count_) reader_.fetch(indices_, next, fitting(count_ - next, kTile));
+      reader_.take(targets_, indices_, tile);
+      vec::clamp(targets_, targets_, -1, all_rows, tile);
+      lanes_.shift(falls, targets_, 1, 0, tile);
+      vec::sub(falls, falls, targets_, tile);
+      vec::max(worst, worst, falls, tile);
+    }
+    return indices_.at(count_ - 1) < all_rows && lanes_.largest(worst, lanes) == 0;
+  }
+
   // For indices that are in range and never fall.
   __aicore__ inline void in_order() {
     const int64_t end = mover_.end_row();
@@ -128,6 +148,7 @@ class Scatter {
 
 }  // namespace ascend_ragged::device
 
+// `survey_cores` is 0 where no survey came first.
 extern "C" __global__ __aicore__ void ragged_scatter_rows(
     GM_ADDR tokens, GM_ADDR indices, GM_ADDR findings, GM_ADDR padded, int64_t count,
     int64_t row_bytes, int64_t share, int64_t poison_low, int64_t poison_high, int32_t rows,
@@ -137,8 +158,9 @@ extern "C" __global__ __aicore__ void ragged_scatter_rows(
   TPipe pipe;
   RowMover mover(pipe, padded, tokens, rows, row_bytes, share);
   Scatter scatter(pipe, mover, Integers(indices, index_bytes), count);
-  if (count == 0 ||
-      !(read_findings(pipe, findings, survey_cores) & ascend_ragged::grouping::kDisordered)) {
+  using ascend_ragged::grouping::kDisordered;
+  if (survey_cores > 0 ? !(read_findings(pipe, findings, survey_cores) & kDisordered)
+                       : scatter.is_in_order(pipe, rows)) {
     scatter.in_order();
   } else if (!scatter.in_any_order(pipe, rows)) {
     mover.filler().choose(poison_low, poison_high);

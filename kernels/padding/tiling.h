@@ -6,6 +6,8 @@
 namespace ascend_ragged::padding {
 
 constexpr int32_t kTile = 1024;  // Ids, indices or mask elements.
+// Packing costs mostly by the instruction, so its tiles are as long as UB allows.
+constexpr int32_t kIdTile = 2816;
 // Positions are int32 on the vector unit, where an int64 that is too large becomes 2^31 - 1.
 constexpr int64_t kMaxPositions = 0x7FFFFFFE;
 
@@ -27,6 +29,11 @@ inline Shares split(const Chip& chip, int64_t work, int64_t least, int64_t multi
 // Shares of the output's bytes, so that one long row also spreads over the cores.
 inline Shares plan_rows(const Chip& chip, int64_t rows, int64_t row_bytes) {
   return split(chip, rows * row_bytes, planning::at_most(256 * row_bytes, 16384), 512);
+}
+
+// Every core checking every index saves a launch, as long as the indices are few beside the rows.
+inline bool surveys_first(const Shares& shares, int64_t count, int64_t index_bytes) {
+  return count > 6 * kTile || (count > kTile && 8 * count * index_bytes > shares.share);
 }
 
 // Shares of the ids. A row without any counts as one.

@@ -5,21 +5,23 @@
 
 namespace ascend_ragged::device {
 
+using padding::kIdTile;
+
 class Unpad {
  public:
   __aicore__ inline Unpad(TPipe& pipe, const Integers& ids, const Integers& lengths, int32_t width)
       : ids_(ids),
         lengths_(lengths),
         width_(width),
+        tile_(width > kIdTile / kTile ? kIdTile : kTile),
         reader_(pipe),
-        writer_(pipe),
-        lanes_(pipe),
+        writer_(pipe, kIdTile),
+        lanes_(pipe, kIdTile),
         per_row_(vec::zeros<int32_t>(pipe, kTile)),
-        a_(vec::zeros<int32_t>(pipe, kTile)),
-        b_(vec::zeros<int32_t>(pipe, kTile)),
-        wide_(vec::zeros<int32_t>(pipe, 2 * kTile)),
-        keep_(vec::new_mask(pipe, 2 * kTile)) {
-    pipe.InitBuffer(id_tiles_, 2, kTile * 8);
+        a_(vec::zeros<int32_t>(pipe, kIdTile)),
+        b_(vec::zeros<int32_t>(pipe, kIdTile)),
+        keep_(vec::new_mask(pipe, 2 * kIdTile)) {
+    pipe.InitBuffer(id_tiles_, 2, kIdTile * 8);
   }
 
   // The padding of rows [begin, end), with a peak of 1 if their values are bad.
@@ -62,9 +64,9 @@ class Unpad {
   __aicore__ inline int32_t pack(GM_ADDR packed, GM_ADDR shifts, int32_t shift_bytes, int64_t begin,
                                  int64_t end, int32_t dropped) {
     fetch(begin, end);
-    for (int64_t first = begin; first < end; first += kTile) {
-      const int32_t count = fitting(end - first, kTile);
-      if (first + kTile < end) fetch(first + kTile, end);
+    for (int64_t first = begin; first < end; first += tile_) {
+      const int32_t count = fitting(end - first, tile_);
+      if (first + tile_ < end) fetch(first + tile_, end);
       flag_kept(first, count);
       vec::equal(keep_, a_, -1, count);
       const int32_t kept = vec::compress(b_, lanes_.iota(), keep_, count);
@@ -76,10 +78,12 @@ class Unpad {
         writer_.write(shifts, shift_bytes, first - dropped, b_, kept);
         if (ids_.is_64_bit()) {
           // Widening -1 flags both words of an id.
-          vec::cast(as<int64_t>(wide_), a_, AscendC::RoundMode::CAST_NONE, count);
-          vec::equal(keep_, wide_, -1, 2 * count);
-          vec::compress(wide_, raw, keep_, 2 * count);
-          writer_.write(packed, 4, 2 * (first - dropped), wide_, 2 * kept);
+          const Ub<int32_t> wide = writer_.claim();
+          vec::cast(as<int64_t>(wide), a_, AscendC::RoundMode::CAST_NONE,
+                    round_up(count, kRepeatWords));
+          vec::equal(keep_, wide, -1, 2 * count);
+          vec::compress(wide, raw, keep_, 2 * count);
+          writer_.send(packed, 2 * (first - dropped), wide, 2 * kept);
         } else {
           vec::compress(b_, raw, keep_, count);
           writer_.write(packed, 8, first - dropped, b_, kept);
@@ -102,7 +106,7 @@ class Unpad {
   }
 
   __aicore__ inline void fetch(int64_t first, int64_t end) {
-    const int32_t count = fitting(end - first, kTile);
+    const int32_t count = fitting(end - first, tile_);
     reader_.fetch(lengths_, first / width_, rows_touched(first, count));
     Ub<int32_t> raw = id_tiles_.AllocTensor<int32_t>();
     ids_.load_to(raw, first, count);
@@ -118,10 +122,10 @@ class Unpad {
     vec::mul(b_, lanes_.iota(), width_, rows);
     vec::add(per_row_, per_row_, b_, rows);
     vec::add(per_row_, per_row_, -column, rows);
-    // Each lane's row. Only a row's last kTile columns matter, which keeps the floats exact.
-    const int32_t period = smaller(width_, kTile);
+    // Each lane's row. Only a row's last tile_ columns matter, which keeps the floats exact.
+    const int32_t period = smaller(width_, tile_);
     const Ub<float> quotients = as<float>(b_);
-    vec::add(a_, lanes_.iota(), larger(column - (width_ - period), -kTile), count);
+    vec::add(a_, lanes_.iota(), larger(column - (width_ - period), -tile_), count);
     vec::max(a_, a_, 0, count);
     vec::cast(quotients, a_, AscendC::RoundMode::CAST_NONE, count);
     vec::add(quotients, quotients, 0.5f, count);
@@ -135,11 +139,12 @@ class Unpad {
 
   Integers ids_, lengths_;
   int32_t width_;
+  int32_t tile_;  // In ids. A tile touches at most kTile rows.
   IntegerReader reader_;
   IntegerWriter writer_;
   Lanes lanes_;
   InQueue id_tiles_;
-  Ub<int32_t> per_row_, a_, b_, wide_;
+  Ub<int32_t> per_row_, a_, b_;
   vec::Mask keep_;
 };
 
