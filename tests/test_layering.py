@@ -25,6 +25,7 @@ RULES = {
     "includes_start_at_the_root": ("csrc/**/*", INCLUDE + r"\.\./"),
     "kernel_includes_stay_inside": ("kernels/**/*", INCLUDE + r"(\.\./\.\./|tests/)"),
     "package_knows_no_tests": ("python/**/*", IMPORT + r"(tests|npu_model|support|pytest)\b"),
+    "package_knows_no_transformers": ("python/**/*", IMPORT + r"transformers\b"),
     "examples_know_no_tests": ("examples/**/*", IMPORT + r"(tests|npu_model|support|pytest)\b"),
     "oracles_never_call_our_ops": ("tests/**/oracle.py", r"ascend_ragged|^\s*from\s+\."),
 }

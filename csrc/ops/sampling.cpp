@@ -1,6 +1,7 @@
 #include "csrc/ops/sampling.h"
 
 #include <cfloat>
+#include <cmath>
 
 namespace ascend_ragged {
 namespace {
@@ -27,6 +28,12 @@ void check_uniform(const char* op, const at::Tensor& uniform, Argument rows) {
   check_per_row(op, {"uniform", uniform}, rows);
 }
 
+// Python prints no sign on a NaN, and 0/0 has one on x86.
+template <typename T>
+T printable(T value) {
+  return value == value ? value : std::abs(value);
+}
+
 template <typename T>
 void check_range_if_asked(const char* op, Argument values, T highest, const char* expected) {
   if (!checks_values()) return;
@@ -34,7 +41,7 @@ void check_range_if_asked(const char* op, Argument values, T highest, const char
   for (int64_t row = 0; row < dense.numel(); ++row) {
     const T value = dense.const_data_ptr<T>()[row];
     TORCH_CHECK_VALUE(value >= 0 && value <= highest, op, ": ", values.name, "[", row, "] is ",
-                      value, ", expected ", expected);
+                      printable(value), ", expected ", expected);
   }
 }
 
@@ -42,8 +49,8 @@ template <typename Number, typename T>
 void check_setting(const char* op, const char* name, Number number,
                    const std::optional<at::Tensor>& per_row, const at::Tensor& logits, T highest,
                    const char* expected) {
-  TORCH_CHECK_VALUE(number >= 0 && number <= highest, op, ": ", name, " is ", number, ", expected ",
-                    expected);
+  TORCH_CHECK_VALUE(number >= 0 && number <= highest, op, ": ", name, " is ", printable(number),
+                    ", expected ", expected);
   if (!per_row) return;
   (std::is_integral_v<T> ? check_integer : check_float)(op, {name, *per_row});
   check_per_row(op, {name, *per_row}, {"logits", logits});

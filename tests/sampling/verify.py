@@ -64,8 +64,10 @@ class Batch:
             assert row.may_draw(token, u), f"row {i} with {self.settings_of(i)}, u {u}: {token}"
 
     def verify(self, backend):
-        self.assert_filtered(run(backend, filter_logits, self.logits, **self.settings))
+        filtered = run(backend, filter_logits, self.logits, **self.settings)
+        self.assert_filtered(filtered)
         self.assert_drawn(run(backend, sample, self.logits, uniform=self.uniform, **self.settings))
+        return filtered
 
 
 def running_sums(rows, vocabulary, dtype=torch.float32):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .._registry import ops
+
 _DEGREE, _SEPARATION, _DISCARDED = 31, 3, 310
 
 
@@ -24,21 +26,35 @@ def _first_draw(seed: int) -> int:
     return _draws(seed, 1)[0]
 
 
-@torch.compiler.assume_constant_result
-def _row_draws(seeds: tuple[int, ...], rows: int) -> list[int]:
+def _row_draws(seeds: Sequence[int], rows: int) -> list[int]:
     if len(seeds) <= 1:
         return _draws(seeds[0] if seeds else 0, rows)
     return [_first_draw(seeds[row] if row < len(seeds) else 0) for row in range(rows)]
+
+
+def _uniform(seeds: Sequence[int], rows: int) -> Tensor:
+    # RAND_MAX is 2^31 once it is a float.
+    return torch.tensor(_row_draws(seeds, rows), dtype=torch.float32, device="cpu") / 2**31
+
+
+def _fake(seeds: Sequence[int], rows: int) -> Tensor:
+    return torch.empty(rows, dtype=torch.float32, device="cpu")
+
+
+# An operator, so that a compiled graph holds neither the seeds nor the batch size as constants.
+_NAME = "ascend_ragged::_glibc_uniform"
+torch.library.define(
+    _NAME, "(SymInt[] seeds, SymInt rows) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,)
+)
+torch.library.impl(_NAME, "default", _uniform)
+torch.library.register_fake(_NAME, _fake)
 
 
 def atb_uniform(seeds: Sequence[int], rows: int, device: torch.device) -> Tensor:
     for i, seed in enumerate(seeds):
         if not isinstance(seed, int) or not 0 <= seed < 2**32:
             raise ValueError(f"topp_sample: rand_seed[{i}] is {seed}, expected an int in [0, 2^32)")
-    # RAND_MAX is 2^31 once it is a float.
-    uniform = (
-        torch.tensor(_row_draws(tuple(seeds), rows), dtype=torch.float32, device="cpu") / 2**31
-    )
+    uniform = ops._glibc_uniform.default(list(seeds), rows)
     if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
         return uniform.pin_memory().to(device, non_blocking=True)
     return uniform.to(device)

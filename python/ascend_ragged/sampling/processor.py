@@ -28,7 +28,6 @@ class LogitsFilter:
         )
         # At temperature 0 one token is left, and its scale does not matter.
         if isinstance(temperature, Tensor):
-            return kept / torch.where(temperature == 0, 1, temperature).reshape(-1, 1).to(
-                kept.dtype
-            )
+            divisor = torch.where(temperature == 0, 1, temperature.float()).reshape(-1, 1)
+            return (kept / divisor).to(kept.dtype)
         return kept if temperature in (0, 1) else kept / temperature
