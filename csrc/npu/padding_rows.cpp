@@ -19,6 +19,8 @@
 namespace ascend_ragged::npu {
 namespace {
 
+using padding::ScatterPhase;
+
 // Sixteen bytes of NaN, of -1 for integers, or of true.
 std::array<int64_t, 2> poison_of(at::ScalarType type) {
   constexpr int64_t kAllTrue = 0x0101010101010101;
@@ -87,17 +89,21 @@ at::Tensor scatter_rows(const at::Tensor& tokens, const at::Tensor& indices, int
   const at::Tensor source = row_major(tokens), index = row_major(indices);
   const int64_t row_bytes = out.nbytes() / rows;
   const auto shares = padding::plan_rows(chip, rows, row_bytes);
-  const bool surveys = padding::surveys_first(shares, count, index.element_size());
   const auto survey = grouping::plan_survey(chip, count);
-  const Workspace findings(device, {survey.cores * kBlockBytes});
-  if (surveys) {
+  const auto first_phase = padding::plan_scatter(shares, survey.cores, count, index.element_size());
+  const Workspace findings(device, {shares.cores * kBlockBytes});
+  if (first_phase == ScatterPhase::kAfterSurvey) {
     launch(op, device, survey.cores, aclrtlaunch_ragged_survey, address(index), findings[0],
            nullptr, nullptr, count, survey.share, rows - 1, 0, rows - 1, 0, index.element_size());
   }
   const auto poison = poison_of(out.scalar_type());
-  launch(op, device, shares.cores, aclrtlaunch_ragged_scatter_rows, address(source), address(index),
-         findings[0], address(out), count, row_bytes, shares.share, poison[0], poison[1], rows,
-         index.element_size(), surveys ? survey.cores : 0);
+  const auto run = [&](ScatterPhase phase) {
+    launch(op, device, shares.cores, aclrtlaunch_ragged_scatter_rows, address(source),
+           address(index), findings[0], address(out), count, row_bytes, shares.share, poison[0],
+           poison[1], rows, index.element_size(), survey.cores, phase);
+  };
+  run(first_phase);
+  if (first_phase == ScatterPhase::kAttempt) run(ScatterPhase::kRepair);
   return out;
 }
 

@@ -29,6 +29,11 @@ class IntegerReader {
     tiles_.FreeTensor(raw);
   }
 
+  __aicore__ inline void drop() {
+    Ub<int32_t> raw = tiles_.DeQue<int32_t>();
+    tiles_.FreeTensor(raw);
+  }
+
  private:
   InQueue tiles_;
 };

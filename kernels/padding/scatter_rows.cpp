@@ -1,9 +1,28 @@
 // padded[indices[i]] = tokens[i], and zeros elsewhere. Each core owns a share of the output and
-// looks for the tokens that belong there, so every byte is written once.
+// looks for the tokens that belong there, so no byte has two writers.
 #include "../grouping/findings.h"
 #include "row_mover.h"
 
 namespace ascend_ragged::device {
+
+// Indices `first` to `last` are in range and never fall. `last` is -1 if a fault was found.
+struct Stretch {
+  int64_t first, last;
+};
+
+// Whether the cores' stretches overlap to cover all `count` indices.
+__aicore__ inline bool stretches_cover(TPipe& pipe, GM_ADDR stretches, int64_t count) {
+  const int32_t words = 4 * AscendC::GetBlockNum();
+  const Ub<int32_t> pairs = scratch<int32_t>(pipe, words);
+  load_for_scalar(pairs, global<int32_t>(stretches), words);
+  int32_t reached = 0;
+  for (int32_t word = 0; word < words; word += 4) {
+    const int32_t last = pairs.GetValue(word + 2);
+    if (last < 0 || pairs.GetValue(word) > reached) return false;
+    reached = larger(reached, last);
+  }
+  return reached == count - 1;
+}
 
 class Scatter {
  public:
@@ -36,18 +55,26 @@ class Scatter {
     return indices_.at(count_ - 1) < all_rows && lanes_.largest(worst, lanes) == 0;
   }
 
-  // For indices that are in range and never fall.
-  __aicore__ inline void in_order() {
+  // For indices that are in range and never fall. Gives up at one that is not so.
+  __aicore__ inline Stretch in_order(int32_t all_rows) {
     const int64_t end = mover_.end_row();
     // A run waits for the next, which takes its last row if that index repeats.
     int64_t row = 0, token = 0, rows = 0;
-    for (int64_t first = shortly_before(mover_.first_row()); first < count_ && row + rows <= end;) {
+    Stretch seen = {shortly_before(mover_.first_row()), -1};
+    int32_t ahead = 0;  // The size of a tile that is on its way.
+    for (int64_t first = seen.first; first < count_ && row + rows <= end;) {
       const int64_t needed = end - larger(row + rows, mover_.first_row()) + kSlack + 1;
-      const int32_t tile = fitting(smaller(count_ - first, needed), kTile);
-      reader_.fetch(indices_, first, tile);
+      const int32_t tile = ahead > 0 ? ahead : fetch_up_to(first, needed);
+      ahead = fetch_up_to(first + tile, needed - tile);
       reader_.take(targets_, indices_, tile);
+      vec::clamp(targets_, targets_, -1, all_rows, tile);
       for (int32_t left = runs_.find(targets_, tile); left > 0 && row + rows <= end; --left) {
         const Run run = runs_.next();
+        if (run.value < larger<int64_t>(row + rows - 1, 0) || run.value + run.count > all_rows) {
+          if (ahead > 0) reader_.drop();
+          return {0, -1};
+        }
+        seen.last = first + run.position + run.count - 1;
         if (run.value != row + rows || first + run.position != token + rows) {
           mover_.copy(row, token, smaller(rows, run.value - row));
           mover_.fill(row + rows, run.value - row - rows);
@@ -59,8 +86,10 @@ class Scatter {
       }
       first += tile;
     }
+    if (ahead > 0) reader_.drop();
     mover_.copy(row, token, rows);
     mover_.fill(row + rows, end - row - rows);
+    return seen;
   }
 
   // Reads all indices for each window of rows. Returns false, with nothing written, for a bad one.
@@ -90,6 +119,12 @@ class Scatter {
  private:
   static constexpr int32_t kWindow = 8 * kTile;
   static constexpr int32_t kSlack = 128;
+
+  __aicore__ inline int32_t fetch_up_to(int64_t first, int64_t wanted) {
+    const int32_t tile = fitting(larger<int64_t>(smaller(count_ - first, wanted), 0), kTile);
+    if (tile > 0) reader_.fetch(indices_, first, tile);
+    return tile;
+  }
 
   // A position at most kSlack before the first index that reaches `row`.
   __aicore__ inline int64_t shortly_before(int64_t row) const {
@@ -148,20 +183,27 @@ class Scatter {
 
 }  // namespace ascend_ragged::device
 
-// `survey_cores` is 0 where no survey came first.
+// `findings` holds the survey's reports, or the stretches that kAttempt leaves for kRepair.
 extern "C" __global__ __aicore__ void ragged_scatter_rows(
     GM_ADDR tokens, GM_ADDR indices, GM_ADDR findings, GM_ADDR padded, int64_t count,
     int64_t row_bytes, int64_t share, int64_t poison_low, int64_t poison_high, int32_t rows,
-    int32_t index_bytes, int32_t survey_cores) {
+    int32_t index_bytes, int32_t survey_cores, int32_t phase_code) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   using namespace ascend_ragged::device;
+  using ascend_ragged::grouping::kDisordered;
+  using ascend_ragged::padding::ScatterPhase;
+  const auto phase = static_cast<ScatterPhase>(phase_code);
   TPipe pipe;
+  if (phase == ScatterPhase::kRepair && stretches_cover(pipe, findings, count)) return;
   RowMover mover(pipe, padded, tokens, rows, row_bytes, share);
   Scatter scatter(pipe, mover, Integers(indices, index_bytes), count);
-  using ascend_ragged::grouping::kDisordered;
-  if (survey_cores > 0 ? !(read_findings(pipe, findings, survey_cores) & kDisordered)
-                       : scatter.is_in_order(pipe, rows)) {
-    scatter.in_order();
+  if (phase == ScatterPhase::kAttempt) {
+    const Stretch seen = scatter.in_order(rows);
+    write_pair(pipe, findings, AscendC::GetBlockIdx(), seen.first, seen.last);
+  } else if ((phase == ScatterPhase::kCheckAndWrite && scatter.is_in_order(pipe, rows)) ||
+             (phase == ScatterPhase::kAfterSurvey &&
+              !(read_findings(pipe, findings, survey_cores) & kDisordered))) {
+    scatter.in_order(rows);
   } else if (!scatter.in_any_order(pipe, rows)) {
     mover.filler().choose(poison_low, poison_high);
     mover.fill(0, rows);

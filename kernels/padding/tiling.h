@@ -13,6 +13,7 @@ constexpr int64_t kMaxPositions = 0x7FFFFFFE;
 
 enum class UnpadPhase : int32_t { kTally, kPackFromTallies, kTallyAndPack };
 enum class MaskPhase : int32_t { kCount, kSizes, kLayout };
+enum class ScatterPhase : int32_t { kCheckAndWrite, kAfterSurvey, kAttempt, kRepair };
 enum class MaskType : int32_t { kAbsent, kInt8, kInt16, kInt32, kInt64, kFloat16, kFloat32 };
 
 struct Shares {
@@ -31,9 +32,13 @@ inline Shares plan_rows(const Chip& chip, int64_t rows, int64_t row_bytes) {
   return split(chip, rows * row_bytes, planning::at_most(256 * row_bytes, 16384), 512);
 }
 
-// Every core checking every index saves a launch, as long as the indices are few beside the rows.
-inline bool surveys_first(const Shares& shares, int64_t count, int64_t index_bytes) {
-  return count > 6 * kTile || (count > kTile && 8 * count * index_bytes > shares.share);
+// Picks the cheapest way to learn whether the indices are in order, and returns the first phase.
+inline ScatterPhase plan_scatter(const Shares& shares, int64_t survey_cores, int64_t count,
+                                 int64_t index_bytes) {
+  const bool few = count <= 6 * kTile && 8 * count * index_bytes <= shares.share;
+  if (count <= kTile || few) return ScatterPhase::kCheckAndWrite;
+  // A launch costs by its cores, and a repair needs as many as the attempt.
+  return survey_cores < shares.cores ? ScatterPhase::kAfterSurvey : ScatterPhase::kAttempt;
 }
 
 // Shares of the ids. A row without any counts as one.
