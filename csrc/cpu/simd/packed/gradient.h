@@ -35,57 +35,69 @@ SIMD_INLINE void total_products(const Stored* y, const Stored* g,
   fold_rows<Sum, Real>(totals, results);
 }
 
-// Rows of up to `vectors` vectors stay in registers, two at a time, and so are widened only once.
+// A row of `vectors` vectors, widened once and kept in registers.
+template <typename Format, int vectors>
+struct ShortRow {
+  using Stored = typename Format::Stored;
+  static constexpr int kWidth = kLanes<float>, kLast = vectors - 1;
+
+  SIMD_INLINE void read(const Stored* y, const Stored* g, int64_t length, int64_t room) {
+    ys[kLast] = load_within<Format>(y, kLast * kWidth, room);
+    gs[kLast] = load_within<Format>(g, kLast * kWidth, room);
+    auto sum = keep_first<float>(ys[kLast] * gs[kLast], length - kLast * kWidth, 0);
+#pragma GCC unroll 8
+    for (int v = 0; v < kLast; ++v) {
+      ys[v] = load_widened<Format>(y + v * kWidth, kWidth);
+      gs[v] = load_widened<Format>(g + v * kWidth, kWidth);
+      sum = fma(ys[v], gs[v], sum);
+    }
+    total = fold_lanes<Sum, float, 1>(sum);
+  }
+
+  SIMD_INLINE void write(Stored* out, float scale, int64_t room) {
+    if (scale != 1) {
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors; ++v) ys[v] *= scale;
+    }
+#pragma GCC unroll 8
+    for (int v = 0; v < kLast; ++v) {
+      store_narrowed<Format>(out + v * kWidth, ys[v] * (gs[v] - total), kWidth);
+    }
+    store_within<Format>(out, kLast * kWidth, room, ys[kLast] * (gs[kLast] - total));
+  }
+
+  Vector<float> ys[vectors], gs[vectors], total;
+};
+
+// Each row is written after the next is read, which hides the wait for its total.
 template <typename Format, int vectors>
 void short_row_gradient(const ScoreRows& rows) {
   using Stored = typename Format::Stored;
-  constexpr int kWidth = kLanes<float>, kLast = vectors - 1, kAhead = 1024;
+  constexpr int kWidth = kLanes<float>, kAhead = 1024;
   if constexpr (vectors > 1) {
-    if (rows.length <= kLast * kWidth) return short_row_gradient<Format, kLast>(rows);
+    if (rows.length <= (vectors - 1) * kWidth) return short_row_gradient<Format, vectors - 1>(rows);
   }
+  if (rows.rows == 0) return;
   const auto* y = static_cast<const Stored*>(rows.values);
   const auto* g = static_cast<const Stored*>(rows.gradient);
   auto* out = static_cast<Stored*>(rows.out);
   const int64_t length = rows.length, room = rows.room, last_row = (rows.rows - 1) * length;
   const float scale = rows.scale;
+  ShortRow<Format, vectors> even, odd;
+  even.read(y, g, length, room);
   for (int64_t first = 0; first <= last_row; first += 2 * length) {
-    const int64_t starts[2] = {first, lesser(first + length, last_row)};
-    Vector<float> ys[2][vectors], gs[2][vectors], sums[2];
-#pragma GCC unroll 2
-    for (int i = 0; i < 2; ++i) {
-      ys[i][kLast] = load_within<Format>(y, starts[i] + kLast * kWidth, room);
-      gs[i][kLast] = load_within<Format>(g, starts[i] + kLast * kWidth, room);
-    }
-#pragma GCC unroll 2
-    for (int i = 0; i < 2; ++i) {
-      sums[i] = keep_first<float>(ys[i][kLast] * gs[i][kLast], length - kLast * kWidth, 0);
-#pragma GCC unroll 8
-      for (int v = 0; v < kLast; ++v) {
-        ys[i][v] = load_widened<Format>(y + starts[i] + v * kWidth, kWidth);
-        gs[i][v] = load_widened<Format>(g + starts[i] + v * kWidth, kWidth);
-        sums[i] = fma(ys[i][v], gs[i][v], sums[i]);
-      }
-    }
+    const int64_t second = lesser(first + length, last_row);
+    const int64_t third = lesser(second + length, last_row);
 #pragma GCC unroll 8
     for (int at = 0; at < 2 * vectors * kWidth; at += 64 / sizeof(Stored)) {
       __builtin_prefetch(y + first + kAhead + at);
       __builtin_prefetch(g + first + kAhead + at);
       __builtin_prefetch(out + first + kAhead + at);
     }
-    const auto totals = fold_lanes<Sum, float, 2>(fold_pair<Sum, float, 1>(sums[0], sums[1]));
-#pragma GCC unroll 2
-    for (int i = 0; i < 2; ++i) {
-      if (scale != 1) {
-#pragma GCC unroll 8
-        for (int v = 0; v < vectors; ++v) ys[i][v] *= scale;
-      }
-#pragma GCC unroll 8
-      for (int v = 0; v < vectors; ++v) {
-        const auto result = ys[i][v] * (gs[i][v] - totals[i]);
-        v < kLast ? store_narrowed<Format>(out + starts[i] + v * kWidth, result, kWidth)
-                  : store_within<Format>(out, starts[i] + v * kWidth, room, result);
-      }
-    }
+    odd.read(y + second, g + second, length, room - second);
+    even.write(out + first, scale, room - first);
+    even.read(y + third, g + third, length, room - third);
+    odd.write(out + second, scale, room - second);
   }
 }
 
