@@ -24,11 +24,11 @@ def chi_square_p_value(tokens, probabilities):
 def test_frequencies(source, backend):
     rows = 1000 if backend.kind == "model" else 20_000
     row, settings = torch.randn(16), {"temperature": 1.3, "top_k": 12, "top_p": 0.85}
-    counting, fixed = torch.arange(rows), torch.full((rows,), 7)
+    counting = torch.arange(rows)
     randomness = {
         "torch": {},
-        "seeds": {"seeds": counting, "offsets": fixed},
-        "offsets": {"seeds": fixed, "offsets": counting},
+        "seeds": {"seeds": counting, "offsets": torch.zeros_like(counting)},
+        "offsets": {"seeds": torch.full_like(counting, 7), "offsets": counting},
     }[source]
     tokens = run(backend, sample, row.repeat(rows, 1), **settings, **randomness)
     assert chi_square_p_value(tokens, oracle.Row(row.numpy(), **settings).probabilities()) > 1e-3
