@@ -15,14 +15,18 @@ void check_index(const char* op, const at::Tensor& index, Argument rows, NodeCou
   TORCH_CHECK_VALUE(index.dim() == 1 && index.size(0) == edges, op, ": index has shape ",
                     index.sizes(), ", expected [", edges, "], an id for each row");
   check_same_device(op, {"index", index}, rows);
+  check_node_count(op, nodes, edges);
+}
+
+}  // namespace
+
+void check_node_count(const char* op, NodeCount nodes, int64_t edges) {
   if (!nodes.value) return;
   TORCH_CHECK_VALUE(*nodes.value >= 0, op, ": ", nodes.name, " is ", *nodes.value,
                     ", expected 0 or more");
   TORCH_CHECK_VALUE(*nodes.value > 0 || edges == 0, op, ": ", nodes.name,
                     " is 0, expected 1 or more for ", edges, " edges");
 }
-
-}  // namespace
 
 void guard_graph_softmax(const at::Tensor& src, const at::Tensor& index,
                          std::optional<int64_t> num_nodes) {

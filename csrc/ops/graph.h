@@ -15,6 +15,8 @@ struct NodeCount {
   int64_t largest_id() const { return value ? *value - 1 : INT64_MAX; }
 };
 
+void check_node_count(const char* op, NodeCount nodes, int64_t edges);
+
 // Shapes, types and devices. These read no element.
 void guard_graph_softmax(const at::Tensor& src, const at::Tensor& index,
                          std::optional<int64_t> num_nodes);

@@ -34,4 +34,11 @@ __aicore__ inline void narrow(const Ub<uint8_t>& raw, FloatType type, const Ub<f
   }
 }
 
+// For results that were not computed in their `result_place`.
+__aicore__ inline void narrow_or_copy(const Ub<uint8_t>& raw, FloatType type,
+                                      const Ub<float>& results, int32_t count) {
+  if (type == FloatType::kFloat32) vec::copy(as<float>(raw), results, count);
+  narrow(raw, type, results, count);
+}
+
 }  // namespace ascend_ragged::device

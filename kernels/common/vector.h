@@ -114,6 +114,16 @@ __aicore__ inline void clamp(const Ub<T>& to, const Ub<T>& a, typename Scalar<T>
   min(to, to, high, count);
 }
 
+// to[i] = a[i] / divisor, for a[i] below 2^20. A2 has no integer division.
+__aicore__ inline void quotients(const Ub<int32_t>& to, const Ub<int32_t>& a, int32_t divisor,
+                                 int32_t count) {
+  const Ub<float> real = as<float>(to);
+  cast(real, a, AscendC::RoundMode::CAST_NONE, count);
+  add(real, real, 0.5f, count);
+  mul(real, real, 1.0f / static_cast<float>(divisor), count);
+  cast(to, real, AscendC::RoundMode::CAST_FLOOR, count);
+}
+
 // to[i] = the element `base + offsets[i]` bytes into `from`.
 template <typename T>
 __aicore__ inline void gather(const Ub<T>& to, const Ub<T>& from, const Ub<int32_t>& offsets,

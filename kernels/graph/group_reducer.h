@@ -37,11 +37,7 @@ class GroupReducer {
     if (pitch == pitch_) return;
     pitch_ = pitch;
     row_units_ = pitch / unit_floats_;
-    const Ub<float> quotient = as<float>(spare_[0]);
-    vec::cast(quotient, iota_, AscendC::RoundMode::CAST_NONE, units_);
-    vec::add(quotient, quotient, 0.5f, units_);
-    vec::mul(quotient, quotient, 1.0f / static_cast<float>(row_units_), units_);
-    vec::cast(row_of_, quotient, AscendC::RoundMode::CAST_FLOOR, units_);
+    vec::quotients(row_of_, iota_, row_units_, units_);
     vec::mul(row_of_, row_of_, 4, units_);
   }
 

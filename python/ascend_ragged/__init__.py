@@ -1,7 +1,8 @@
 """Fast PyTorch operators for ragged data, on Ascend NPUs and on CPUs."""
 
-from . import _native
+from . import _native, pyg
 from ._native import FallbackWarning, backend
+from .edges import edge_aggregate, edge_dot
 from .graph import graph_softmax, graph_softmax_grad, segment_softmax, segment_softmax_grad
 from .packed import (
     fast_softmax,
@@ -19,12 +20,15 @@ __all__ = [
     "FallbackWarning",
     "LogitsFilter",
     "backend",
+    "edge_aggregate",
+    "edge_dot",
     "fast_softmax",
     "fast_softmax_grad",
     "filter_logits",
     "graph_softmax",
     "graph_softmax_grad",
     "pad_input",
+    "pyg",
     "repeat",
     "sample",
     "segment_softmax",

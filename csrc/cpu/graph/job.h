@@ -34,6 +34,9 @@ struct SoftmaxJob {
   }
 };
 
+// ops.cpp: the range and order of `count` integers, at least one.
+IntegerSummary summarise(Integers integers, int64_t count);
+
 // segments.cpp: groups of adjacent rows. Ids and boundaries must have been checked.
 void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups);
 void run_sorted_ids(const SoftmaxJob& job, Integers ids);

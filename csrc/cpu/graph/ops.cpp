@@ -12,20 +12,6 @@
 namespace ascend_ragged::cpu {
 namespace {
 
-// `count` is at least 1.
-IntegerSummary summarise(Integers integers, int64_t count) {
-  IntegerSummary whole{INT64_MAX, INT64_MIN, true};
-  std::mutex mutex;
-  parallel_ranges(count, 2 * kGrainElements, [&](int64_t begin, int64_t end) {
-    // Shares overlap by one, so that a fall between two is seen.
-    const auto share = graph_kernels().summarise(integers, std::max<int64_t>(begin - 1, 0), end);
-    const std::lock_guard<std::mutex> lock(mutex);
-    whole = {std::min(whole.least, share.least), std::max(whole.greatest, share.greatest),
-             whole.sorted && share.sorted};
-  });
-  return whole;
-}
-
 // Allocates the result and has `route` fill it. Without a gradient this is the softmax.
 template <typename Route>
 at::Tensor run_job(const at::Tensor& values, const at::Tensor* gradient, Route route) {
@@ -100,6 +86,19 @@ at::Tensor segment_softmax_grad(const at::Tensor& ptr, const at::Tensor& softmax
 }
 
 }  // namespace
+
+IntegerSummary summarise(Integers integers, int64_t count) {
+  IntegerSummary whole{INT64_MAX, INT64_MIN, true};
+  std::mutex mutex;
+  parallel_ranges(count, 2 * kGrainElements, [&](int64_t begin, int64_t end) {
+    // Shares overlap by one, so that a fall between two is seen.
+    const auto share = graph_kernels().summarise(integers, std::max<int64_t>(begin - 1, 0), end);
+    const std::lock_guard<std::mutex> lock(mutex);
+    whole = {std::min(whole.least, share.least), std::max(whole.greatest, share.greatest),
+             whole.sorted && share.sorted};
+  });
+  return whole;
+}
 
 TORCH_LIBRARY_IMPL(ascend_ragged, CPU, m) {
   m.impl("graph_softmax", &graph_softmax);

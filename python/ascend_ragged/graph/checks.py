@@ -25,7 +25,7 @@ def _check_index(op: str, index: Tensor, rows_name: str, rows: Tensor) -> None:
     check_same_device(op, "index", index, rows_name, rows)
 
 
-def _check_node_count(op: str, name: str, count: int | None, edges: int) -> None:
+def check_node_count(op: str, name: str, count: int | None, edges: int) -> None:
     if count is None:
         return
     if count < 0:
@@ -38,7 +38,7 @@ def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> N
     op = "graph_softmax"
     _check_rows(op, "src", src)
     _check_index(op, index, "src", src)
-    _check_node_count(op, "num_nodes", num_nodes, src.shape[0])
+    check_node_count(op, "num_nodes", num_nodes, src.shape[0])
 
 
 def graph_softmax_grad(
@@ -48,7 +48,7 @@ def graph_softmax_grad(
     _check_rows(op, "softmax_out", softmax_out)
     check_alike(op, "grad_output", grad_output, "softmax_out", softmax_out)
     _check_index(op, index, "softmax_out", softmax_out)
-    _check_node_count(op, "node_num", node_num, softmax_out.shape[0])
+    check_node_count(op, "node_num", node_num, softmax_out.shape[0])
 
 
 def segment_softmax(src: Tensor, ptr: Tensor) -> None:

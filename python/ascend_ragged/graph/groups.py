@@ -50,13 +50,16 @@ class Groups:
         return maxima.index_select(0, self.ids)
 
     def spread_sum(self, values: Tensor) -> Tensor:
-        """Gives each row its group's sum. A running float32 sum would drift in a large group."""
+        """Gives each row its group's sum."""
+        return self.sums(values).index_select(0, self.ids)
+
+    def sums(self, values: Tensor) -> Tensor:
+        """Each group's sum. A running float32 sum would drift in a large group."""
         if has_float64(values.device):
             ids, terms = self.ids, values.double()
         else:
             ids, terms = self._partial_sums(values)
-        sums = self._table(terms).index_add(0, ids, terms)
-        return sums.to(values.dtype).index_select(0, self.ids)
+        return self._table(terms).index_add(0, ids, terms).to(values.dtype)
 
     def poison_bad_rows(self, values: Tensor) -> Tensor:
         return values.masked_fill(_along_rows(self.bad, values), torch.nan)

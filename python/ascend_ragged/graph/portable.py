@@ -7,12 +7,18 @@ from .._precision import widen
 from .groups import Groups
 
 
+def raise_on_bad_ids(
+    op: str, name: str, index: Tensor, bad: Tensor, count_name: str, count: int | None
+) -> None:
+    if raises_on_bad_values(index) and bad.any():
+        edge = int(bad.nonzero()[0])
+        expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
+        raise IndexError(f"{op}: {name}[{edge}] is {int(index[edge])}, expected {expected}")
+
+
 def _index_groups(op: str, index: Tensor, count_name: str, count: int | None) -> Groups:
     groups = Groups.by_index(index, count)
-    if raises_on_bad_values(index) and groups.bad.any():
-        edge = int(groups.bad.nonzero()[0])
-        expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
-        raise IndexError(f"{op}: index[{edge}] is {int(index[edge])}, expected {expected}")
+    raise_on_bad_ids(op, "index", index, groups.bad, count_name, count)
     return groups
 
 

@@ -1,0 +1,103 @@
+// edge_dot. Each head leaves a few partial sums in a buffer, and whole buffers are then halved by
+// adding neighbours, so that no head needs a horizontal sum of its own.
+#pragma once
+
+#include "csrc/cpu/simd/edges/reader.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+template <typename Format>
+class DotBuffer {
+ public:
+  using Real = typename Format::Real;
+  static constexpr int kStep = kLanes<Real>;
+  static constexpr int kCapacity = 2048;
+
+  DotBuffer(typename Format::Stored* out, int partials) : out_(out), partials_(partials) {}
+
+  // Takes the first `count` lanes.
+  SIMD_INLINE void push(Vector<Real> partials, int count) {
+    store(data_ + size_, partials);
+    if ((size_ += count) >= kCapacity) flush();
+  }
+
+  __attribute__((noinline)) void flush() {
+    const Mask<Real> even = lane_numbers<Real>() * 2;
+    for (int left = partials_; left > 1; left /= 2, size_ /= 2) {
+      for (int i = 0; i < size_; i += 2 * kStep) {
+        const auto a = load<Vector<Real>>(data_ + i), b = load<Vector<Real>>(data_ + i + kStep);
+        store(data_ + i / 2, pick_lanes<Real>(a, b, even) + pick_lanes<Real>(a, b, even + 1));
+      }
+    }
+    for_each_vector<Real>(size_, [&](int64_t i, int lanes) {
+      store_narrowed<Format>(out_ + i, load<Vector<Real>>(data_ + i), lanes);
+    });
+    out_ += size_;
+    size_ = 0;
+  }
+
+ private:
+  alignas(64) Real data_[kCapacity + 3 * kStep] = {};
+  typename Format::Stored* out_;
+  int partials_, size_ = 0;
+};
+
+template <typename Format>
+SIMD_INLINE auto lane_sums(const Reader<Format>& queries, int64_t q, const Reader<Format>& keys,
+                           int64_t k, int64_t depth) {
+  using Real = typename Format::Real;
+  Vector<Real> sum{};
+  int64_t i = 0;
+  for (; i + kLanes<Real> <= depth; i += kLanes<Real>)
+    sum = fma(queries.at(q + i), keys.at(k + i), sum);
+  if (i < depth)
+    sum += keep_first<Real>(queries.at(q + i) * keys.at(k + i), static_cast<int>(depth - i), 0);
+  return sum;
+}
+
+template <typename Format>
+auto long_lane_sums(const Reader<Format>& queries, int64_t q, const Reader<Format>& keys, int64_t k,
+                    int64_t depth, int64_t part) {
+  using Real = typename Format::Real;
+  WideVector<Real> total{};
+  for (int64_t i = 0; i < depth; i += part) {
+    total += __builtin_convertvector(
+        lane_sums(queries, q + i, keys, k + i, lesser(part, depth - i)), WideVector<Real>);
+  }
+  return __builtin_convertvector(total, Vector<Real>);
+}
+
+template <typename Format>
+void dot(const EdgeJob& job, int64_t begin, int64_t end) {
+  constexpr int kStep = kLanes<typename Format::Real>;
+  constexpr int64_t kRowsAhead = 8, kShortSum = 64 * kStep;
+  const Reader<Format> queries(job.first), keys(job.second);
+  const Integers src = job.src, dst = job.dst;
+  const int64_t depth = job.depth, width = job.heads * depth,
+                prefetched = lesser<int64_t>(width, 256);
+  int partials = 1;
+  while (partials < depth && partials < kStep) partials *= 2;
+  DotBuffer<Format> buffer(static_cast<typename Format::Stored*>(job.out) + begin * job.heads,
+                           partials);
+
+  for (int64_t edge = begin; edge < end; ++edge) {
+    const int64_t ahead = lesser(edge + kRowsAhead, end - 1);
+    queries.prefetch(id_at(dst, ahead) * width, prefetched);
+    keys.prefetch(id_at(src, ahead) * width, prefetched);
+    const int64_t q = id_at(dst, edge) * width, k = id_at(src, edge) * width;
+    if (partials == depth) {  // The products themselves are the partial sums.
+      for (int64_t i = 0; i < width; i += kStep) {
+        buffer.push(queries.at(q + i) * keys.at(k + i), lesser<int64_t>(kStep, width - i));
+      }
+    } else if (depth <= kShortSum) {
+      for (int64_t i = 0; i < width; i += depth)
+        buffer.push(lane_sums(queries, q + i, keys, k + i, depth), partials);
+    } else {
+      for (int64_t i = 0; i < width; i += depth)
+        buffer.push(long_lane_sums(queries, q + i, keys, k + i, depth, kShortSum), partials);
+    }
+  }
+  buffer.flush();
+}
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL

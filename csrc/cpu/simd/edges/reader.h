@@ -1,0 +1,70 @@
+// Whole-vector loads from anywhere in a tensor.
+#pragma once
+
+#include "csrc/cpu/simd/edges/kernels.h"
+#include "csrc/cpu/simd/formats.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+SIMD_INLINE int64_t id_at(Integers ids, int64_t i) {
+  return ids.is_64_bit ? static_cast<const int64_t*>(ids.data)[i]
+                       : static_cast<const int32_t*>(ids.data)[i];
+}
+
+// A load runs on into the next row, which is cheaper than a masked one. Only at the tensor's end
+// does it have to be cut short.
+template <typename Format>
+class Reader {
+ public:
+  using Real = typename Format::Real;
+  using Stored = typename Format::Stored;
+
+  explicit Reader(Elements elements)
+      : data_(static_cast<const Stored*>(elements.data)), count_(elements.count) {}
+
+  SIMD_INLINE Vector<Real> at(int64_t i) const {
+    if (__builtin_expect(i + kLanes<Real> > count_, 0)) return at_the_end(i);
+    return load_widened<Format>(data_ + i, kLanes<Real>);
+  }
+
+  SIMD_INLINE void prefetch(int64_t i, int64_t count) const {
+    for (int64_t at = 0; at < count; at += 64 / sizeof(Stored)) __builtin_prefetch(data_ + i + at);
+  }
+
+ private:
+  __attribute__((noinline)) Vector<Real> at_the_end(int64_t i) const {
+    return load_widened<Format>(data_ + i, static_cast<int>(count_ - i));
+  }
+
+  const Stored* data_;
+  int64_t count_;
+};
+
+// result[lane] = the lane of a, then b, that picks[lane] names.
+template <typename T>
+SIMD_INLINE Vector<T> pick_lanes(Vector<T> a, Vector<T> b, Mask<T> picks) {
+#if defined(__clang__)
+  Vector<T> picked{};
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    picked[lane] = picks[lane] < kLanes<T> ? a[picks[lane]] : b[picks[lane] - kLanes<T>];
+  }
+  return picked;
+#else
+  return __builtin_shuffle(a, b, picks);
+#endif
+}
+
+template <typename T>
+SIMD_INLINE Vector<T> pick_lanes(Vector<T> a, Mask<T> picks) {
+#if defined(__clang__)
+  return pick_lanes<T>(a, a, picks);
+#else
+  return __builtin_shuffle(a, picks);
+#endif
+}
+
+// Running sums that would drift in float32 are kept in these.
+template <typename Real>
+using WideVector = Vector<double, kLanes<Real>>;
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL

@@ -1,0 +1,51 @@
+"""Checks of the edge operators' shapes and types."""
+
+import math
+
+from torch import Tensor
+
+from .._checks import check_float, check_integer, check_same_device, shape_error
+from ..graph.checks import check_node_count
+
+
+def _check_features(op: str, name: str, features: Tensor) -> None:
+    check_float(op, name, features)
+    if features.dim() != 3:
+        raise shape_error(op, name, features, "[nodes, H, D]")
+
+
+def _check_edges(op: str, src_index: Tensor, dst_index: Tensor, name: str, sources: Tensor) -> None:
+    for index_name, index in (("src_index", src_index), ("dst_index", dst_index)):
+        check_integer(op, index_name, index)
+        if index.dim() != 1:
+            raise shape_error(op, index_name, index, "one dimension")
+        check_same_device(op, index_name, index, name, sources)
+    if dst_index.shape != src_index.shape:
+        raise shape_error(op, "dst_index", dst_index, f"{list(src_index.shape)} like src_index")
+    check_node_count(op, f"{name}.size(0)", sources.shape[0], src_index.shape[0])
+
+
+def edge_aggregate(
+    weight: Tensor, value: Tensor, src_index: Tensor, dst_index: Tensor, num_nodes: int
+) -> None:
+    op = "edge_aggregate"
+    _check_features(op, "value", value)
+    _check_edges(op, src_index, dst_index, "value", value)
+    check_float(op, "weight", weight)
+    if weight.shape != (expected := (src_index.shape[0], value.shape[1])):
+        raise shape_error(op, "weight", weight, f"{list(expected)}, that is [E, H]")
+    check_same_device(op, "weight", weight, "value", value)
+    check_node_count(op, "num_nodes", num_nodes, src_index.shape[0])
+    if math.prod(n for n in (num_nodes, *value.shape[1:]) if isinstance(n, int) and n) >= 2**60:
+        raise ValueError(f"{op}: num_nodes is {num_nodes}, expected a result that int64 can index")
+
+
+def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -> None:
+    op = "edge_dot"
+    _check_features(op, "query", query)
+    _check_features(op, "key", key)
+    if key.shape[1:] != query.shape[1:]:
+        raise shape_error(op, "key", key, f"[nodes, {query.shape[1]}, {query.shape[2]}] like query")
+    check_same_device(op, "key", key, "query", query)
+    _check_edges(op, src_index, dst_index, "key", key)
+    check_node_count(op, "query.size(0)", query.shape[0], src_index.shape[0])

@@ -1,0 +1,49 @@
+"""The edge operators in plain PyTorch. They take a few features at a time to bound the memory."""
+
+import torch
+from torch import Tensor
+
+from .._precision import summing_type
+from ..graph.groups import Groups
+from ..graph.portable import raise_on_bad_ids
+
+_ELEMENTS_AT_A_TIME = 1 << 20
+
+
+def _safe_ids(
+    op: str, name: str, index: Tensor, count_name: str, count: int
+) -> tuple[Tensor, Tensor]:
+    """The ids with 0 in place of those out of range, and which those are."""
+    ids = index.long()
+    bad = (ids < 0) | (ids >= count)
+    raise_on_bad_ids(op, name, ids, bad, count_name, count)
+    return ids.masked_fill(bad, 0), bad
+
+
+def _feature_slices(features: Tensor, edges: int) -> tuple[Tensor, ...]:
+    return features.split(max(_ELEMENTS_AT_A_TIME // max(edges * features.shape[1], 1), 1), 2)
+
+
+def edge_aggregate(
+    weight: Tensor, value: Tensor, src_index: Tensor, dst_index: Tensor, num_nodes: int
+) -> Tensor:
+    op, dtype = "edge_aggregate", torch.promote_types(weight.dtype, value.dtype)
+    src, bad_src = _safe_ids(op, "src_index", src_index, "value.size(0)", value.shape[0])
+    dst, bad_dst = _safe_ids(op, "dst_index", dst_index, "num_nodes", num_nodes)
+    # An edge with no valid target goes to an extra row, which is dropped.
+    groups = Groups(dst.masked_fill(bad_dst, num_nodes), num_nodes + 1, bad_src)
+    scale = groups.poison_bad_rows(weight.to(summing_type(weight)))[:, :, None]
+    sums = (
+        groups.sums(scale * part.index_select(0, src)) for part in _feature_slices(value, len(src))
+    )
+    return torch.cat([part[:num_nodes].to(dtype) for part in sums], 2).contiguous()
+
+
+def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -> Tensor:
+    op, dtype = "edge_dot", torch.promote_types(query.dtype, key.dtype)
+    src, bad_src = _safe_ids(op, "src_index", src_index, "key.size(0)", key.shape[0])
+    dst, bad_dst = _safe_ids(op, "dst_index", dst_index, "query.size(0)", query.shape[0])
+    total = query.new_zeros((len(src), query.shape[1]), dtype=summing_type(query))
+    for q, k in zip(_feature_slices(query, len(src)), _feature_slices(key, len(src)), strict=True):
+        total = total + (q.index_select(0, dst).to(total.dtype) * k.index_select(0, src)).sum(2)
+    return total.masked_fill((bad_src | bad_dst)[:, None], torch.nan).to(dtype).contiguous()
