@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from .._registry import ops, portable_forms
-from . import graph, packed, sampling
+from . import edges, graph, packed, sampling
 from .environment import describe
 from .trial import Trial, worst_error
 
-_FAMILIES = (graph, packed, sampling)
+_FAMILIES = (graph, edges, packed, sampling)
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
