@@ -58,3 +58,11 @@ def test_order(order, index_dtype, backend):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layout(layout, backend):
     verify_pad_input(backend, layout(torch.randn(40, 2, 3)), layout(places(40, 63)), 7, 9)
+
+
+@pytest.mark.backends("model")
+@pytest.mark.parametrize("at", [0, 1022, 1023, 2045, 2046, 2498])
+def test_one_swap_is_noticed_wherever_a_tile_of_indices_ends(at, backend):
+    indices = torch.arange(2500) + torch.arange(2500) // 100 * 30
+    indices[[at, at + 1]] = indices[[at + 1, at]]
+    verify_pad_input(backend, random_bits((2500, 64), torch.float32), indices, 2, 2500)
