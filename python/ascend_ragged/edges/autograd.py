@@ -14,12 +14,17 @@ def _run(ctx: Any, op: Callable[..., Tensor], tensors: tuple[Tensor, ...], *size
     ctx.save_for_backward(*tensors)
     if in_forward_mode():
         ctx.save_for_forward(*tensors)
+        # Zeros in place of a missing tangent would cost a call, and make NaN of an infinity.
+        ctx.set_materialize_grads(False)
     return below_autograd(op, *tensors, *sizes)
 
 
-def _push_forward(ctx: Any, da: Tensor, db: Tensor, *_: Any) -> Tensor:
+def _push_forward(ctx: Any, da: Tensor | None, db: Tensor | None, *_: Any) -> Tensor:
     a, b, *edges = ctx.saved_tensors
-    return ctx.op(da, b, *edges, *ctx.sizes) + ctx.op(a, db, *edges, *ctx.sizes)
+    if db is None:
+        return ctx.op(da, b, *edges, *ctx.sizes)
+    from_b = ctx.op(a, db, *edges, *ctx.sizes)
+    return from_b if da is None else from_b + ctx.op(da, b, *edges, *ctx.sizes)
 
 
 def _aggregate_onto(
@@ -36,7 +41,9 @@ class _Aggregate(torch.autograd.Function):
         return _run(ctx, ops.edge_aggregate.default, (weight, value, src, dst), nodes)
 
     @staticmethod
-    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, g: Tensor | None) -> tuple[Tensor | None, ...]:
+        if g is None:
+            return (None,) * 5
         weight, value, src, dst = ctx.saved_tensors
         wants_weight, wants_value = ctx.needs_input_grad[:2]
         return (
@@ -56,7 +63,9 @@ class _Dot(torch.autograd.Function):
         return _run(ctx, ops.edge_dot.default, (query, key, src, dst))
 
     @staticmethod
-    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, g: Tensor | None) -> tuple[Tensor | None, ...]:
+        if g is None:
+            return (None,) * 4
         query, key, src, dst = ctx.saved_tensors
         wants_query, wants_key = ctx.needs_input_grad[:2]
         return (

@@ -1,5 +1,7 @@
 """The edge operators in plain PyTorch. They take a few features at a time to bound the memory."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
@@ -20,8 +22,11 @@ def _safe_ids(
     return ids.masked_fill(bad, 0), bad
 
 
-def _feature_slices(features: Tensor, edges: int) -> tuple[Tensor, ...]:
-    return features.split(max(_ELEMENTS_AT_A_TIME // max(edges * features.shape[1], 1), 1), 2)
+def _gathered_slices(features: Tensor, ids: Tensor, most_rows: int) -> Iterator[Tensor]:
+    """`features[ids]`, a few features at a time."""
+    step = max(_ELEMENTS_AT_A_TIME // max(most_rows * features.shape[1], 1), 1)
+    # Widened first: torch.func differentiates the gather itself, and would sum in the narrow type.
+    return (part.to(summing_type(part)).index_select(0, ids) for part in features.split(step, 2))
 
 
 def edge_aggregate(
@@ -33,10 +38,11 @@ def edge_aggregate(
     # An edge with no valid target goes to an extra row, which is dropped.
     groups = Groups(dst.masked_fill(bad_dst, num_nodes), num_nodes + 1, bad_src)
     scale = groups.poison_bad_rows(weight.to(summing_type(weight)))[:, :, None]
-    sums = (
-        groups.sums(scale * part.index_select(0, src)) for part in _feature_slices(value, len(src))
-    )
-    return torch.cat([part[:num_nodes].to(dtype) for part in sums], 2).contiguous()
+    parts = _gathered_slices(value, src, max(len(src), len(value), num_nodes))
+    sums = (groups.sums(scale * part) for part in parts)
+    # Under autocast to one half type, torch.cat refuses the other.
+    joined = torch.promote_types(dtype, torch.float32)
+    return torch.cat([part[:num_nodes].to(joined) for part in sums], 2).to(dtype).contiguous()
 
 
 def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -> Tensor:
@@ -44,6 +50,9 @@ def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -
     src, bad_src = _safe_ids(op, "src_index", src_index, "key.size(0)", key.shape[0])
     dst, bad_dst = _safe_ids(op, "dst_index", dst_index, "query.size(0)", query.shape[0])
     total = query.new_zeros((len(src), query.shape[1]), dtype=summing_type(query))
-    for q, k in zip(_feature_slices(query, len(src)), _feature_slices(key, len(src)), strict=True):
-        total = total + (q.index_select(0, dst).to(total.dtype) * k.index_select(0, src)).sum(2)
+    rows = max(len(src), len(query), len(key))
+    for q, k in zip(
+        _gathered_slices(query, dst, rows), _gathered_slices(key, src, rows), strict=True
+    ):
+        total = total + (q * k).sum(2)
     return total.masked_fill((bad_src | bad_dst)[:, None], torch.nan).to(dtype).contiguous()
