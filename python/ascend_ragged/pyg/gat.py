@@ -10,16 +10,50 @@ from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from ..edges import edge_aggregate, edge_dot
 from ..graph import graph_softmax
-from .fusion import can_fuse, endpoints, join_heads
+from .fusion import can_fuse, endpoints
 
 _Base = torch_geometric.nn.GATConv
 
 
-def _head_scores(features: Tensor, vectors: Tensor) -> Tensor:
-    """`[N, H, C]` times `[K, H, C]` gives `[N, H, K]`, in the promoted type as in PyG."""
+def _is_plain(linear: torch.nn.Module) -> bool:
+    """Whether calling it is just a product with its weight: not lazy, hooked or adapted."""
+    return (
+        type(linear) is torch_geometric.nn.Linear
+        and linear.bias is None
+        and not (linear._forward_hooks or linear._forward_pre_hooks)
+        and not (linear._backward_hooks or linear._backward_pre_hooks)
+    )
+
+
+def _scores(
+    linear: torch.nn.Module, x: Tensor, vectors: Tensor, projected: Tensor | None = None
+) -> Tensor:
+    """Each head of `linear(x)` times its row of `vectors [K, H, C]`, as `[N, K * H]`.
+
+    `projected` is `linear(x)`, if that is known. The result has the promoted type, as in PyG.
+    """
+    heads, device = vectors.shape[1:], x.device.type
+    # Multiplying the weight by the vectors first spares a pass over the projection, or all of it.
+    folds = (
+        _is_plain(linear)
+        and x.layout == torch.strided
+        and x.dtype == vectors.dtype
+        and (projected is None or x.shape[1] <= projected.shape[1])
+    )
+    if folds:
+        weight = (vectors[..., None] * linear.weight.unflatten(0, heads)).sum(2).flatten(0, 1)
+        with torch.autocast(device, enabled=False):
+            return functional.linear(x, weight)
+    features = (linear(x) if projected is None else projected).unflatten(1, heads)
     dtype = torch.promote_types(features.dtype, vectors.dtype)
-    with torch.autocast(features.device.type, enabled=False):
-        return torch.einsum("nhc,khc->nhk", features.to(dtype), vectors.to(dtype))
+    with torch.autocast(device, enabled=False):
+        return torch.einsum("nhc,khc->nkh", features.to(dtype), vectors.to(dtype)).flatten(1)
+
+
+def _pair_sums(source: Tensor, target: Tensor, src: Tensor, dst: Tensor) -> Tensor:
+    """`source[src] + target[dst]`, as the dot product of (1, a) and (b, 1): it needs no scatter."""
+    query = torch.stack([target, torch.ones_like(target)], 2)
+    return edge_dot(query, torch.stack([torch.ones_like(source), source], 2), src, dst)
 
 
 # PyG finds a layer's source by its class name, so a subclass cannot share its parent's.
@@ -51,45 +85,41 @@ class FusedGATConv(_Base):
             )
         src, dst = endpoints(edge_index)
         value, source_scores, target_scores = self._project(x_src, x_dst)
-        # The dot product of (a, 1) and (1, b) is a + b, and its gradient needs no scatter.
-        scores = edge_dot(
-            functional.pad(target_scores, (0, 1), value=1),
-            functional.pad(source_scores, (1, 0), value=1),
-            src,
-            dst,
-        )
+        scores = _pair_sums(source_scores, target_scores, src, dst)
         if edge_attr is not None and self.lin_edge is not None:
-            scores = scores + self._edge_scores(edge_attr)
+            attributes = edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr
+            scores = scores + _scores(self.lin_edge, attributes, self.att_edge)
         scores = functional.leaky_relu(
             scores, self.negative_slope, inplace=self.negative_slope >= 0
         )
         alpha = graph_softmax(scores, dst, x_dst.shape[0])
         alpha = functional.dropout(alpha, self.dropout, self.training)
 
-        out = join_heads(self, edge_aggregate(alpha, value, src, dst, x_dst.shape[0]))
-        if getattr(self, "res", None) is not None:
-            out = out + self.res(x_dst)
-        if self.bias is not None:
-            out = out + self.bias
+        out = self._finish(edge_aggregate(alpha, value, src, dst, x_dst.shape[0]), x_dst)
         return (out, (edge_index, alpha)) if return_attention_weights else out
 
     def _project(self, x_src: Tensor, x_dst: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The sources' features by head, and each side's `[nodes, H, 1]` term of the score."""
-        shape = (self.heads, self.out_channels)
-        shared = self.lin is not None
-        value = (self.lin if shared else self.lin_src)(x_src).unflatten(1, shape)
-        if shared and x_dst is x_src:
-            both = _head_scores(value, torch.cat([self.att_src, self.att_dst]))
-            return value, both[..., :1], both[..., 1:]
-        targets = (self.lin if shared else self.lin_dst)(x_dst).unflatten(1, shape)
-        return value, _head_scores(value, self.att_src), _head_scores(targets, self.att_dst)
+        """The sources' features by head, and each side's `[nodes, H]` term of the score."""
+        source, target = (self.lin_src, self.lin_dst) if self.lin is None else (self.lin, self.lin)
+        value = source(x_src)
+        if source is target and x_dst is x_src:
+            both = _scores(source, x_src, torch.cat([self.att_src, self.att_dst]), value)
+            source_scores, target_scores = both.chunk(2, 1)
+        else:
+            source_scores = _scores(source, x_src, self.att_src, value)
+            target_scores = _scores(target, x_dst, self.att_dst)
+        return value.unflatten(1, (self.heads, self.out_channels)), source_scores, target_scores
 
-    def _edge_scores(self, edge_attr: Tensor) -> Tensor:
-        attributes = edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr
-        # lin_edge is linear, so its effect on the score follows from that on the unit vectors.
-        units = torch.eye(attributes.shape[1], dtype=attributes.dtype, device=attributes.device)
-        projected = self.lin_edge(units).unflatten(1, (self.heads, self.out_channels))
-        return attributes @ _head_scores(projected, self.att_edge).squeeze(2)
+    def _finish(self, heads: Tensor, x_dst: Tensor) -> Tensor:
+        """Joins the heads, and adds the residual and the bias."""
+        out, bias = heads if self.concat else heads.mean(1), self.bias
+        if getattr(self, "res", None) is not None:
+            out = out + self.res(x_dst).view_as(out)
+        if bias is not None:
+            # In place and before any view, this costs neither a new tensor nor a copy in backward.
+            in_place = bias.dtype == out.dtype and not torch._C._are_functorch_transforms_active()
+            out = (out.add_ if in_place else out.add)(bias.view(out.shape[1:]))
+        return out.flatten(1)
 
 
 GATConv = FusedGATConv

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..edges import edge_aggregate, edge_dot
 from ..graph import graph_softmax
-from .fusion import can_fuse, endpoints, join_heads
+from .fusion import can_fuse, endpoints
 
 _Base = torch_geometric.nn.TransformerConv
 
@@ -40,7 +40,8 @@ class FusedTransformerConv(_Base):
             edge_dot(query, key, src, dst) / math.sqrt(self.out_channels), dst, targets
         )
         weight = functional.dropout(alpha, self.dropout, self.training)
-        out = join_heads(self, edge_aggregate(weight, value, src, dst, targets))
+        out = edge_aggregate(weight, value, src, dst, targets)
+        out = out.flatten(1) if self.concat else out.mean(1)
         if self.root_weight:
             out = self._with_root(out, self.lin_skip(x_dst))
         # PyG returns the weights from before dropout, and for False as for True.
