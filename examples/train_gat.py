@@ -1,9 +1,10 @@
-"""Trains a two-layer graph attention network whose attention is ascend_ragged.graph_softmax."""
+"""Trains a two-layer graph attention network made of ascend_ragged.pyg.GATConv."""
 
 import argparse
 import statistics
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -11,51 +12,31 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import ascend_ragged
+from ascend_ragged import pyg
 from graph_data import BadGraphError, Graph, karate_club, load
-
-Softmax = Callable[[Tensor, Tensor, int], Tensor]  # (scores, target of each edge, node count)
 
 HEADS = 8
 DROPOUT = 0.6
 
 
-class Attention(nn.Module):
-    def __init__(self, inputs: int, heads: int, channels: int, softmax: Softmax) -> None:
-        super().__init__()
-        self.softmax = softmax
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, heads * channels)))
-        self.as_source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, channels)))
-        self.as_target = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, channels)))
-        self.bias = nn.Parameter(torch.zeros(heads * channels))
-
-    def forward(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
-        h = (x @ self.weight).unflatten(1, self.as_source.shape)
-        scores = (h * self.as_source).sum(-1).index_select(0, source)
-        scores = scores + (h * self.as_target).sum(-1).index_select(0, target)
-        attention = self.softmax(functional.leaky_relu(scores, 0.2), target, len(h))
-        attention = functional.dropout(attention, DROPOUT, self.training)
-        messages = (attention.unsqueeze(-1) * h.index_select(0, source)).flatten(1)
-        return self.bias.repeat(len(h), 1).index_add(0, target, messages)
-
-
 class GAT(nn.Module):
     """Gives each node of one graph a score for each class."""
 
-    def __init__(self, graph: Graph, softmax: Softmax = ascend_ragged.graph_softmax) -> None:
+    def __init__(self, graph: Graph) -> None:
         super().__init__()
-        nodes, features = graph.x.shape
-        self_loops = torch.arange(nodes).expand(2, nodes)
-        self.source, self.target = torch.cat([graph.edge_index, self_loops], dim=1)
+        self.edge_index = nn.Buffer(graph.edge_index, persistent=False)
         # Word counts are mostly zeros, and dropping those out too would take most of the time.
         self.x = functional.normalize(graph.x, p=1).to_sparse()
-        self.first = Attention(features, HEADS, 8, softmax)
-        self.second = Attention(HEADS * 8, 1, int(graph.y.max()) + 1, softmax)
+        self.first = pyg.GATConv(graph.x.shape[1], 8, heads=HEADS, dropout=DROPOUT)
+        self.second = pyg.GATConv(HEADS * 8, int(graph.y.max()) + 1, dropout=DROPOUT)
 
     def forward(self) -> Tensor:
         x = self.x.clone()
         functional.dropout(x.values(), DROPOUT, self.training, inplace=True)
-        x = functional.elu(self.first(x, self.source, self.target))
-        return self.second(functional.dropout(x, DROPOUT, self.training), self.source, self.target)
+        if x.device != self.edge_index.device:  # Not every device has sparse tensors.
+            x = x.to_dense().to(self.edge_index.device)
+        x = functional.elu(self.first(x, self.edge_index))
+        return self.second(functional.dropout(x, DROPOUT, self.training), self.edge_index).cpu()
 
 
 def training_loss(model: GAT, graph: Graph) -> Tensor:
@@ -80,11 +61,8 @@ def train(model: GAT, graph: Graph, epochs: int) -> None:
 
 
 def compare_with_pyg(target: Tensor, nodes: int) -> None:
-    try:
-        from torch_geometric.utils import softmax as pyg_softmax
-    except ImportError:
-        print("To compare times with PyG: pip install torch_geometric")
-        return
+    from torch_geometric.utils import softmax as pyg_softmax
+
     scores = torch.randn(len(target), HEADS, requires_grad=True)
     grad = torch.randn_like(scores)
 
@@ -115,12 +93,12 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--epochs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
+    if find_spec("torch_geometric") is None:
+        parser.error("the layers need PyG: pip install torch_geometric")
     try:
         graph = load(options.data.expanduser()) if options.data else karate_club()
     except BadGraphError as error:
         parser.error(str(error))
-    except ImportError:
-        parser.error("give an .npz, or get the karate club with: pip install torch_geometric")
 
     print(f"{graph.name}: {len(graph.x):,} nodes, {graph.edge_index.shape[1]:,} edges")
     print(f"backend: {ascend_ragged.backend(graph.x.device)}")
@@ -128,7 +106,8 @@ def main(arguments: list[str] | None = None) -> None:
     model = GAT(graph)
     train(model, graph, options.epochs)
     print(f"test accuracy: {accuracy(model, graph, graph.test):.1%}")
-    compare_with_pyg(model.target, len(graph.x))
+    nodes = len(graph.x)
+    compare_with_pyg(torch.cat([graph.edge_index[1], torch.arange(nodes)]), nodes)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-import ascend_ragged
 import graph_data
 import train_gat
 from support.data import find_graph, require_graph
@@ -28,9 +27,9 @@ def test_reaches_80_percent_on_cora(capsys):
     assert printed_accuracy(capsys.readouterr().out) >= 80
 
 
-def training_step(graph, softmax):
+def training_step(graph, device):
     torch.default_generator.manual_seed(1)
-    model = train_gat.GAT(graph, softmax)
+    model = train_gat.GAT(graph).to(device)
     loss = train_gat.training_loss(model, graph)
     return [loss, *torch.autograd.grad(loss, list(model.parameters()))]
 
@@ -40,14 +39,9 @@ def training_step(graph, softmax):
 def test_training_step_on_the_device_equals_the_cpu(backend):
     cora = find_graph("cora")
     graph = graph_data.load(cora) if cora else graph_data.karate_club()
-
-    def on_device(scores, target, nodes):
-        device = backend.device
-        return ascend_ragged.graph_softmax(scores.to(device), target.to(device), nodes).cpu()
-
-    on_cpu = training_step(graph, ascend_ragged.graph_softmax)
-    for actual, expected in zip(training_step(graph, on_device), on_cpu, strict=True):
-        assert (actual - expected).abs().max() < 1e-4 * expected.abs().max()
+    on_cpu = training_step(graph, "cpu")
+    for actual, expected in zip(training_step(graph, backend.device), on_cpu, strict=True):
+        assert (actual.cpu() - expected).abs().max() < 1e-4 * expected.abs().max()
 
 
 TRIANGLE = {
