@@ -3,6 +3,7 @@
 // A group that crosses strips consists of one strip's tail, any strips that it passes through, and
 // one strip's head. Strip s keeps the statistics of its head in slot 2s of the partials and those
 // of its tail in slot 2s + 1, so each such group's slots lie side by side.
+#include "../common/record_window.h"
 #include "../grouping/findings.h"
 #include "softmax_tiles.h"
 
@@ -100,13 +101,16 @@ class SeamPass {
   __aicore__ inline SeamPass(TPipe& pipe, const Arguments& args, SoftmaxTiles& tiles)
       : args_(args),
         tiles_(tiles),
-        seams_(scratch<int32_t>(pipe, kSeamBatch * kBlockWords)),
+        seams_(pipe, 64),
         sums_(scratch<float>(pipe, graph::kPartialFloats)),
-        shifts_(scratch<float>(pipe, graph::kPartialFloats)) {}
+        shifts_(scratch<float>(pipe, graph::kPartialFloats)) {
+    seams_.open(global<int32_t>(args.seams), args.strips());
+  }
 
   __aicore__ inline void run(int64_t strip, int64_t chunk) {
     const Span span = strip_span(args_, strip);
-    const int32_t head_rows = seam(strip, kHeadRows), tail_rows = seam(strip, kTailRows);
+    const int32_t head_rows = seams_.word(strip, kHeadRows),
+                  tail_rows = seams_.word(strip, kTailRows);
     if (head_rows > 0) {
       merge_group_entering(strip, chunk);
       tiles_.normalise({span.begin, head_rows});
@@ -118,26 +122,12 @@ class SeamPass {
   }
 
  private:
-  static constexpr int32_t kSeamBatch = 64;
-
-  __aicore__ inline int32_t seam(int64_t strip, Seam word) {
-    const int64_t first = strip / kSeamBatch * kSeamBatch;
-    if (first != loaded_) {
-      loaded_ = first;
-      order<HardEvent::S_MTE2>();
-      load(seams_, global<int32_t>(args_.seams)[first * kBlockWords],
-           fitting(args_.strips() - first, kSeamBatch) * kBlockWords);
-      order<HardEvent::MTE2_S>();
-    }
-    return seams_.GetValue(static_cast<int32_t>(strip - first) * kBlockWords + word);
-  }
-
   // Every core that holds a piece of the group merges the same slots in the same order.
   __aicore__ inline void merge_group_entering(int64_t strip, int64_t chunk) {
     if (chunk == merged_chunk_ && first_strip_ < strip && strip <= last_strip_) return;
     merged_chunk_ = chunk;
-    for (first_strip_ = strip - 1; seam(first_strip_, kPassedThrough);) --first_strip_;
-    for (last_strip_ = strip; seam(last_strip_, kPassedThrough);) ++last_strip_;
+    for (first_strip_ = strip - 1; seams_.word(first_strip_, kPassedThrough);) --first_strip_;
+    for (last_strip_ = strip; seams_.word(last_strip_, kPassedThrough);) ++last_strip_;
 
     const int32_t pitch = tiles_.pitch();
     const int32_t batch = smaller(graph::kPartialFloats / pitch, args_.tile_rows);
@@ -162,9 +152,9 @@ class SeamPass {
 
   const Arguments& args_;
   SoftmaxTiles& tiles_;
-  Ub<int32_t> seams_;
+  RecordWindow<int32_t> seams_;
   Ub<float> sums_, shifts_;
-  int64_t loaded_ = -1, merged_chunk_ = -1, first_strip_ = 0, last_strip_ = 0;
+  int64_t merged_chunk_ = -1, first_strip_ = 0, last_strip_ = 0;
 };
 
 struct NanPass {

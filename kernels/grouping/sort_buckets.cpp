@@ -1,5 +1,6 @@
 // Second half of the sample sort: each core collects its bucket's piece of every tile and sorts
 // them. Afterwards neighbouring records have the same key exactly when their edges share an id.
+#include "../common/record_window.h"
 #include "../common/sort.h"
 #include "findings.h"
 
@@ -9,40 +10,25 @@ namespace ascend_ragged::device {
 class Pieces {
  public:
   __aicore__ inline Pieces(TPipe& pipe, GM_ADDR splits, int64_t edges, int32_t tile_edges)
-      : splits_(global<int32_t>(splits)),
-        batch_(scratch<int32_t>(pipe, kBatchTiles * kBlockWords)),
+      : splits_(pipe, 1024),
         edges_(edges),
         tile_edges_(tile_edges),
         bucket_(static_cast<int32_t>(AscendC::GetBlockIdx())),
-        is_last_(bucket_ + 1 == AscendC::GetBlockNum()) {}
+        is_last_(bucket_ + 1 == AscendC::GetBlockNum()) {
+    splits_.open(global<int32_t>(splits)[bucket_], tiles(), 2, grouping::kSplitsPerTile);
+  }
 
   __aicore__ inline int64_t tiles() const { return ceil_div<int64_t>(edges_, tile_edges_); }
-  __aicore__ inline int32_t begin(int64_t tile) { return bucket_ == 0 ? 0 : split(tile, 0); }
+  __aicore__ inline int32_t begin(int64_t tile) { return bucket_ == 0 ? 0 : splits_.word(tile, 0); }
   __aicore__ inline int32_t end(int64_t tile) {
-    return is_last_ ? fitting(edges_ - tile * tile_edges_, tile_edges_) : split(tile, 1);
+    return is_last_ ? fitting(edges_ - tile * tile_edges_, tile_edges_) : splits_.word(tile, 1);
   }
 
  private:
-  static constexpr int32_t kBatchTiles = 1024;
-
-  __aicore__ inline int32_t split(int64_t tile, int32_t side) {
-    const int64_t first = tile / kBatchTiles * kBatchTiles;
-    if (first != loaded_) {
-      loaded_ = first;
-      order<HardEvent::S_MTE2>();
-      load_rows(batch_, splits_[first * grouping::kSplitsPerTile + bucket_],
-                fitting(tiles() - first, kBatchTiles), 2, grouping::kSplitsPerTile);
-      order<HardEvent::MTE2_S>();
-    }
-    return batch_.GetValue(static_cast<int32_t>(tile - first) * kBlockWords + side);
-  }
-
-  Gm<int32_t> splits_;
-  Ub<int32_t> batch_;
+  RecordWindow<int32_t> splits_;
   int64_t edges_;
   int32_t tile_edges_, bucket_;
   bool is_last_;
-  int64_t loaded_ = -1;
 };
 
 // Joins runs of words in GM. They pass through UB in batches, so that their latencies overlap.

@@ -1,6 +1,7 @@
 // Reads the records that a row's slices left in GM.
 #pragma once
 
+#include "../common/record_window.h"
 #include "arguments.h"
 
 namespace ascend_ragged::device {
@@ -8,9 +9,7 @@ namespace ascend_ragged::device {
 class Records {
  public:
   __aicore__ inline Records(TPipe& pipe, int32_t slices)
-      : slices_(slices),
-        folding_(scratch<float>(pipe, kFoldWords)),
-        window_(scratch<float>(pipe, kWindow * kBlockWords)) {}
+      : slices_(slices), folding_(scratch<float>(pipe, kFoldWords)), window_(pipe, 128) {}
 
   // Combines every slice's record of `pitch` words, and returns the first `count`.
   __aicore__ inline void fold(float* to, int32_t count, const Gm<float>& records, int32_t pitch,
@@ -42,28 +41,15 @@ class Records {
   }
 
   // For records of one block: open, then read any slice's words.
-  __aicore__ inline void open(const Gm<float>& records) {
-    opened_ = records;
-    loaded_ = -1;
-  }
-
-  __aicore__ inline float word(int32_t slice, int32_t word) {
-    const int32_t first = slice / kWindow * kWindow;
-    if (first != loaded_) {
-      loaded_ = first;
-      load_for_scalar(window_, opened_[first * kBlockWords],
-                      smaller(slices_ - first, kWindow) * kBlockWords);
-    }
-    return window_.GetValue((slice - first) * kBlockWords + word);
-  }
+  __aicore__ inline void open(const Gm<float>& records) { window_.open(records, slices_); }
+  __aicore__ inline float word(int32_t slice, int32_t word) { return window_.word(slice, word); }
 
  private:
   static constexpr int32_t kFoldWords = 2048;
-  static constexpr int32_t kWindow = 128;
 
-  int32_t slices_, loaded_ = -1;
-  Ub<float> folding_, window_;
-  Gm<float> opened_;
+  int32_t slices_;
+  Ub<float> folding_;
+  RecordWindow<float> window_;
 };
 
 }  // namespace ascend_ragged::device

@@ -55,7 +55,8 @@ struct RowBatches {
 
 inline RowBatches plan_row_batches(const Chip& chip, int64_t rows) {
   using namespace planning;
-  const int64_t batch = clamp(round_up(ceil_div(rows, chip.vector_cores), 16), 16, kMaxRowsInStep);
+  const int64_t batch =
+      clamp(round_up(ceil_div(rows, chip.vector_cores), kBlockWords), kBlockWords, kMaxRowsInStep);
   return {static_cast<int32_t>(batch),
           static_cast<int32_t>(at_most(ceil_div(rows, batch), chip.vector_cores))};
 }
