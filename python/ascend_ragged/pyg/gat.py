@@ -1,6 +1,6 @@
 """Graph attention without a tensor of per-edge features."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch_geometric.nn
@@ -41,7 +41,8 @@ def _scores(
         and (projected is None or x.shape[1] <= projected.shape[1])
     )
     if folds:
-        weight = (vectors[..., None] * linear.weight.unflatten(0, heads)).sum(2).flatten(0, 1)
+        weight = cast(Tensor, linear.weight).unflatten(0, heads)
+        weight = (vectors[..., None] * weight).sum(2).flatten(0, 1)
         with torch.autocast(device, enabled=False):
             return functional.linear(x, weight)
     features = (linear(x) if projected is None else projected).unflatten(1, heads)
@@ -57,7 +58,7 @@ def _pair_sums(source: Tensor, target: Tensor, src: Tensor, dst: Tensor) -> Tens
 
 
 # PyG finds a layer's source by its class name, so a subclass cannot share its parent's.
-class FusedGATConv(_Base):
+class FusedGATConv(torch_geometric.nn.GATConv):
     """`torch_geometric.nn.GATConv`, with its arguments, results and state dict."""
 
     def forward(

@@ -16,7 +16,7 @@ _Base = torch_geometric.nn.TransformerConv
 
 
 # PyG finds a layer's source by its class name, so a subclass cannot share its parent's.
-class FusedTransformerConv(_Base):
+class FusedTransformerConv(torch_geometric.nn.TransformerConv):
     """`torch_geometric.nn.TransformerConv`, with its arguments, results and state dict."""
 
     def forward(
