@@ -41,8 +41,10 @@ def run(settings: Settings) -> None:
     counts = Counts(f"Edge operators, float32, {HEADS} heads of {DEPTH}, {source}", "an edge")
     src, dst, nodes = _pubmed(settings)
     hub = dst.where(torch.arange(len(dst)) % 10 == 0, nodes // 2)  # Nine edges in ten.
-    for workload, targets in {"PubMed": dst, "hub": hub}.items():
+    # The backward pass turns the edges round, and so reads from the hub.
+    workloads = {"PubMed": (src, dst), "into a hub": (src, hub), "out of a hub": (hub, src)}
+    for workload, (sources, targets) in workloads.items():
         orders = {"sorted": targets.argsort(stable=True), "unsorted": torch.arange(len(targets))}
         for form, order in orders.items():
             if settings.wants_row(name := f"{form}, {workload}"):
-                _count(counts, name, src[order], targets[order], nodes)
+                _count(counts, name, sources[order], targets[order], nodes)

@@ -60,6 +60,7 @@ class EdgeDot {
     int32_t edges;
     Chunk chunk;
     BadEdges bad;
+    RepeatedRow query, key;
   };
 
   // A reduction needs each head to start on a block. These offsets move them there.
@@ -81,8 +82,13 @@ class EdgeDot {
   }
 
   __aicore__ inline Job fetch(int64_t first, int64_t chunk_number) {
-    Job job = {
-        first, chunk_number, fitting(end_ - first, tile_edges_), features_.chunk(chunk_number), {}};
+    Job job = {first,
+               chunk_number,
+               fitting(end_ - first, tile_edges_),
+               features_.chunk(chunk_number),
+               {},
+               {},
+               {}};
     if (job.edges == 0) return job;
     const int32_t size = features_.size(), bytes = job.chunk.columns() * size;
     const Gm<uint8_t> queries = features_.columns_in(queries_.rows, job.chunk),
@@ -94,8 +100,10 @@ class EdgeDot {
         job.bad.mark(i);
         dst = src = 0;
       }
-      load(raw[i * pitch_ * size], queries[dst * features_.row_bytes()], bytes);
-      load(raw[(floats_ + i * pitch_) * size], keys[src * features_.row_bytes()], bytes);
+      if (job.query.needs_load(i, dst))
+        load(raw[i * pitch_ * size], queries[dst * features_.row_bytes()], bytes);
+      if (job.key.needs_load(i, src))
+        load(raw[(floats_ + i * pitch_) * size], keys[src * features_.row_bytes()], bytes);
     }
     in_.EnQue(raw);
     return job;
@@ -106,6 +114,8 @@ class EdgeDot {
     const int32_t pitch = features_.pitch_for(chunk.columns()), count = job.edges * pitch;
     const int32_t heads = job.edges * chunk.heads;
     Ub<uint8_t> raw = in_.DeQue<uint8_t>();
+    job.query.spread(raw, pitch_ * features_.size());
+    job.key.spread(raw[floats_ * features_.size()], pitch_ * features_.size());
     const Ub<float> queries = widen(raw, features_.type, products_, count);
     vec::mul(products_, queries,
              widen(raw[floats_ * features_.size()], features_.type, spare_, count), count);

@@ -88,4 +88,39 @@ struct BadEdges {
   }
 };
 
+// Reads of one address queue up across all cores, so a hub's row is copied within UB instead. A
+// tile's hub is the first row that two edges in succession name.
+class RepeatedRow {
+ public:
+  // Takes a tile's edges in order.
+  __aicore__ inline bool needs_load(int32_t edge, int64_t row) {
+    if (row == row_) {
+      words_[edge / 64] |= uint64_t{1} << edge % 64;
+      last_ = edge;
+      return false;
+    }
+    if (last_ == 0) {
+      row_ = row;
+      loaded_ = edge;
+    }
+    return true;
+  }
+
+  __aicore__ inline void spread(const Ub<uint8_t>& rows, int32_t pitch_bytes) const {
+    if (last_ == 0) return;
+    const Ub<int32_t> words = as<int32_t>(rows);
+    const int32_t pitch = pitch_bytes / 4;
+    for (int32_t edge = loaded_ + 1; edge <= last_; ++edge) {
+      if (words_[edge / 64] >> edge % 64 & 1)
+        AscendC::Adds(words[edge * pitch], words[loaded_ * pitch], int32_t{0}, pitch);
+    }
+    vec::barrier();
+  }
+
+ private:
+  uint64_t words_[edges::kMaxTileEdges / 64] = {0, 0};
+  int64_t row_ = -1;
+  int32_t loaded_ = 0, last_ = 0;
+};
+
 }  // namespace ascend_ragged::device

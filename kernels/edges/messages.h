@@ -10,6 +10,7 @@ struct MessageTile {
   int32_t first;  // Within the batch.
   int32_t edges;
   BadEdges bad;
+  RepeatedRow value;
 };
 
 class Messages {
@@ -74,7 +75,7 @@ class Messages {
   }
 
   __aicore__ inline MessageTile fetch(int32_t first, int32_t count) {
-    MessageTile tile = {first, count, {}};
+    MessageTile tile = {first, count, {}, {}};
     const int32_t size = features_.size();
     const int64_t weight_stride = features_.heads * size;
     const Gm<uint8_t> values = features_.columns_in(args_.value, chunk_);
@@ -90,7 +91,8 @@ class Messages {
         tile.bad.mark(i);
         row = 0;
       }
-      load(raw[i * pitch_ * size], values[row * features_.row_bytes()], chunk_.columns() * size);
+      if (tile.value.needs_load(i, row))
+        load(raw[i * pitch_ * size], values[row * features_.row_bytes()], chunk_.columns() * size);
       if (args_.permuted) {
         load(raw[(floats_ + i * weight_pitch_) * size], weights[edge(first + i) * weight_stride],
              chunk_.heads * size);
@@ -103,6 +105,7 @@ class Messages {
   __aicore__ inline const Ub<float>& multiply(const MessageTile& tile) {
     const int32_t count = tile.edges * pitch_;
     Ub<uint8_t> raw = in_.DeQue<uint8_t>();
+    tile.value.spread(raw, pitch_ * features_.size());
     vec::barrier();
     vec::gather(products_,
                 widen(raw[floats_ * features_.size()], features_.type, weights_,

@@ -75,3 +75,14 @@ def test_transfers_an_edge(backend):
         with npu_model.record() as record:
             op(*args)
         assert 0 < record.transfers <= 3.2 * len(unsorted.src)
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_a_hubs_row_is_not_read_for_each_edge(backend):
+    problem = Problem.random(5000, 1, 1, heads=8, depth=16)
+    for op, args in ((edge_aggregate, problem.aggregate_args), (edge_dot, problem.dot_args)):
+        args = [backend.put(arg) for arg in args]
+        with npu_model.record() as record:
+            op(*args)
+        assert 0 < record.gm_bytes < len(problem.src) * problem.value.nbytes / 2
