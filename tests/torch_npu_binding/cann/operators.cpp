@@ -1,5 +1,5 @@
-// Stands in for CANN's built-in operators. The only one is "Identity", with which torch_npu moves
-// a matrix into and out of the private format NZ; the others fail.
+// Stands in for CANN's built-in operators. It has "ZerosLike", and "Identity", with which torch_npu
+// moves a matrix into and out of the private format NZ; the others fail.
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -45,6 +45,12 @@ void* aclCreateDataBuffer(float* data, size_t bytes) { return new Buffer{data, b
 
 int aclopCompileAndExecute(const char* name, int, void** input_descriptions, void** inputs, int,
                            void** output_descriptions, void** outputs) {
+  const auto* output = static_cast<Buffer*>(outputs[0]);
+  if (std::strcmp(name, "ZerosLike") == 0) {
+    std::memset(output->data, 0, output->bytes);
+    npu_model_mark_written(output->data, output->bytes);
+    return 0;
+  }
   const auto* from = std::strcmp(name, "Identity") == 0
                          ? static_cast<Description*>(input_descriptions[0])
                          : nullptr;
@@ -53,7 +59,7 @@ int aclopCompileAndExecute(const char* name, int, void** input_descriptions, voi
     return kUnsupported;
   }
   const auto* to = static_cast<Description*>(output_descriptions[0]);
-  const auto *input = static_cast<Buffer*>(inputs[0]), *output = static_cast<Buffer*>(outputs[0]);
+  const auto* input = static_cast<Buffer*>(inputs[0]);
   for (int64_t row = 0; row < from->sizes[0]; ++row) {
     for (int64_t column = 0; column < from->sizes[1]; ++column) {
       output->data[to->offset(row, column)] = input->data[from->offset(row, column)];
