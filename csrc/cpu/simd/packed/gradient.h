@@ -1,11 +1,11 @@
-// The gradient of the softmax over score rows, in two sweeps of a tile: totals, results.
+// The gradient of the softmax over score rows. Each is read twice: for its total, then its results.
 #pragma once
 
 #include "csrc/cpu/simd/packed/row_steps.h"
 
 namespace ascend_ragged::cpu::SIMD_LEVEL {
 
-// The sums of y * g over the rows that begin at `starts`.
+// The sums of y * g over the short rows that begin at `starts`.
 template <typename Format, typename Stored, typename Real>
 SIMD_INLINE void total_products(const Stored* y, const Stored* g,
                                 const int64_t (&starts)[kRowsInStep], int64_t length, int64_t room,
@@ -20,17 +20,12 @@ SIMD_INLINE void total_products(const Stored* y, const Stored* g,
       totals[i] = keep_first<Real>(products, length - whole, 0);
     }
   }
-  for (int64_t column = 0; column < whole;) {
-    const int64_t stop = lesser(whole, column + kVectorsInStretch * kWidth);
-    Vector<Real> sums[kRowsInStep] = {};
-    for (; column < stop; column += kWidth) {
-      FOR_ROWS_IN_STEP(i) {
-        const int64_t at = starts[i] + column;
-        sums[i] = fma(load_widened<Format>(y + at, kWidth), load_widened<Format>(g + at, kWidth),
-                      sums[i]);
-      }
+  for (int64_t column = 0; column < whole; column += kWidth) {
+    FOR_ROWS_IN_STEP(i) {
+      const int64_t at = starts[i] + column;
+      totals[i] = fma(load_widened<Format>(y + at, kWidth), load_widened<Format>(g + at, kWidth),
+                      totals[i]);
     }
-    FOR_ROWS_IN_STEP(i) totals[i] += sums[i];
   }
   fold_rows<Sum, Real>(totals, results);
 }
@@ -77,7 +72,6 @@ void short_row_gradient(const ScoreRows& rows) {
   if constexpr (vectors > 1) {
     if (rows.length <= (vectors - 1) * kWidth) return short_row_gradient<Format, vectors - 1>(rows);
   }
-  if (rows.rows == 0) return;
   const auto* y = static_cast<const Stored*>(rows.values);
   const auto* g = static_cast<const Stored*>(rows.gradient);
   auto* out = static_cast<Stored*>(rows.out);
@@ -101,15 +95,60 @@ void short_row_gradient(const ScoreRows& rows) {
   }
 }
 
+// Each row is written while the next is totalled, so the reads from memory never pause. The first
+// row is written twice, the first time without its total.
+template <typename Format>
+void long_row_gradient(const ScoreRows& rows) {
+  using Stored = typename Format::Stored;
+  using Real = typename Format::Real;
+  constexpr int kWidth = kLanes<Real>, kAhead = 2048 / sizeof(Stored);
+  const auto* y = static_cast<const Stored*>(rows.values);
+  const auto* g = static_cast<const Stored*>(rows.gradient);
+  auto* out = static_cast<Stored*>(rows.out);
+  const int64_t length = rows.length, room = rows.room, whole = length / kWidth * kWidth;
+  const Real scale = rows.scale;
+  Vector<Real> total{};
+  for (int64_t row = -1; row < rows.rows; ++row) {
+    const int64_t now = greater<int64_t>(row, 0) * length,
+                  next = lesser(row + 1, rows.rows - 1) * length;
+    Vector<Real> next_total{};
+    for (int64_t column = 0; column < whole;) {
+      const int64_t stop = lesser(whole, column + kVectorsInStretch * kWidth);
+      Vector<Real> sum{};
+      for (; column < stop; column += kWidth) {
+        const int64_t at = now + column, ahead = next + column;
+        __builtin_prefetch(y + ahead + kAhead);
+        __builtin_prefetch(g + ahead + kAhead);
+        __builtin_prefetch(out + at + kAhead);
+        sum = fma(load_widened<Format>(y + ahead, kWidth), load_widened<Format>(g + ahead, kWidth),
+                  sum);
+        const auto centred = load_widened<Format>(g + at, kWidth) - total;
+        store_narrowed<Format>(out + at, load_widened<Format>(y + at, kWidth) * scale * centred,
+                               kWidth);
+      }
+      next_total += sum;
+    }
+    if (whole < length) {
+      const int64_t at = now + whole, ahead = next + whole;
+      const auto products =
+          load_within<Format>(y, ahead, room) * load_within<Format>(g, ahead, room);
+      next_total += keep_first<Real>(products, length - whole, 0);
+      const auto centred = load_within<Format>(g, at, room) - total;
+      store_within<Format>(out, at, room, load_within<Format>(y, at, room) * scale * centred);
+    }
+    total = fold_lanes<Sum, Real, 1>(next_total);
+  }
+}
+
 template <typename Format>
 void score_gradient(const ScoreRows& rows) {
   using Stored = typename Format::Stored;
   using Real = typename Format::Real;
   constexpr int kWidth = kLanes<Real>, kShortVectors = 8;
-  if constexpr (sizeof(Stored) < sizeof(Real)) {
-    if (rows.length <= kShortVectors * kWidth)
-      return short_row_gradient<Format, kShortVectors>(rows);
-  }
+  if (rows.rows == 0) return;
+  if (rows.length > kShortVectors * kWidth) return long_row_gradient<Format>(rows);
+  if constexpr (sizeof(Stored) < sizeof(Real))
+    return short_row_gradient<Format, kShortVectors>(rows);
   const auto* y = static_cast<const Stored*>(rows.values);
   const auto* g = static_cast<const Stored*>(rows.gradient);
   auto* out = static_cast<Stored*>(rows.out);

@@ -122,12 +122,12 @@ class ScoreSoftmax {
     fold_rows<Max, Real>(maxima, maxima_ + row);
   }
 
-  // This sweep is all arithmetic, so it also fetches the rows `ahead` elements on.
+  // This sweep is all arithmetic, so it also brings later tiles, each `ahead` elements on, into L2.
   SIMD_INLINE void weigh(int row, int64_t ahead) {
     const Real factor = difference_factor_;
     const int64_t most = most_visible(row);
-    const Stored* next_scores = x_ + starts_[row] + ahead;
-    const Stored* results = out_ + starts_[row];
+    const Stored* next_scores = x_ + starts_[row] + 2 * ahead;
+    const Stored* results = out_ + starts_[row] + ahead;
     Reals maxima[kRowsInStep], totals[kRowsInStep] = {};
     FOR_ROWS_IN_STEP(i) maxima[i] = broadcast(maxima_[row + i]);
     Real* at = buffered(row);
@@ -136,8 +136,8 @@ class ScoreSoftmax {
       Reals sums[kRowsInStep] = {}, weights[kRowsInStep];
       for (; column < stop; column += kWidth, at += kRowsInStep * kWidth) {
         for (int i = 0; i < kRowsInStep * kWidth; i += 64 / sizeof(Stored)) {
-          __builtin_prefetch(next_scores + column * kRowsInStep + i);
-          __builtin_prefetch(results + column * kRowsInStep + i);
+          __builtin_prefetch(next_scores + column * kRowsInStep + i, 0, 2);
+          __builtin_prefetch(results + column * kRowsInStep + i, 0, 2);
         }
         FOR_ROWS_IN_STEP(i) weights[i] = (load<Reals>(at + i * kWidth) - maxima[i]) * factor;
         Weights<Real>::compute(weights);
