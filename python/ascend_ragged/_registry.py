@@ -26,6 +26,13 @@ def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
+def _any_requires_grad(args: tuple[Any, ...]) -> bool:
+    for arg in args:  # noqa: SIM110 (a generator is slower, and this runs on every call)
+        if isinstance(arg, Tensor) and arg.requires_grad:
+            return True
+    return False
+
+
 def in_backward(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Calls `op` from a backward pass, which seldom has to record anything."""
     if torch.is_grad_enabled() or in_forward_mode():
@@ -75,7 +82,7 @@ def define(
             check(*args, **kwargs)
             return portable(*args, **kwargs)
         if differentiable and (
-            in_forward_mode() or (torch.is_grad_enabled() and torch._C._any_requires_grad(*args))
+            in_forward_mode() or (torch.is_grad_enabled() and _any_requires_grad(args))
         ):
             return differentiable(*args, **kwargs)
         with torch._C._AutoDispatchBelowAutograd():
