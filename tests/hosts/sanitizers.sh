@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs the CPU kernels' tests under AddressSanitizer and UBSan. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+work=$PWD/build/sanitizers
+read -r torch_root torch_version cxx11_abi < <(python -c \
+  'import torch; print(torch.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()))')
+cmake -S . -B "$work/cmake" -GNinja -DCMAKE_INSTALL_PREFIX="$work/site/ascend_ragged" \
+  -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all" \
+  -DPython_EXECUTABLE="$(command -v python)" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)" \
+  -DTORCH_ROOT="$torch_root" -DTORCH_VERSION="$torch_version" -DTORCH_CXX11_ABI="$cxx11_abi"
+cmake --build "$work/cmake"
+mkdir -p "$work/site"
+tar -C python --exclude '*.so' --exclude __pycache__ -c ascend_ragged | tar -C "$work/site" -x
+cmake --install "$work/cmake" --component package
+
+# The block pool would hide an overrun from the sanitizer, and Python never frees everything.
+export ASCEND_RAGGED_CPU_CACHE_MB=0 ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+export PYTHONPATH=$work/site
+LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
+  python -m pytest --capture=sys -k "cpu and not compile" \
+  tests/graph tests/packed tests/sampling tests/edges "$@"
