@@ -83,3 +83,11 @@ def _seeded(monkeypatch):
 def backend(request):
     with request.param.active() as active:
         yield active
+
+
+@pytest.fixture
+def checked(backend, monkeypatch):
+    """A backend that raises on bad values."""
+    if not backend.raises_on_bad_values:
+        monkeypatch.setenv("ASCEND_RAGGED_CHECK", "1")
+    return backend

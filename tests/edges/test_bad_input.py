@@ -111,14 +111,6 @@ def test_npu_limits(backend):
 
 
 @pytest.fixture
-def checked(backend, monkeypatch):
-    """A backend that raises on bad ids."""
-    if not backend.raises_on_bad_values:
-        monkeypatch.setenv("ASCEND_RAGGED_CHECK", "1")
-    return backend
-
-
-@pytest.fixture
 def unchecked(backend, monkeypatch):
     """A backend that cannot raise on bad ids. The portable form acts as it does on a device."""
     monkeypatch.setattr("ascend_ragged.graph.portable.raises_on_bad_values", lambda _: False)

@@ -82,14 +82,6 @@ def test_npu_refuses_float64(form, backend):
 
 
 @pytest.fixture
-def checked(backend, monkeypatch):
-    """A backend that raises on bad values."""
-    if not backend.raises_on_bad_values:
-        monkeypatch.setenv("ASCEND_RAGGED_CHECK", "1")
-    return backend
-
-
-@pytest.fixture
 def unchecked(backend, monkeypatch):
     """A backend that cannot raise on bad values. The portable form acts as it does on a device."""
     if backend.kind == "portable":
