@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "aclrtlaunch_ragged_packed_softmax.h"
+#include "aclrtlaunch_ragged_tally_sequences.h"
 #include "csrc/npu/launch.h"
 #include "csrc/ops/packed.h"
 #include "kernels/packed_softmax/tiling.h"
@@ -72,14 +73,22 @@ at::Tensor run(const Call& call, const Lengths& lengths) {
   const at::Tensor first = row_major(call.first.tensor);
   const at::Tensor second = gradient ? row_major(*call.second) : first;
   const at::Tensor sums = sums_on(device, lengths);
-  const packed_softmax::Problem problem{out.numel(), sums.numel() - 1, type, gradient};
+  const packed_softmax::Problem problem{out.numel(), sums.numel() - 1, call.heads, type, gradient};
   const packed_softmax::Tiling tiling = packed_softmax::plan(chip_of(device), problem);
   const Factors factors = gradient ? Factors{1, std::clamp<double>(call.scale, -FLT_MAX, FLT_MAX)}
                                    : softmax_factors(call.scale);
+  std::optional<Workspace> tallies;
+  if (tiling.tally_cores > 0) {
+    tallies = Workspace(device, {tiling.tally_cores * 16});
+    launch(call.op, device, tiling.tally_cores, aclrtlaunch_ragged_tally_sequences, address(sums),
+           (*tallies)[0], problem.elements, problem.sequences, call.heads, tiling.tally_share,
+           sums.element_size());
+  }
   launch(call.op, device, tiling.cores, aclrtlaunch_ragged_packed_softmax, address(first),
-         address(second), address(out), address(sums), problem.elements, problem.sequences,
-         call.heads, sums.element_size(), type, tiling.tile, gradient, call.causal,
-         factors.prescale, factors.scale);
+         address(second), address(out), address(sums), tallies ? (*tallies)[0] : nullptr,
+         problem.elements, problem.sequences, call.heads, tiling.tally_share, sums.element_size(),
+         type, tiling.tile, gradient, call.causal, tiling.batches_short_rows, factors.prescale,
+         factors.scale);
   return out;
 }
 

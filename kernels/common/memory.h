@@ -108,6 +108,14 @@ __aicore__ inline void store_from_scalar(const Gm<T>& to, const Ub<T>& from, int
   order<HardEvent::MTE3_S>();
 }
 
+// Writes entry `pair` of an array of int64 pairs, through which cores report to the next launch.
+__aicore__ inline void write_pair(TPipe& pipe, GM_ADDR to, int64_t pair, int64_t a, int64_t b) {
+  const Ub<int64_t> values = scratch<int64_t>(pipe, 2);
+  values.SetValue(0, a);
+  values.SetValue(1, b);
+  store_from_scalar(global<int32_t>(to)[4 * pair], as<int32_t>(values), 4);
+}
+
 // An int32 or int64 array in GM.
 class Integers {
  public:

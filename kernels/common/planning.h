@@ -14,4 +14,16 @@ constexpr int64_t at_least(int64_t a, int64_t low) { return a < low ? low : a; }
 constexpr int64_t at_most(int64_t a, int64_t high) { return a > high ? high : a; }
 constexpr int64_t bytes_of(FloatType type) { return type == FloatType::kFloat32 ? 4 : 2; }
 
+// Starting a core takes time too. The vendor measures 0.5 us for one and about 7 us for 48.
+constexpr int64_t kCoreStartNs = 138;
+
+// The cores that finish `items` equal pieces of work soonest.
+constexpr int64_t cores_for(const Chip& chip, int64_t items, int64_t item_ns) {
+  int64_t cores = 1;
+  while (cores < at_most(items, chip.vector_cores) &&
+         cores * (cores + 1) * kCoreStartNs < items * item_ns)
+    ++cores;
+  return ceil_div(items, ceil_div(items, cores));
+}
+
 }  // namespace ascend_ragged::planning

@@ -23,12 +23,12 @@ __aicore__ inline void bytes_before(const Ub<int32_t>& bytes, const SortedTable&
     const int32_t jump = answers / 2 * table.stride;
     vec::gather(spare, table.buffer, bytes, table.first_byte + jump - table.stride, count);
     if (table.descending) {
-      vec::sub(spare, spare, queries, count);
-    } else {
       vec::sub(spare, queries, spare, count);
+    } else {
+      vec::sub(spare, spare, queries, count);
     }
-    vec::clamp(spare, spare, 0, 1, count);
-    vec::mul(spare, spare, jump, count);
+    vec::shift_right(spare, spare, 31, count);
+    vec::mul(spare, spare, -jump, count);
     vec::add(bytes, bytes, spare, count);
   }
 }

@@ -11,6 +11,17 @@ constexpr int32_t kMinusInfinityBits = -0x00800000;
 constexpr int32_t kInt32Min = -0x7FFFFFFF - 1;
 constexpr float kLowestFloat = -3.40282347e+38f;
 
+union FloatBits {
+  float value;
+  int32_t bits;
+};
+
+__aicore__ inline float from_bits(int32_t bits) {
+  FloatBits both;
+  both.bits = bits;
+  return both.value;
+}
+
 // One bit a lane, low bit first. A2's bitwise instructions are 16 bits wide.
 using Mask = Ub<uint16_t>;
 constexpr int32_t kMaskLanes = 16;

@@ -2,6 +2,7 @@
 // arithmetic of the one before, whichever sequences they belong to.
 #pragma once
 
+#include "short_rows.h"
 #include "tile_math.h"
 
 namespace ascend_ragged::device {
@@ -17,6 +18,7 @@ class Pipeline {
         second_(global<uint8_t>(second)),
         out_(global<uint8_t>(out)),
         math_(pipe, settings),
+        short_math_(pipe, settings),
         first_wide_(scratch<float>(pipe, bytes_ == 2 ? settings.tile : 1)),
         second_wide_(scratch<float>(pipe, bytes_ == 2 && settings.gradient ? settings.tile : 1)) {
     const int32_t input_bytes = (settings.gradient ? 2 : 1) * tile_bytes_;
@@ -28,6 +30,10 @@ class Pipeline {
     vec::fill(back, 0, input_bytes / 4);
     inputs_.FreeTensor(front);
     inputs_.FreeTensor(back);
+    if (bytes_ == 2 && settings.batches_short_rows) {
+      vec::fill(first_wide_, 0, settings.tile);
+      if (settings.gradient) vec::fill(second_wide_, 0, settings.tile);
+    }
   }
 
   __aicore__ inline void push(const Tile& tile) {
@@ -63,7 +69,11 @@ class Pipeline {
     const Ub<float> first = widen(raw, settings_.type, first_wide_, size);
     const Ub<float> results =
         settings_.gradient ? widen(raw[tile_bytes_], settings_.type, second_wide_, size) : first;
-    if (settings_.gradient) {
+    if (tile.step == Step::kShortRows && settings_.gradient) {
+      short_math_.gradient(first, results, tile.batch);
+    } else if (tile.step == Step::kShortRows) {
+      short_math_.softmax(first, tile.batch);
+    } else if (settings_.gradient) {
       math_.gradient(first, results, tile);
     } else {
       math_.softmax(first, tile);
@@ -147,6 +157,7 @@ class Pipeline {
   int32_t bytes_, tile_bytes_;
   Gm<uint8_t> first_, second_, out_;
   TileMath math_;
+  ShortRowMath short_math_;
   Ub<float> first_wide_, second_wide_;
   InQueue inputs_;
   OutQueue outputs_;

@@ -22,6 +22,17 @@ struct Matrix {
 enum class Fold { kMax, kSum };
 enum class RowOp { kSubtract, kMultiply };
 
+// One result for each block of `count` floats, which are whole repeats.
+template <Fold kFold>
+__aicore__ inline void fold_blocks(const Ub<float>& to, const Ub<float>& x, int32_t count) {
+  if constexpr (kFold == Fold::kMax) {
+    AscendC::BlockReduceMax(to, x, count / kRepeatWords, kRepeatWords, 1, 1, 8);
+  } else {
+    AscendC::BlockReduceSum(to, x, count / kRepeatWords, kRepeatWords, 1, 1, 8);
+  }
+  vec::barrier();
+}
+
 class RowMath {
  public:
   __aicore__ inline RowMath(TPipe& pipe, int32_t tile)
@@ -48,12 +59,7 @@ class RowMath {
       vec::barrier();
       return;
     }
-    if constexpr (kFold == Fold::kMax) {
-      AscendC::BlockReduceMax(block_results_, x, m.size() / kRepeatWords, kRepeatWords, 1, 1, 8);
-    } else {
-      AscendC::BlockReduceSum(block_results_, x, m.size() / kRepeatWords, kRepeatWords, 1, 1, 8);
-    }
-    vec::barrier();
+    fold_blocks<kFold>(block_results_, x, m.size());
     const int32_t blocks = m.pitch / kBlockWords;
     if (m.is_wide()) {
       const int32_t parts = ceil_div(blocks, kRepeatWords);
@@ -131,13 +137,10 @@ class RowMath {
         fill_row_from(x, m, row, diagonal_ + row + 1, bits);
       }
     } else {
-      union {
-        int32_t bits;
-        float value;
-      } filler = {bits};
       for (int32_t column = first_strip_; column < m.pitch; column += kRepeatWords) {
-        AscendC::Select(x[column], strip_mask(column - first_strip_), x[column], filler.value,
-                        AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, m.lanes(), m.repeats(),
+        AscendC::Select(x[column], strip_mask(column - first_strip_), x[column],
+                        vec::from_bits(bits), AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, m.lanes(),
+                        m.repeats(),
                         AscendC::BinaryRepeatParams(1, 1, 1, m.stride(), m.stride(), 8));
       }
     }

@@ -1,5 +1,5 @@
 // Checks the running sums of the lengths, and finds a core's share of the rows. Every core reads
-// them all, which costs less than a launch of its own would.
+// them all, unless they are so many that an earlier launch has tallied them in stretches.
 #pragma once
 
 #include "../common/vector.h"
@@ -15,13 +15,14 @@ struct BlockRows {
 class Sequences {
  public:
   __aicore__ inline Sequences(TPipe& pipe, const Integers& sums, int64_t count, int64_t heads,
-                              int64_t elements)
+                              int64_t elements, int64_t tally_share)
       : sums_(sums),
         count_(count),
         heads_(heads),
         elements_(elements),
+        stretch_(tally_share > 0 ? tally_share : count),
         group_(kRepeatWords / sums.words_each()),
-        mark_spacing_(group_ * (count / group_ / kMarks + 1)),
+        mark_spacing_(group_ * (stretch_ / group_ / kMarks + 1)),
         // Capped, so that a mass of empty sequences cannot push the real work onto few cores.
         sequence_cost_(
             smaller(packed_softmax::kSequenceCost, elements / larger<int64_t>(count, 1))),
@@ -34,36 +35,31 @@ class Sequences {
     if (count >= group_) vec::mul(word_offsets_, word_offsets_, 4, kWindowWords);
   }
 
-  // Whether the sums start at 0, never fall and match the elements. Must come first.
-  __aicore__ inline bool survey() {
-    if (elements_ % heads_ != 0) return false;
-    const int64_t expected = elements_ / heads_;
-    do {
-      const int32_t span = fitting(count_ - at_.sequence, kGroups * group_);
-      fetch(at_.sequence, span + 1);
-      if (at_.sequence == 0 && sum_at(0) != 0) return false;
-      if (span >= group_) sum_groups(span / group_);
-      for (int32_t done = 0; done < span; done += group_) {
-        if (at_.sequence % mark_spacing_ == 0) mark();
-        const int32_t size = smaller(group_, span - done);
-        if (size < group_ || !skip_group(done / group_)) {
-          for (int32_t i = 0; i < size; ++i) {
-            const int64_t sum = sum_at(at_.sequence + 1);
-            if (sum < at_.tokens || sum - at_.tokens > kMaxLength) return false;
-            step(sum - at_.tokens);
-            if (at_.squares > expected) return false;
-          }
-        }
-      }
-    } while (at_.sequence < count_);
-    return at_.squares == expected;
+  // Reports the running sum at a stretch's end, and the sum of its squared lengths, or -1.
+  __aicore__ inline void tally(TPipe& pipe, GM_ADDR tallies, int64_t stretch) {
+    at_ = {stretch * stretch_, sums_.at(stretch * stretch_), 0};
+    const bool good = at_.tokens >= 0 && at_.tokens <= elements_ && survey();
+    write_pair(pipe, tallies, stretch, at_.tokens, good ? at_.squares : -1);
   }
 
-  // Moves from the end, where the survey stopped, to the last mark before this core's share.
-  __aicore__ inline void choose_share(int64_t core, int64_t cores) {
+  // Moves to the last mark before this core's share. Returns false unless the sums start at 0,
+  // never fall and match the elements.
+  __aicore__ inline bool find_share(int64_t core, int64_t cores, GM_ADDR tallies) {
+    const bool tallied = stretch_ < count_;
+    if (tallied) {
+      load_for_scalar(window_, global<int32_t>(tallies),
+                      4 * static_cast<int32_t>(ceil_div(count_, stretch_)));
+      while (at_.sequence < count_) {
+        if (!skip_stretch()) return false;
+      }
+    } else if (!survey()) {
+      return false;
+    }
+    if (elements_ % heads_ != 0 || at_.squares != elements_ / heads_) return false;
     const int64_t share = ceil_div(cost(), cores);
     share_begin_ = core * share;
     share_end_ = share_begin_ + share;
+    if (tallied) survey_stretch_at_share();
     int32_t found = 0;
     for (int32_t jump = kMarks / 2; jump > 0; jump /= 2) {
       if (found + jump >= mark_count_) continue;
@@ -71,6 +67,7 @@ class Sequences {
       if (cost() <= share_begin_) found += jump;
     }
     go_to_mark(found);
+    return true;
   }
 
   // The share's next rows; false at its end.
@@ -102,6 +99,49 @@ class Sequences {
     int64_t sequence, tokens, squares;
   };
 
+  // Checks the stretch that starts here, and leaves marks along it.
+  __aicore__ inline bool survey() {
+    const int64_t end = smaller(at_.sequence + stretch_, count_), most = elements_ / heads_;
+    first_marked_ = at_.sequence;
+    do {
+      const int32_t span = fitting(end - at_.sequence, kGroups * group_);
+      fetch(at_.sequence, span + 1);
+      if (at_.sequence == 0 && sum_at(0) != 0) return false;
+      if (span >= group_) sum_groups(span / group_);
+      for (int32_t done = 0; done < span; done += group_) {
+        if ((at_.sequence - first_marked_) % mark_spacing_ == 0) mark();
+        const int32_t size = smaller(group_, span - done);
+        if (size < group_ || !skip_group(done / group_)) {
+          for (int32_t i = 0; i < size; ++i) {
+            const int64_t sum = sum_at(at_.sequence + 1);
+            if (sum < at_.tokens || sum - at_.tokens > kMaxLength) return false;
+            step(sum - at_.tokens);
+            if (at_.squares > most) return false;
+          }
+        }
+      }
+    } while (at_.sequence < end);
+    return true;
+  }
+
+  // Steps over a stretch, while the window holds the tallies.
+  __aicore__ inline bool skip_stretch() {
+    const Ub<int64_t> tallies = as<int64_t>(window_);
+    const auto stretch = static_cast<int32_t>(at_.sequence / stretch_);
+    const int64_t squares = tallies.GetValue(2 * stretch + 1);
+    if (squares < 0 || squares > elements_ - at_.squares) return false;
+    at_ = {smaller(at_.sequence + stretch_, count_), tallies.GetValue(2 * stretch),
+           at_.squares + squares};
+    return true;
+  }
+
+  __aicore__ inline void survey_stretch_at_share() {
+    Position start = at_ = {0, 0, 0};
+    for (; at_.sequence < count_ && cost() <= share_begin_; skip_stretch()) start = at_;
+    at_ = start;
+    survey();
+  }
+
   __aicore__ inline void step(int64_t length) {
     at_ = {at_.sequence + 1, at_.tokens + length, at_.squares + length * length};
   }
@@ -123,7 +163,7 @@ class Sequences {
   }
 
   __aicore__ inline void go_to_mark(int32_t i) {
-    at_ = {i * mark_spacing_, marks_.GetValue(2 * i), marks_.GetValue(2 * i + 1)};
+    at_ = {first_marked_ + i * mark_spacing_, marks_.GetValue(2 * i), marks_.GetValue(2 * i + 1)};
   }
 
   __aicore__ inline void fetch(int64_t first, int32_t entries) {
@@ -171,14 +211,15 @@ class Sequences {
 
   Integers sums_;
   int64_t count_, heads_, elements_;
-  int32_t group_;  // The sequences whose entries fill a repeat.
+  int64_t stretch_;  // The sequences that one core checks.
+  int32_t group_;    // The sequences whose entries fill a repeat.
   int64_t mark_spacing_, sequence_cost_;
   Ub<int32_t> window_, word_offsets_;
   Ub<float> lengths_, spare_, group_sums_;
   Ub<int64_t> marks_;
   Position at_ = {0, 0, 0};
   int32_t mark_count_ = 0;
-  int64_t window_first_ = 0, window_end_ = 0, share_begin_ = 0, share_end_ = 0;
+  int64_t first_marked_ = 0, window_first_ = 0, window_end_ = 0, share_begin_ = 0, share_end_ = 0;
 };
 
 }  // namespace ascend_ragged::device

@@ -10,7 +10,7 @@ namespace ascend_ragged::device {
 struct Settings {
   FloatType type;
   int32_t tile;
-  bool gradient, causal;
+  bool gradient, causal, batches_short_rows;
   float prescale, scale;
 
   __aicore__ inline int32_t pitch_for(int32_t width) const {
@@ -19,7 +19,13 @@ struct Settings {
 };
 
 // A row longer than a tile is surveyed piece by piece, and then finished piece by piece.
-enum class Step { kWholeRows, kBeginSurvey, kSurvey, kFinish, kZeros, kNans };
+enum class Step { kWholeRows, kShortRows, kBeginSurvey, kSurvey, kFinish, kZeros, kNans };
+
+// The rows in a tile of short sequences, whose matrix is then one flat run. See ShortRuns.
+struct ShortBatch {
+  Ub<int32_t> table;
+  int32_t runs, rows, pitch;
+};
 
 struct Tile {
   Step step;
@@ -28,6 +34,7 @@ struct Tile {
   Matrix matrix;     // What is read; the columns beyond are causal zeros.
   int32_t diagonal;  // The first row's last visible column, where whole rows are causal.
   int32_t period;    // The rows in a head, if the tile runs on into the next; else 0.
+  ShortBatch batch;
 
   __aicore__ inline bool reads() const { return step != Step::kZeros && step != Step::kNans; }
   __aicore__ inline bool writes() const {

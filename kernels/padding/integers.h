@@ -151,13 +151,6 @@ struct Tally {
   }
 };
 
-__aicore__ inline void write_pair(TPipe& pipe, GM_ADDR to, int64_t pair, int64_t a, int64_t b) {
-  const Ub<int64_t> values = scratch<int64_t>(pipe, 2);
-  values.SetValue(0, a);
-  values.SetValue(1, b);
-  store_from_scalar(global<int32_t>(to)[4 * pair], as<int32_t>(values), 4);
-}
-
 __aicore__ inline void write_tally(TPipe& pipe, GM_ADDR tallies, const Tally& tally) {
   write_pair(pipe, tallies, AscendC::GetBlockIdx(), tally.count, tally.peak);
 }

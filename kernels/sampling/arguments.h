@@ -8,18 +8,17 @@ namespace ascend_ragged::device {
 
 using sampling::kPivots;
 
-union FloatBits {
-  float value;
-  int32_t bits;
-};
-
-__aicore__ inline float from_bits(int32_t bits) {
-  FloatBits both;
-  both.bits = bits;
-  return both.value;
-}
+using vec::FloatBits;
+using vec::from_bits;
 
 __aicore__ inline float minus_infinity() { return from_bits(vec::kMinusInfinityBits); }
+
+// Waits for the vector unit's results, and reads them.
+__aicore__ inline void read_floats(float* to, const Ub<float>& from, int32_t count) {
+  order<HardEvent::V_S>();
+  for (int32_t i = 0; i < count; ++i) to[i] = from.GetValue(i);
+  order<HardEvent::S_V>();
+}
 
 struct Settings {
   float temperature, top_p, min_p;
@@ -63,6 +62,9 @@ struct Arguments {
     return (given >> which & 1) ? global<float>(row_settings[which]).GetValue(row) : otherwise;
   }
 };
+
+// The words of a slice's record of its candidates. Those of a single value are not listed.
+enum Candidates { kHighest, kMinusLowest, kCount };
 
 // A row's workspace. Each slice has a block of each record but the histograms, which take four.
 struct RowMemory {

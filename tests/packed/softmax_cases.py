@@ -113,6 +113,11 @@ CASES = [
     Case("sequences_33", mixed(33, 30), **HALF),
     Case("sequences_5000", mixed(5000, 6), 1),
     Case("sequences_5000_causal", mixed(5000, 6), 1, causal=True, index_dtype=torch.int64, **HALF),
+    *with_causal(
+        "short_of_every_pitch", mixed(700, 8) + mixed(200, 16) + mixed(90, 33), 1, **EVERY_TYPE
+    ),
+    Case("short_around_a_long_one", [*mixed(900, 5), 130, *mixed(901, 5)], scale=-0.3),
+    Case("sequences_9000", mixed(9000, 3), 1, every_core_count=True),
     Case("mostly_empty", [0] * 9000 + [7] + [0] * 12_000 + [20, 0], every_core_count=True),
     *with_causal("heads_1001", [1, 2, 3, 7], 1001, every_core_count=True),
     Case("heads_70000", [1, 0, 1], 70_000, **HALF),

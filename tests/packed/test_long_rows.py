@@ -22,11 +22,10 @@ def kernel():
 def launch(kernel, first, second, sums, heads, tile, causal=False):
     inputs = [tensor.to("npu") for tensor in (first, first if second is None else second)]
     out = torch.empty_like(inputs[0])
-    sizes = (first.numel(), len(sums) - 1, heads, sums.element_size())
-    settings = (TYPES.index(first.dtype), tile, second is not None, causal, 1.0, SCALE)
-    kernel.launch(
-        "ragged_packed_softmax", *inputs, out, sums.to("npu"), *sizes, *settings, blocks=5
-    )
+    sums = sums.to("npu")  # Also passed for the tallies, which a share of 0 leaves unread.
+    sizes = (first.numel(), len(sums) - 1, heads, 0, sums.element_size())
+    settings = (TYPES.index(first.dtype), tile, second is not None, causal, False, 1.0, SCALE)
+    kernel.launch("ragged_packed_softmax", *inputs, out, sums, sums, *sizes, *settings, blocks=5)
     return out.cpu()
 
 

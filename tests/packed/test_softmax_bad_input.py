@@ -100,6 +100,15 @@ BAD_IN_EITHER_WIDTH = [
         1,
         "cu_seqlens[9000] is 8998, expected at least cu_seqlens[8999] = 8999",
     ),
+    # Among so many that each core checks a stretch.
+    ([*range(1, 9002)], 9000, 1, "cu_seqlens[0] is 1, expected 0"),
+    ([*range(9001)], 9001, 1, "{x} " + count(9001, 9000)),
+    (
+        [*range(2048), -5, *range(2049, 9001)],
+        9000,
+        1,
+        "cu_seqlens[2048] is -5, expected at least cu_seqlens[2047] = 2047",
+    ),
 ]
 BAD_SUMS = pytest.mark.parametrize(
     ("sums", "elements", "heads", "message"),
