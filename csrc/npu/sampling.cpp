@@ -47,31 +47,36 @@ at::Tensor run_logits(const char* op, const at::Tensor& logits, const at::Tensor
   for (int32_t i = 0; i < 4; ++i) given |= per_row[i].defined() << i;
   const bool may_select =
       (given & 0b0111) || static_cast<float>(s.temperature) == 0 || s.top_k > 0 || s.top_p < 1;
+  const bool greedy = (!s.row_temperature && static_cast<float>(s.temperature) == 0) ||
+                      (!s.row_top_k && s.top_k == 1);
 
   const Chip chip = chip_of(device);
   const sampling::Tiling tiling = sampling::plan(chip, rows, vocabulary);
   const Workspace memory(device, {tiling.batch_rows * tiling.row_words * 4});
   for (int64_t first = 0; first < rows; first += tiling.batch_rows) {
     const int64_t batch = std::min(tiling.batch_rows, rows - first);
-    const auto queue = [&](int64_t items, int32_t first_phase, int32_t last_phase) {
-      launch(op, device, std::min(items, chip.vector_cores), aclrtlaunch_ragged_logits,
+    const auto queue = [&](sampling::Phase phase, bool by_row) {
+      const int64_t items = by_row ? batch : batch * tiling.slices;
+      launch(op, device, sampling::cores_for(chip, phase, by_row, items), aclrtlaunch_ragged_logits,
              row_address(x, first), row_address(out, first), memory[0], row_address(u, first),
              row_address(per_row[0], first), row_address(per_row[1], first),
              row_address(per_row[2], first), row_address(per_row[3], first), batch, vocabulary,
              tiling.row_words, s.top_k, given, s.row_top_k ? s.row_top_k->element_size() : 0,
              tiling.slice_length, tiling.slices, s.temperature, s.top_p, s.min_p, type,
-             uniform != nullptr, first_phase, last_phase);
+             uniform != nullptr, phase);
     };
     if (tiling.slices == 1) {
-      queue(batch, sampling::kExtent, sampling::kFinish);
+      queue(sampling::kWholeRow, true);
       continue;
     }
-    for (int32_t phase = sampling::kExtent; phase <= sampling::kFinish; ++phase) {
-      const bool always = phase == sampling::kExtent || phase == sampling::kFinish ||
-                          (phase == sampling::kTally && uniform);
-      const bool by_row = phase == sampling::kSelect || (phase == sampling::kFinish && uniform);
-      if (always || may_select) queue(by_row ? batch : batch * tiling.slices, phase, phase);
+    queue(sampling::kExtent, false);
+    if (may_select && !greedy) {
+      queue(sampling::kHistogram, false);
+      queue(sampling::kCollect, false);
+      queue(sampling::kSelect, true);
     }
+    if (may_select || uniform) queue(sampling::kTally, false);
+    queue(sampling::kFinish, uniform != nullptr);
   }
   return out;
 }

@@ -1,47 +1,18 @@
 // Vector measurements of a run of logits, which is padded with -inf to whole repeats.
 #pragma once
 
-#include "arguments.h"
+#include "pivots.h"
 
 namespace ascend_ragged::device {
 
-// Falling values. The last is -inf, so that what lies above it is everything.
-struct Pivots {
-  float at[kPivots];
-
-  __aicore__ inline void space_by_value(float top, float bottom) {
-    const float step = top / (kPivots - 1) - bottom / (kPivots - 1);
-    for (int32_t j = 0; j < kPivots - 1; ++j)
-      at[j] = larger(top - static_cast<float>(j + 1) * step, bottom);
-    at[kPivots - 1] = minus_infinity();
-  }
-
-  // Evenly among the floats that lie between, which narrows any range to one value in nine rounds.
-  __aicore__ inline void space_by_rank(float top, float bottom) {
-    const int64_t high = rank_of(top), span = high - rank_of(bottom);
-    for (int32_t j = 0; j < kPivots - 1; ++j) {
-      const int32_t rank =
-          static_cast<int32_t>(high - ceil_div<int64_t>((j + 1) * span, kPivots - 1));
-      at[j] = from_bits(rank < 0 ? vec::kInt32Min - rank : rank);
-    }
-    at[kPivots - 1] = minus_infinity();
-  }
-
-  __aicore__ inline static int64_t rank_of(float value) {
-    FloatBits both;
-    both.value = value;
-    return both.bits < 0 ? vec::kInt32Min - both.bits : both.bits;
-  }
-};
-
 class Measures {
  public:
-  __aicore__ inline Measures(TPipe& pipe, int32_t capacity)
-      : weights(scratch<float>(pipe, capacity + kRepeatWords)),
-        spare(scratch<float>(pipe, capacity)),
-        mask(vec::new_mask(pipe, capacity)),
-        other_mask(vec::new_mask(pipe, capacity)),
-        lanes_(scratch<float>(pipe, kPivots * kRepeatWords)) {}
+  __aicore__ inline explicit Measures(TPipe& pipe)
+      : weights(vec::zeros<float>(pipe, sampling::kMaxSlice + kRepeatWords)),
+        spare(vec::zeros<float>(pipe, sampling::kMaxSlice + kRepeatWords)),
+        mask(vec::new_mask(pipe, sampling::kMaxSlice)),
+        other_mask(vec::new_mask(pipe, sampling::kMaxSlice)),
+        lanes_(scratch<float>(pipe, 2 * kRepeatWords)) {}
 
   __aicore__ inline void set_scale(float maximum, float temperature) {
     maximum_ = maximum;
@@ -54,30 +25,30 @@ class Measures {
     vec::exp(weights, weights, count);
   }
 
-  __aicore__ inline void weigh_equally(int32_t count) { vec::fill(weights, 1, count); }
-
   __aicore__ inline float weight_of(float logit) {
     vec::fill(spare, logit, kBlockWords);
     weigh(spare, kBlockWords);
-    order<HardEvent::V_S>();
-    const float weight = weights.GetValue(0);
-    order<HardEvent::S_V>();
+    float weight;
+    read_floats(&weight, weights, 1);
     return weight;
   }
 
-  // to[j] = the weights of the logits above pivots[j].
+  // to[0] = the weights of the logits above `pivot`.
   __aicore__ inline void sum_above(const Ub<float>& to, const Ub<float>& x, int32_t count,
-                                   const float* pivots, int32_t pivot_count) {
-    vec::fill(lanes_, 0, pivot_count * kRepeatWords);
-    for (int32_t j = 0; j < pivot_count; ++j) {
-      vec::compare(mask, x, AscendC::CMPMODE::GT, pivots[j], count);
-      vec::select(spare, mask, weights, 0, count);
-      const Ub<float> lanes = lanes_[j * kRepeatWords];
-      AscendC::Add(lanes, spare, lanes, kRepeatWords, static_cast<uint8_t>(count / kRepeatWords),
-                   into_one_repeat());
-      vec::barrier();
-    }
-    sum_repeats(to, lanes_, pivot_count);
+                                   float pivot) {
+    vec::fill(lanes_, 0, kRepeatWords);
+    vec::compare(mask, x, AscendC::CMPMODE::GT, pivot, count);
+    vec::select(spare, mask, weights, 0, count);
+    add_repeats(lanes_, spare, count);
+    vec::barrier();
+    sum_repeats(to, lanes_, 1);
+  }
+
+  // Adds whole repeats into one, with no barrier.
+  __aicore__ inline static void add_repeats(const Ub<float>& to, const Ub<float>& from,
+                                            int32_t count) {
+    AscendC::Add(to, from, to, kRepeatWords, static_cast<uint8_t>(count / kRepeatWords),
+                 into_one_repeat());
   }
 
   __aicore__ inline void sum_repeats(const Ub<float>& to, const Ub<float>& from, int32_t repeats) {
@@ -128,14 +99,5 @@ class Measures {
   Ub<float> lanes_;
   float maximum_ = 0, inverse_temperature_ = 1;
 };
-
-// Of cumulative sums, the first that brings `base` up to `target`. Where rounding leaves the target
-// out of reach, the first that holds everything. Either way something lies above that pivot and not
-// above the one before.
-__aicore__ inline int32_t first_reaching(const float* sums, float base, float target) {
-  int32_t j = 0;
-  while (sums[j] < sums[kPivots - 1] && (sums[j] == 0 || base + sums[j] < target)) ++j;
-  return j;
-}
 
 }  // namespace ascend_ragged::device

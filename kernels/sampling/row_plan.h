@@ -11,14 +11,15 @@ class RowPlan {
   __aicore__ inline RowPlan(const Arguments& args, Measures& measures, Records& records)
       : args_(args), measures_(measures), records_(records) {}
 
-  __aicore__ inline void read_extent(int64_t row) {
+  // `extent` is as Measures::find_extent gives it, for the whole row.
+  __aicore__ inline void set_extent(int64_t row, const float* extent) {
     settings = args_.settings_of(row);
-    float extent[2];
-    records_.fold(extent, 2, memory.extents, kBlockWords, true);
+    cut = {minus_infinity(), 0};
     extent_ = {-extent[1], extent[0]};
     poisoned = settings.bad || !(extent_.high <= -vec::kLowestFloat);
     has_answer = !poisoned && extent_.high >= vec::kLowestFloat;
     if (!has_answer) return;
+    if (settings.top_k == 1) cut = {extent_.high, 1};
     measures_.set_scale(extent_.high, settings.temperature);
     // Far below the top there is no mass, and masked logits would stretch the pivots uselessly.
     const float reach = 32 * larger(settings.temperature, 1.0f);
@@ -29,11 +30,13 @@ class RowPlan {
   __aicore__ inline bool selects() const {
     return has_answer && (settings.top_k > 0 || uses_top_p());
   }
-  __aicore__ inline bool has_candidates() const { return selects() && extent_.low < extent_.high; }
+  // Whether the cut takes more than the extent to find.
+  __aicore__ inline bool searches() const { return selects() && settings.top_k != 1; }
+  __aicore__ inline bool has_candidates() const { return searches() && extent_.low < extent_.high; }
 
   // Chooses the bracket: from below the top-k cut up to where the top-p cut may lie.
-  __aicore__ inline void read_histogram() {
-    records_.fold(sums_, 2 * kPivots, memory.histograms, 2 * kPivots, false);
+  __aicore__ inline void set_histogram(const float* sums) {
+    for (int32_t j = 0; j < 2 * kPivots; ++j) sums_[j] = sums[j];
     const float *masses = sums_, *counts = sums_ + kPivots;
     const float top_k = static_cast<float>(settings.top_k);
     uses_top_k_ = settings.top_k > 0 && top_k < counts[kPivots - 1];
@@ -52,32 +55,39 @@ class RowPlan {
     finer_pivots.space_by_value(bracket.high, larger(extent_.low, bracket.low));
   }
 
-  __aicore__ inline Cut find_cut(Selection& selection) {
-    const Bracket extent = {larger(extent_.low, bracket.low), bracket.high};
+  __aicore__ inline void find_cut(Selection& selection) {
+    Bracket extent = {larger(extent_.low, bracket.low), bracket.high};
     const float mass_above = highest_ > 0 ? sums_[highest_ - 1] : 0;
-    Cut cut = {minus_infinity(), 0};
     float finer[2 * kPivots];
-    if (has_candidates())
+    const bool has_finer = has_candidates() && args_.slices > 1;
+    if (has_finer) {
+      records_.fold(finer, 2, memory.counts, kBlockWords, true);
+      if (finer[kHighest] == -finer[kMinusLowest]) extent = {finer[kHighest], finer[kHighest]};
       records_.fold(finer, 2 * kPivots, memory.finer_histograms, 2 * kPivots, false);
+    }
     float total = sums_[kPivots - 1];
     if (uses_top_k_) {
       const float count_above = highest_ > 0 ? sums_[kPivots + highest_ - 1] : 0;
       cut = selection.find(bracket, extent, count_above, static_cast<float>(settings.top_k), false,
-                           finer + kPivots);
-      if (uses_top_p()) total = mass_above + selection.mass_kept(bracket, cut, has_candidates());
+                           has_finer ? finer + kPivots : nullptr);
+      if (uses_top_p()) {
+        total = mass_above +
+                selection.mass_kept(bracket, cut, has_candidates() && cut.value < extent.high);
+      }
     }
-    if (!uses_top_p()) return cut;
-    const Cut by_mass =
-        selection.find(bracket, extent, mass_above, settings.top_p * total, true, finer);
+    if (!uses_top_p()) return;
+    const Cut by_mass = selection.find(bracket, extent, mass_above, settings.top_p * total, true,
+                                       has_finer ? finer : nullptr);
     const bool stricter =
         by_mass.value > cut.value || (by_mass.value == cut.value && by_mass.ties < cut.ties);
-    return stricter ? by_mass : cut;
+    if (stricter) cut = by_mass;
   }
 
   RowMemory memory;
   Settings settings;
   Pivots pivots, finer_pivots;
   Bracket bracket;
+  Cut cut;
   bool poisoned, has_answer;
 
  private:

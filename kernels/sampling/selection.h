@@ -2,7 +2,7 @@
 // against a set of pivots and goes on with the ones between two of those, until one value is left.
 #pragma once
 
-#include "measures.h"
+#include "histogram.h"
 #include "records.h"
 
 namespace ascend_ragged::device {
@@ -10,21 +10,31 @@ namespace ascend_ragged::device {
 class Selection {
  public:
   __aicore__ inline Selection(TPipe& pipe, const Arguments& args, Measures& measures,
-                              Records& records, const RowMemory& memory)
+                              Histogram& histogram, Records& records, const RowMemory& memory)
       : args_(args),
         measures_(measures),
+        histogram_(histogram),
         records_(records),
         memory_(memory),
-        batch_(scratch<float>(pipe, args.slice_length)),
-        found_(scratch<float>(pipe, kPivots + kBlockWords)) {}
+        batch_(scratch<float>(pipe, sampling::kMaxSlice)),
+        found_(scratch<float>(pipe, 2 * kPivots)) {}
+
+  // Where a row is one slice, its candidates are taken from that and not from GM.
+  __aicore__ inline void use_slice(const Ub<float>& x, int32_t count) { slice_ = {x, count}; }
 
   // The cut at which the count, or the mass, reaches `target`. The candidates are the row's logits
   // in `bracket`, they lie within `extent`, and `above` is the measure of the logits beyond them.
-  // The slices have already taken the first round's sums, in parallel.
+  // `first_sums`, unless null, are the first round's, which the slices took in parallel.
   __aicore__ inline Cut find(Bracket bracket, Bracket extent, float above, float target,
                              bool by_mass, const float* first_sums) {
-    narrowed_ = -1;
+    restart();
     for (int32_t round = 0; extent.low < extent.high; ++round) {
+      const bool given = round == 0 && first_sums != nullptr;
+      if (!given && held_.count > 0) {
+        held_ = {batch_, round_up(keep(held_, bracket), kRepeatWords)};
+        extent = extent_of(held_);
+        if (extent.low == extent.high) break;
+      }
       Pivots pivots;
       if (round < kRoundsByValue) {
         pivots.space_by_value(extent.high, extent.low);
@@ -32,10 +42,11 @@ class Selection {
         pivots.space_by_rank(extent.high, extent.low);
       }
       float sums[kPivots];
-      if (round == 0) {
-        for (int32_t j = 0; j < kPivots; ++j) sums[j] = first_sums[j];
-      } else {
-        extent = measure(sums, pivots.at, kPivots, bracket, by_mass, true);
+      for (int32_t j = 0; j < kPivots; ++j) sums[j] = given ? first_sums[j] : 0;
+      if (held_.count > 0) {
+        add_histogram(sums, held_, pivots, by_mass);
+      } else if (!given) {
+        extent = narrow_in_gm(sums, pivots, bracket, by_mass);
         if (extent.low == extent.high) break;
       }
       const int32_t j = first_reaching(sums, above, target);
@@ -52,11 +63,17 @@ class Selection {
     return {extent.high, larger(static_cast<float>(whole) < needed ? whole + 1 : whole, 1)};
   }
 
-  // The mass of the candidates that a cut keeps.
-  __aicore__ inline float mass_kept(const Bracket& bracket, const Cut& cut, bool has_candidates) {
+  // The mass of the candidates that a cut keeps. Only with `any_above` may some lie above it.
+  __aicore__ inline float mass_kept(const Bracket& bracket, const Cut& cut, bool any_above) {
     float above = 0;
-    narrowed_ = -1;
-    if (has_candidates) measure(&above, &cut.value, 1, bracket, true, false);
+    restart();
+    if (any_above && held_.count > 0) {
+      above = mass_above(held_, bracket, cut.value);
+    } else if (any_above) {
+      for (List list = load_batch(); list.count > 0; list = load_batch()) {
+        above += mass_above(list, bracket, cut.value);
+      }
+    }
     return above + static_cast<float>(cut.ties) * measures_.weight_of(cut.value);
   }
 
@@ -64,70 +81,118 @@ class Selection {
   // Pivots spaced by value suit real logits best, but only those spaced by rank must converge.
   static constexpr int32_t kRoundsByValue = 4;
 
-  // Sums above each pivot, over the list's logits in `bracket`, whose extent it returns. With
-  // `narrows`, those become the list.
-  __aicore__ inline Bracket measure(float* sums, const float* pivots, int32_t pivot_count,
-                                    const Bracket& bracket, bool by_mass, bool narrows) {
-    Bracket extent = {-vec::kLowestFloat, vec::kLowestFloat};
-    for (int32_t j = 0; j < pivot_count; ++j) sums[j] = 0;
-    int32_t written = 0;
+  // Logits in UB, padded to whole repeats.
+  struct List {
+    Ub<float> x;
+    int32_t count;
+  };
+
+  __aicore__ inline void restart() {
+    held_ = slice_;
+    narrowed_ = -1;
     next_ = 0;
     records_.open(memory_.counts);
-    for (int32_t loaded = load_batch(); loaded > 0; loaded = load_batch()) {
-      const int32_t kept = measures_.collect(batch_, batch_, loaded, bracket);
+  }
+
+  // Packs the logits in `bracket` into `batch_`, and returns their number.
+  __aicore__ inline int32_t keep(const List& list, const Bracket& bracket) {
+    return measures_.collect(batch_, list.x, list.count, bracket);
+  }
+
+  __aicore__ inline Bracket extent_of(const List& list) {
+    measures_.find_extent(found_, list.x, list.count);
+    float extent[2];
+    read_floats(extent, found_, 2);
+    return {-extent[1], extent[0]};
+  }
+
+  __aicore__ inline void add_histogram(float* sums, const List& list, const Pivots& pivots,
+                                       bool by_mass) {
+    histogram_.take(found_, list.x, list.count, pivots, by_mass, !by_mass);
+    float part[kPivots];
+    read_floats(part, found_[by_mass ? 0 : kPivots], kPivots);
+    for (int32_t j = 0; j < kPivots; ++j) sums[j] += part[j];
+  }
+
+  __aicore__ inline float mass_above(const List& list, const Bracket& bracket, float value) {
+    const int32_t count =
+        round_up(keep(list, {larger(bracket.low, value), bracket.high}), kRepeatWords);
+    float mass = 0;
+    if (count == 0) return mass;
+    measures_.weigh(batch_, count);
+    measures_.sum_above(found_, batch_, count, value);
+    read_floats(&mass, found_, 1);
+    return mass;
+  }
+
+  // Makes the logits in `bracket` the list, adds their histogram to `sums`, and returns their
+  // extent.
+  __aicore__ inline Bracket narrow_in_gm(float* sums, const Pivots& pivots, const Bracket& bracket,
+                                         bool by_mass) {
+    Bracket extent = {-vec::kLowestFloat, vec::kLowestFloat};
+    int32_t written = 0;
+    for (next_ = 0; !all_loaded();) {
+      const List loaded = load_batch();
+      const int32_t kept = loaded.count > 0 ? keep(loaded, bracket) : 0;
       if (kept == 0) continue;
-      const int32_t count = round_up(kept, kRepeatWords);
-      if (narrows) {
+      const List list = {batch_, round_up(kept, kRepeatWords)};
+      if (written == 0 && all_loaded()) {
+        held_ = list;
+      } else {
         order<HardEvent::V_MTE3>();
         store(memory_.narrowed[written], batch_, round_up(kept, kBlockWords));
         written += round_up(kept, kBlockWords);
       }
-      measures_.find_extent(found_[kPivots], batch_, count);
-      if (by_mass) {
-        measures_.weigh(batch_, count);
-      } else {
-        measures_.weigh_equally(count);
-      }
-      measures_.sum_above(found_, batch_, count, pivots, pivot_count);
-      order<HardEvent::V_S>();
-      for (int32_t j = 0; j < pivot_count; ++j) sums[j] += found_.GetValue(j);
-      extent = {smaller(extent.low, -found_.GetValue(kPivots + 1)),
-                larger(extent.high, found_.GetValue(kPivots))};
-      order<HardEvent::S_V>();
+      const Bracket part = extent_of(list);
+      extent = {smaller(extent.low, part.low), larger(extent.high, part.high)};
+      add_histogram(sums, list, pivots, by_mass);
     }
-    if (narrows) narrowed_ = written;
+    narrowed_ = written;
     return extent;
   }
 
+  __aicore__ inline bool all_loaded() const {
+    return next_ == (narrowed_ >= 0 ? narrowed_ : args_.slices);
+  }
+
   // The next part of the list: first the slices' candidates, and later the narrowed copy.
-  __aicore__ inline int32_t load_batch() {
-    const int32_t capacity = args_.slice_length;
+  __aicore__ inline List load_batch() {
+    constexpr int32_t kCapacity = sampling::kMaxSlice;
     order<HardEvent::MTE3_V>();
-    vec::fill(batch_, minus_infinity(), capacity);
+    vec::fill(batch_, minus_infinity(), kCapacity);
     order<HardEvent::V_MTE2>();
     int32_t loaded = 0;
     if (narrowed_ >= 0) {
-      loaded = smaller(narrowed_ - next_, capacity);
+      loaded = smaller(narrowed_ - next_, kCapacity);
       if (loaded > 0) load(batch_, memory_.narrowed[next_], loaded);
       next_ += loaded;
     } else {
       for (; next_ < args_.slices; ++next_) {
-        const int32_t count = static_cast<int32_t>(records_.word(next_, 0));
-        if (loaded + count > capacity) break;
-        if (count > 0) load(batch_[loaded], memory_.candidates[next_ * capacity], count);
-        loaded += count;
+        const auto count = static_cast<int32_t>(records_.word(next_, kCount));
+        if (count == 0) continue;
+        if (loaded + count > kCapacity) break;
+        const float highest = records_.word(next_, kHighest);
+        if (highest == -records_.word(next_, kMinusLowest)) {
+          vec::fill(batch_[loaded], highest, count);
+        } else {
+          load(batch_[loaded], memory_.candidates[next_ * args_.slice_length],
+               round_up(count, kBlockWords));
+        }
+        loaded += round_up(count, kBlockWords);
       }
     }
     order<HardEvent::MTE2_V>();
-    return round_up(loaded, kRepeatWords);
+    return {batch_, round_up(loaded, kRepeatWords)};
   }
 
   const Arguments& args_;
   Measures& measures_;
+  Histogram& histogram_;
   Records& records_;
   const RowMemory& memory_;
   Ub<float> batch_, found_;
-  int32_t narrowed_ = -1;  // The narrowed list's length, once there is one.
+  List slice_ = {}, held_ = {};  // `held_` is the list, once all of it is in UB.
+  int32_t narrowed_ = -1;        // The narrowed list's length, once there is one.
   int32_t next_ = 0;
 };
 

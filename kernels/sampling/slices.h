@@ -14,10 +14,8 @@ class Slices {
 
   // Slices are numbered through all the rows. `next` is the one wanted after this, or -1.
   __aicore__ inline void advance(int64_t item, int64_t next) {
-    if (item == held_) return;
     if (item != fetched_) fetch(item);
     if (next >= 0) fetch(next);
-    held_ = item;
     const int32_t length = args_.length_of(static_cast<int32_t>(item % args_.slices));
     count_ = round_up(length, kRepeatWords);
     Ub<uint8_t> raw = queue_.DeQue<uint8_t>();
@@ -46,7 +44,7 @@ class Slices {
   const Arguments& args_;
   InQueue queue_;
   Ub<float> x_;
-  int64_t held_ = -1, fetched_ = -1;
+  int64_t fetched_ = -1;
   int32_t count_ = 0;
 };
 

@@ -17,6 +17,7 @@ enum Phase : int32_t {
   kSelect,   // Each row: the cut, found among those.
   kTally,    // Each slice: its mass above the cut, and its ties with it.
   kFinish,   // Each row: its token. Or each slice: its filtered logits.
+  kWholeRow,  // All of these within UB, where a row is one slice.
 };
 
 struct Tiling {
@@ -40,9 +41,15 @@ inline Tiling plan(const Chip& chip, int64_t rows, int64_t vocabulary) {
       at_least(ceil_div(vocabulary, slices), at_most(vocabulary, kShortestSlice)), kRepeatWords);
   slices = ceil_div(vocabulary, length);
   const int64_t row_words =
-      round_up(kBlockWords + slices * (kRecordWordsPerSlice + 2 * length), 128);
+      slices == 1 ? 0 : round_up(kBlockWords + slices * (kRecordWordsPerSlice + 2 * length), 128);
   return {static_cast<int32_t>(length), static_cast<int32_t>(slices),
-          clamp(kWorkspaceWords / row_words, 1, rows), row_words};
+          slices == 1 ? rows : clamp(kWorkspaceWords / row_words, 1, rows), row_words};
+}
+
+// Rough times for a full slice or a row, which decide how many cores are worth starting.
+inline int64_t cores_for(const Chip& chip, Phase phase, bool by_row, int64_t items) {
+  const bool light = phase == kExtent || phase == kTally || phase == kFinish;
+  return planning::cores_for(chip, items, by_row ? 3000 : light ? 450 : 1500);
 }
 
 // For the kernels that do a little scalar work for each row.

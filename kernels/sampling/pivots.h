@@ -1,0 +1,46 @@
+// The values at which a histogram of logits is cut.
+#pragma once
+
+#include "arguments.h"
+
+namespace ascend_ragged::device {
+
+// Falling values. The last is -inf, so that what lies above it is everything.
+struct Pivots {
+  float at[kPivots];
+
+  __aicore__ inline void space_by_value(float top, float bottom) {
+    const float step = top / (kPivots - 1) - bottom / (kPivots - 1);
+    for (int32_t j = 0; j < kPivots - 1; ++j)
+      at[j] = larger(top - static_cast<float>(j + 1) * step, bottom);
+    at[kPivots - 1] = minus_infinity();
+  }
+
+  // Evenly among the floats that lie between, which narrows any range to one value in nine rounds.
+  __aicore__ inline void space_by_rank(float top, float bottom) {
+    const int64_t high = rank_of(top), span = high - rank_of(bottom);
+    for (int32_t j = 0; j < kPivots - 1; ++j) {
+      const int32_t rank =
+          static_cast<int32_t>(high - ceil_div<int64_t>((j + 1) * span, kPivots - 1));
+      at[j] = from_bits(rank < 0 ? vec::kInt32Min - rank : rank);
+    }
+    at[kPivots - 1] = minus_infinity();
+  }
+
+  __aicore__ inline static int64_t rank_of(float value) {
+    FloatBits both;
+    both.value = value;
+    return both.bits < 0 ? vec::kInt32Min - both.bits : both.bits;
+  }
+};
+
+// Of cumulative sums, the first that brings `base` up to `target`. Where rounding leaves the target
+// out of reach, the first that holds everything. Either way something lies above that pivot and not
+// above the one before.
+__aicore__ inline int32_t first_reaching(const float* sums, float base, float target) {
+  int32_t j = 0;
+  while (sums[j] < sums[kPivots - 1] && (sums[j] == 0 || base + sums[j] < target)) ++j;
+  return j;
+}
+
+}  // namespace ascend_ragged::device
