@@ -14,7 +14,19 @@ std::string type_name(const at::Tensor& tensor) {
   return std::string(c10::getDtypeNames(tensor.scalar_type()).first);
 }
 
+void check_tensor(const char* op, Argument argument) {
+  constexpr int64_t kVast = int64_t{1} << 50;
+  int64_t extent = 1;
+  for (const int64_t size : argument.tensor.sizes()) {
+    TORCH_CHECK_VALUE(
+        size == 0 || (!__builtin_mul_overflow(extent, size, &extent) && extent < kVast), op, ": ",
+        argument.name, " has shape ", argument.tensor.sizes(),
+        ", expected nonzero sizes that multiply to under 2^50");
+  }
+}
+
 void check_float(const char* op, Argument argument) {
+  check_tensor(op, argument);
   const auto type = argument.tensor.scalar_type();
   TORCH_CHECK_TYPE(
       type == at::kFloat || type == at::kHalf || type == at::kBFloat16 || type == at::kDouble, op,
@@ -23,12 +35,14 @@ void check_float(const char* op, Argument argument) {
 }
 
 void check_integer(const char* op, Argument argument) {
+  check_tensor(op, argument);
   const auto type = argument.tensor.scalar_type();
   TORCH_CHECK_TYPE(type == at::kInt || type == at::kLong, op, ": ", argument.name, " has dtype ",
                    type_name(argument.tensor), ", expected int32 or int64");
 }
 
 void check_dtype(const char* op, Argument argument, at::ScalarType type) {
+  check_tensor(op, argument);
   TORCH_CHECK_TYPE(argument.tensor.scalar_type() == type, op, ": ", argument.name, " has dtype ",
                    type_name(argument.tensor), ", expected ", c10::getDtypeNames(type).first);
 }
@@ -40,6 +54,7 @@ void check_same_device(const char* op, Argument argument, Argument other) {
 }
 
 void check_alike(const char* op, Argument argument, Argument other) {
+  check_tensor(op, argument);
   TORCH_CHECK_TYPE(argument.tensor.scalar_type() == other.tensor.scalar_type(), op, ": ",
                    argument.name, " has dtype ", type_name(argument.tensor), ", expected ",
                    type_name(other.tensor), " like ", other.name);

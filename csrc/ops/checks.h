@@ -12,6 +12,10 @@ struct Argument {
   const at::Tensor& tensor;
 };
 
+// What holds for every argument; the checks of types include it. An expanded or empty tensor can
+// claim any size, and the bound keeps the kernels' counts of bytes and work from overflowing.
+void check_tensor(const char* op, Argument argument);
+
 void check_float(const char* op, Argument argument);
 void check_integer(const char* op, Argument argument);
 void check_dtype(const char* op, Argument argument, at::ScalarType type);

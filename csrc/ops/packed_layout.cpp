@@ -42,6 +42,7 @@ void check_column(Argument column, int64_t rows, const at::Tensor& ids,
 }
 
 void check_indices(const char* op, const at::Tensor& indices, Argument rows) {
+  check_tensor(op, rows);
   TORCH_CHECK_VALUE(rows.tensor.dim() > 0, op, ": ", rows.name,
                     " has shape [], expected at least one dimension");
   check_integer(op, {"indices", indices});
@@ -57,10 +58,15 @@ int64_t integer_at(const at::Tensor& tensor, int64_t i) {
 }  // namespace
 
 at::DimVector guard_repeat(const at::Tensor& x, at::IntArrayRef multiples) {
+  check_tensor("repeat", {"x", x});
   return repeated_shape("repeat", x.sizes(), multiples, x.element_size());
 }
 
 void guard_sum_repeats(const at::Tensor& copies, at::IntArrayRef shape, at::IntArrayRef multiples) {
+  check_tensor("_sum_repeats", {"copies", copies});
+  TORCH_CHECK_TYPE(copies.is_floating_point() || copies.is_complex(),
+                   "_sum_repeats: copies has dtype ", type_name(copies),
+                   ", expected a floating or complex type");
   for (const int64_t size : shape) {
     TORCH_CHECK_VALUE(size >= 0, "_sum_repeats: shape is ", shape, ", expected sizes of 0 or more");
   }
@@ -86,9 +92,11 @@ void guard_unpad(const at::Tensor& ids, const at::Tensor& lengths, const at::Ten
 
 void guard_mask_sizes(const at::Tensor& mask, const std::optional<at::Tensor>& unused) {
   const char* op = "unpad_input";
+  check_tensor(op, {"attention_mask", mask});
   TORCH_CHECK_VALUE(mask.dim() == 2 && mask.numel() <= INT32_MAX, op, ": attention_mask has shape ",
                     mask.sizes(), ", expected [batch, seqlen] with under 2^31 elements");
   if (!unused) return;
+  check_tensor(op, {"unused_mask", *unused});
   TORCH_CHECK_VALUE(unused->sizes() == mask.sizes(), op, ": unused_mask has shape ",
                     unused->sizes(), ", expected ", mask.sizes(), " like attention_mask");
   check_same_device(op, {"unused_mask", *unused}, {"attention_mask", mask});

@@ -1,18 +1,39 @@
 """Argument checks that the operator families share. csrc/ops words its guards alike."""
 
 import os
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
 _FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+_READ_WITHOUT_SYNC = ("cpu",)
+
+
+def extent(sizes: Iterable[int]) -> int:
+    """The product of the nonzero sizes. Symbolic ones are left to the kernel, which knows them."""
+    product = 1
+    for size in sizes:
+        if isinstance(size, int) and size:
+            product *= size
+    return product
 
 
 def _type_name(tensor: Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 
 
+def check_tensor(op: str, name: str, tensor: Tensor) -> None:
+    """What holds for every argument. The checks of types include it."""
+    if tensor.layout is not torch.strided:
+        layout = str(tensor.layout).removeprefix("torch.")
+        raise TypeError(f"{op}: {name} has layout {layout}, expected a dense tensor")
+    if extent(tensor.shape) >= 2**50:
+        raise shape_error(op, name, tensor, "nonzero sizes that multiply to under 2^50")
+
+
 def check_float(op: str, name: str, tensor: Tensor) -> None:
+    check_tensor(op, name, tensor)
     if tensor.dtype not in _FLOAT_TYPES:
         raise TypeError(
             f"{op}: {name} has dtype {_type_name(tensor)}, "
@@ -20,12 +41,22 @@ def check_float(op: str, name: str, tensor: Tensor) -> None:
         )
 
 
+def check_inexact(op: str, name: str, tensor: Tensor) -> None:
+    check_tensor(op, name, tensor)
+    if not (tensor.is_floating_point() or tensor.is_complex()):
+        raise TypeError(
+            f"{op}: {name} has dtype {_type_name(tensor)}, expected a floating or complex type"
+        )
+
+
 def check_integer(op: str, name: str, tensor: Tensor) -> None:
+    check_tensor(op, name, tensor)
     if tensor.dtype is not torch.int64 and tensor.dtype is not torch.int32:
         raise TypeError(f"{op}: {name} has dtype {_type_name(tensor)}, expected int32 or int64")
 
 
 def check_dtype(op: str, name: str, tensor: Tensor, dtype: torch.dtype) -> None:
+    check_tensor(op, name, tensor)
     if tensor.dtype is not dtype:
         expected = str(dtype).removeprefix("torch.")
         raise TypeError(f"{op}: {name} has dtype {_type_name(tensor)}, expected {expected}")
@@ -44,6 +75,7 @@ def check_same_device(op: str, name: str, tensor: Tensor, other_name: str, other
 
 def check_alike(op: str, name: str, tensor: Tensor, other_name: str, other: Tensor) -> None:
     """Same dtype, shape and device."""
+    check_tensor(op, name, tensor)
     if tensor.dtype is not other.dtype:
         raise TypeError(
             f"{op}: {name} has dtype {_type_name(tensor)}, "
@@ -73,6 +105,13 @@ def check_boundary_order(op: str, name: str, bounds: Tensor) -> None:
         )
 
 
+def read_integers(vector: Tensor) -> list[int]:
+    """`tolist`, which torch 2.7 refuses inside a torch.func transform."""
+    if torch._C._are_functorch_transforms_active():
+        return [int(value) for value in vector]
+    return vector.tolist()
+
+
 def checks_requested() -> bool:
     return os.environ.get("ASCEND_RAGGED_CHECK") == "1"
 
@@ -83,4 +122,4 @@ def raises_on_bad_values(tensor: Tensor) -> bool:
         tensor
     ):
         return False
-    return tensor.device.type == "cpu" or checks_requested()
+    return tensor.device.type in _READ_WITHOUT_SYNC or checks_requested()

@@ -66,7 +66,8 @@ def awkward_mask(batch, seqlen, dtype):
     else:
         info = torch.iinfo(dtype)
         values = [0, 0, 0, 1, 2 ** (info.bits // 2), info.min, info.max]
-    return torch.tensor(values, dtype=dtype)[torch.randint(len(values), (batch, seqlen))]
+    picks = torch.randint(len(values), (batch * seqlen,))  # Torch 2.7 cannot index float8.
+    return torch.tensor(values, dtype=dtype).index_select(0, picks).view(batch, seqlen)
 
 
 @pytest.mark.one_core_count

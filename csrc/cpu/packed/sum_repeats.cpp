@@ -13,7 +13,10 @@ constexpr int64_t kMostSlicesAdded = 4;
 
 at::Tensor sum_axis(const at::Tensor& copies, int64_t dim) {
   const int64_t count = copies.size(dim);
-  if (count == 0 || count > kMostSlicesAdded) return copies.sum(dim, false, copies.scalar_type());
+  // A complex `add` multiplies by 1, which spreads an infinite part to the other as NaN.
+  if (count == 0 || count > kMostSlicesAdded || copies.is_complex()) {
+    return copies.sum(dim, false, copies.scalar_type());
+  }
   at::Tensor total = copies.select(dim, 0).add(copies.select(dim, 1));
   for (int64_t copy = 2; copy < count; ++copy) total.add_(copies.select(dim, copy));
   return total;

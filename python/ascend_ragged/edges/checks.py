@@ -1,10 +1,8 @@
 """Checks of the edge operators' shapes and types."""
 
-import math
-
 from torch import Tensor
 
-from .._checks import check_float, check_integer, check_same_device, shape_error
+from .._checks import check_float, check_integer, check_same_device, extent, shape_error
 from ..graph.checks import check_node_count
 
 
@@ -36,7 +34,7 @@ def edge_aggregate(
         raise shape_error(op, "weight", weight, f"{list(expected)}, that is [E, H]")
     check_same_device(op, "weight", weight, "value", value)
     check_node_count(op, "num_nodes", num_nodes, src_index.shape[0])
-    if math.prod(n for n in (num_nodes, *value.shape[1:]) if isinstance(n, int) and n) >= 2**60:
+    if extent((num_nodes, *value.shape[1:])) >= 2**60:
         raise ValueError(f"{op}: num_nodes is {num_nodes}, expected a result that int64 can index")
 
 

@@ -24,9 +24,12 @@ def _safe_ids(
 
 def _gathered_slices(features: Tensor, ids: Tensor, most_rows: int) -> Iterator[Tensor]:
     """`features[ids]`, a few features at a time."""
-    step = max(_ELEMENTS_AT_A_TIME // max(most_rows * features.shape[1], 1), 1)
+    _, heads, depth = features.shape
+    step = _ELEMENTS_AT_A_TIME // (most_rows * heads) if len(ids) * heads else depth
+    # An expanded tensor that no memory could hold fails here, rather than after countless slices.
+    parts = features.contiguous().split(max(step, 1), 2)
     # Widened first: torch.func differentiates the gather itself, and would sum in the narrow type.
-    return (part.to(summing_type(part)).index_select(0, ids) for part in features.split(step, 2))
+    return (part.to(summing_type(part)).index_select(0, ids) for part in parts)
 
 
 def edge_aggregate(

@@ -3,17 +3,19 @@
 import torch
 from torch import Tensor
 
-from .._checks import check_same_device, raises_on_bad_values, shape_error
+from .._checks import check_same_device, check_tensor, raises_on_bad_values, shape_error
 from .._registry import define
 
 _OP = "unpad_input"
 
 
 def _check_masks(mask: Tensor, unused: Tensor | None) -> None:
+    check_tensor(_OP, "attention_mask", mask)
     # cu_seqlens is int32.
     if mask.dim() != 2 or (isinstance(mask.numel(), int) and mask.numel() >= 2**31):
         raise shape_error(_OP, "attention_mask", mask, "[batch, seqlen] with under 2^31 elements")
     if unused is not None:
+        check_tensor(_OP, "unused_mask", unused)
         if unused.shape != mask.shape:
             raise shape_error(_OP, "unused_mask", unused, f"{list(mask.shape)} like attention_mask")
         check_same_device(_OP, "unused_mask", unused, "attention_mask", mask)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._checks import check_same_device, shape_error
+from .._checks import check_same_device, read_integers, shape_error
 from .._registry import ops
 from . import masks, rows  # noqa: F401 (they define the operators)
 
@@ -37,7 +37,7 @@ def unpad_input(
         )
     check_same_device("unpad_input", "attention_mask", attention_mask, "hidden", hidden)
     if total_tokens is None or max_seqlen is None:
-        total, longest = ops._mask_sizes.default(attention_mask, unused_mask).tolist()
+        total, longest = read_integers(ops._mask_sizes.default(attention_mask, unused_mask))
         if torch.compiler.is_compiling():
             torch._check(total >= 0)
         total_tokens = total if total_tokens is None else total_tokens

@@ -1,12 +1,11 @@
 """`Tensor.repeat`, and the sum over the copies that is its gradient."""
 
-import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from .._checks import shape_error
+from .._checks import check_inexact, check_tensor, extent, shape_error
 from .._linear_autograd import apply_linear
 from .._precision import summing_type
 from .._registry import define, ops
@@ -28,8 +27,7 @@ def _repeated_shape(
         if multiple < 0:
             raise ValueError(f"{op}: multiples[{i}] is {multiple}, expected 0 or more")
     sizes = [size * n for size, n in zip(_padded(shape, multiples), multiples, strict=True)]
-    # Symbolic sizes are checked by the kernel, once they are known.
-    if math.prod(size for size in sizes if isinstance(size, int) and size) * item_bytes >= 2**63:
+    if extent(sizes) * item_bytes >= 2**63:
         raise ValueError(
             f"{op}: multiples is {list(multiples)}, "
             f"expected a result that int64 can index for shape {list(shape)}"
@@ -38,10 +36,12 @@ def _repeated_shape(
 
 
 def _result_shape(x: Tensor, multiples: Sequence[int]) -> list[int]:
+    check_tensor("repeat", "x", x)
     return _repeated_shape("repeat", x.shape, multiples, x.element_size())
 
 
 def _check_sum(copies: Tensor, shape: Sequence[int], multiples: Sequence[int]) -> None:
+    check_inexact("_sum_repeats", "copies", copies)
     if any(size < 0 for size in shape):
         raise ValueError(f"_sum_repeats: shape is {list(shape)}, expected sizes of 0 or more")
     expected = _repeated_shape("_sum_repeats", shape, multiples, copies.element_size())

@@ -1,16 +1,25 @@
 """Picks rows out of a padded tensor, and puts them back. Each is the other's gradient."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from .._checks import check_integer, check_same_device, raises_on_bad_values, shape_error
+from .._checks import (
+    check_integer,
+    check_same_device,
+    check_tensor,
+    extent,
+    raises_on_bad_values,
+    shape_error,
+)
 from .._linear_autograd import apply_linear
 from .._registry import define, ops
 
+# Torch has few kernels for the wide unsigned types.
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
 
 def _check_indices(op: str, indices: Tensor, rows_name: str, rows: Tensor) -> None:
+    check_tensor(op, rows_name, rows)
     if rows.dim() == 0:
         raise shape_error(op, rows_name, rows, "at least one dimension")
     check_integer(op, "indices", indices)
@@ -25,8 +34,7 @@ def _check_scatter(tokens: Tensor, indices: Tensor, rows: int) -> None:
         raise shape_error(
             "pad_input", "indices", indices, f"[{tokens.shape[0]}], one for each token"
         )
-    known = [size for size in (rows, *tokens.shape[1:]) if isinstance(size, int) and size]
-    if rows < 0 or math.prod(known) * tokens.element_size() >= 2**63:
+    if rows < 0 or extent((rows, *tokens.shape[1:])) * tokens.element_size() >= 2**63:
         raise ValueError(
             f"pad_input: batch * seqlen is {rows}, expected a size that int64 can index"
         )
@@ -50,28 +58,36 @@ def _poisoned(values: Tensor, bad: Tensor) -> Tensor:
 
 
 def _with_zero_row(rows: Tensor) -> Tensor:
+    if 0 in rows.shape[1:]:  # In torch 2.7, pad refuses these.
+        return rows.reshape(rows.shape[0] + 1, *rows.shape[1:])
     # Under autocast, torch.cat refuses the other half type.
     return torch.nn.functional.pad(rows, (0, 0) * (rows.dim() - 1) + (0, 1))
 
 
 def _portable_gather(padded: Tensor, indices: Tensor) -> Tensor:
+    if signed := _SIGNED.get(padded.dtype):
+        return _portable_gather(padded.view(signed), indices).view(padded.dtype)
     bad = _bad_indices("unpad_input", indices, padded.shape[0])
     source = padded if padded.shape[0] else _with_zero_row(padded)
     return _poisoned(source.index_select(0, indices.masked_fill(bad, 0)), bad).contiguous()
 
 
 def _portable_scatter(tokens: Tensor, indices: Tensor, rows: int) -> Tensor:
+    if signed := _SIGNED.get(tokens.dtype):
+        return _portable_scatter(tokens.view(signed), indices, rows).view(tokens.dtype)
     bad = _bad_indices("pad_input", indices, rows)
     count = tokens.shape[0]
+    if rows == 0 or 0 in tokens.shape[1:]:
+        return tokens[:0].reshape(rows, *tokens.shape[1:]).clone()
     # Each row takes the last token that names it, or else the row of zeros.
-    sources = indices.new_full((rows + 1,), count, dtype=torch.int64).scatter_reduce(
+    sources = indices.new_full((rows,), count, dtype=torch.int64).scatter_reduce(
         0,
-        indices.long().masked_fill(bad, rows),
+        indices.long().masked_fill(bad, 0),
         torch.arange(count, device=tokens.device),
         "amax",
         include_self=False,
     )
-    return _poisoned(_with_zero_row(tokens).index_select(0, sources[:rows]), bad.any()).contiguous()
+    return _poisoned(_with_zero_row(tokens).index_select(0, sources), bad.any()).contiguous()
 
 
 def _differentiable_gather(padded: Tensor, indices: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from .._checks import check_boundary_order, raises_on_bad_values
+from .._checks import check_boundary_order, raises_on_bad_values, read_integers
 from .._precision import summing_type
 from ..graph.groups import Groups
 
@@ -57,7 +57,7 @@ class RunningRows:
         sums = cu_seqlens.long()
         given = sums[1:] - sums[:-1]
         # Anything longer is wrong anyway, and its square might overflow.
-        lengths = torch.nn.functional.pad(given.clamp(0, int(elements**0.5) + 1), (0, 1))
+        lengths = torch.nn.functional.pad(given.clamp(0, torch.sym_int(elements**0.5) + 1), (0, 1))
         sizes = lengths * lengths * min(heads, elements + 1)
         ends = sizes.cumsum(0)
         bad = (sums[0] != 0) | (sums[1:] < sums[:-1]).any() | (ends[-1] != elements)
@@ -79,6 +79,6 @@ def checked_running_rows(
 ) -> RunningRows:
     if raises_on_bad_values(cu_seqlens):
         check_boundary_order(op, "cu_seqlens", cu_seqlens)
-        squares = sum(length * length for length in cu_seqlens.diff().tolist())
+        squares = sum(length * length for length in read_integers(cu_seqlens.diff()))
         check_element_count(op, name, x.numel(), heads, squares)
     return RunningRows(cu_seqlens, heads, x.numel())

@@ -3,7 +3,13 @@
 import torch
 from torch import Tensor
 
-from .._checks import check_integer, check_same_device, raises_on_bad_values, shape_error
+from .._checks import (
+    check_integer,
+    check_same_device,
+    raises_on_bad_values,
+    read_integers,
+    shape_error,
+)
 from .._registry import define, ops
 
 _OP = "unpad"
@@ -62,7 +68,9 @@ def _portable(ids: Tensor, offsets: Tensor, tokens: Tensor, seq_len: Tensor) -> 
     rows, width = ids.shape
     given = seq_len.flatten().long()
     if raises_on_bad_values(ids):
-        _raise_on_contradiction(width, given.tolist(), offsets.flatten().tolist(), int(tokens))
+        _raise_on_contradiction(
+            width, read_integers(given), read_integers(offsets.flatten()), int(tokens)
+        )
     lengths = given.clamp(0, width)
     padding = (width - lengths).cumsum(0)
     bad = (

@@ -6,6 +6,7 @@ import torch
 import torch_geometric.nn
 from torch import Tensor
 from torch.nn import functional
+from torch.torch_version import TorchVersion
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from ..edges import edge_aggregate, edge_dot
@@ -13,6 +14,8 @@ from ..graph import graph_softmax
 from .fusion import can_fuse, endpoints
 
 _Base = torch_geometric.nn.GATConv
+# Before 2.8, PyG returns the weights for `return_attention_weights=False` too.
+_FALSE_ASKS_FOR_WEIGHTS = TorchVersion(torch_geometric.__version__) < "2.8"
 
 
 def _is_plain(linear: torch.nn.Module) -> bool:
@@ -97,6 +100,8 @@ class FusedGATConv(torch_geometric.nn.GATConv):
         alpha = functional.dropout(alpha, self.dropout, self.training)
 
         out = self._finish(edge_aggregate(alpha, value, src, dst, x_dst.shape[0]), x_dst)
+        if return_attention_weights is False and _FALSE_ASKS_FOR_WEIGHTS:
+            return_attention_weights = True
         return (out, (edge_index, alpha)) if return_attention_weights else out
 
     def _project(self, x_src: Tensor, x_dst: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -32,13 +32,23 @@ def _row_draws(seeds: Sequence[int], rows: int) -> list[int]:
     return [_first_draw(seeds[row] if row < len(seeds) else 0) for row in range(rows)]
 
 
-def _uniform(seeds: Sequence[int], rows: int) -> Tensor:
-    # RAND_MAX is 2^31 once it is a float.
-    return torch.tensor(_row_draws(seeds, rows), dtype=torch.float32, device="cpu") / 2**31
+def _check_seeds(seeds: Sequence[int]) -> None:
+    for i, seed in enumerate(seeds):
+        if not isinstance(seed, int) or not 0 <= seed < 2**32:
+            raise ValueError(f"topp_sample: rand_seed[{i}] is {seed}, expected an int in [0, 2^32)")
 
 
 def _fake(seeds: Sequence[int], rows: int) -> Tensor:
     return torch.empty(rows, dtype=torch.float32, device="cpu")
+
+
+def _uniform(seeds: Sequence[int], rows: int) -> Tensor:
+    _check_seeds(seeds)
+    if rows < 0:
+        raise ValueError(f"topp_sample: rows is {rows}, expected 0 or more")
+    uniform = _fake(seeds, rows)  # First, so that an absurd count fails before it is drawn.
+    draws = torch.tensor(_row_draws(seeds, rows), dtype=torch.float32, device="cpu")
+    return torch.div(draws, 2**31, out=uniform)  # RAND_MAX is 2^31 once it is a float.
 
 
 # An operator, so that a compiled graph holds neither the seeds nor the batch size as constants.
@@ -51,9 +61,7 @@ torch.library.register_fake(_NAME, _fake)
 
 
 def atb_uniform(seeds: Sequence[int], rows: int, device: torch.device) -> Tensor:
-    for i, seed in enumerate(seeds):
-        if not isinstance(seed, int) or not 0 <= seed < 2**32:
-            raise ValueError(f"topp_sample: rand_seed[{i}] is {seed}, expected an int in [0, 2^32)")
+    _check_seeds(seeds)  # The schema would refuse some without naming them.
     uniform = ops._glibc_uniform.default(list(seeds), rows)
     if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
         return uniform.pin_memory().to(device, non_blocking=True)
