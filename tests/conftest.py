@@ -20,6 +20,12 @@ from support import backends  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--npu", action="store_true", help="use a real NPU in place of the host model")
+    parser.addoption(
+        "--hostile-calls",
+        default="250",
+        metavar="[FIRST:]END",
+        help="which of its seeded calls tests/hostile makes, for each operator and backend",
+    )
 
 
 @pytest.hookimpl(trylast=True)  # The backend varies fastest, so that an oracle's answer is reused.
@@ -90,4 +96,11 @@ def checked(backend, monkeypatch):
     """A backend that raises on bad values."""
     if not backend.raises_on_bad_values:
         monkeypatch.setenv("ASCEND_RAGGED_CHECK", "1")
+    return backend
+
+
+@pytest.fixture
+def unchecked(backend, monkeypatch):
+    """A backend that cannot raise on bad values, unless it is the native CPU one."""
+    backends.never_raise_on_bad_values(monkeypatch)
     return backend

@@ -110,13 +110,6 @@ def test_npu_limits(backend):
     )
 
 
-@pytest.fixture
-def unchecked(backend, monkeypatch):
-    """A backend that cannot raise on bad ids. The portable form acts as it does on a device."""
-    monkeypatch.setattr("ascend_ragged.graph.portable.raises_on_bad_values", lambda _: False)
-    return backend
-
-
 def bad_ids(count):
     """The last two would pass if cut to 32 bits."""
     narrow = [(bad, torch.int32) for bad in (-1, count, 2**31 - 1)]

@@ -81,14 +81,6 @@ def test_npu_refuses_float64(form, backend):
         backend.run(form.softmax, X.double(), form.groups(IDS))
 
 
-@pytest.fixture
-def unchecked(backend, monkeypatch):
-    """A backend that cannot raise on bad values. The portable form acts as it does on a device."""
-    if backend.kind == "portable":
-        monkeypatch.setattr("ascend_ragged.graph.portable.raises_on_bad_values", lambda _: False)
-    return backend
-
-
 ALL_BUT_NATIVE_CPU = pytest.mark.backends("portable", "model", "npu", "cuda")
 BAD_IDS = pytest.mark.parametrize(
     ("bad", "nodes", "index_dtype"),

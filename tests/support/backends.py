@@ -106,6 +106,11 @@ def _portable_forms_on_cpu():
         yield
 
 
+def never_raise_on_bad_values(monkeypatch):
+    """Makes the portable forms act on the CPU as they do on a device."""
+    monkeypatch.setattr("ascend_ragged._checks._READ_WITHOUT_SYNC", ())
+
+
 @contextlib.contextmanager
 def deterministic_with_threads(threads):
     before = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()

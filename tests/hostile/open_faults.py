@@ -1,0 +1,11 @@
+"""Calls that are known to go wrong, and so are left out. test_found.py holds one of each."""
+
+
+def meets_an_open_fault(trial, answer):
+    if trial.backend.device != "npu":
+        return False
+    if trial.operator.name == "edge_dot":
+        return answer.bad_values and trial.args[1].shape[2] == 0
+    if trial.operator.name in ("fast_softmax_grad", "varlen_softmax_grad"):
+        return trial.args[-1] != 0 and not 2**-40 < abs(trial.args[-1]) < 2**40
+    return False

@@ -1,0 +1,9 @@
+"""For every operator: how to draw a valid call, and how to judge any call without our code."""
+
+from . import edges, graph, packed_softmax, padding, repeat, sampling
+
+OPERATORS = [
+    operator
+    for family in (graph, edges, packed_softmax, padding, repeat, sampling)
+    for operator in family.OPERATORS
+]
