@@ -4,7 +4,8 @@
 #   make test-slow               run a softmax over more than 2^31 elements, in 11 GiB of memory
 #   make test-packaging          try the other ways of installing, which build from scratch
 #   make test-binding            run the NPU wheel under the real torch_npu, on a stand-in CANN
-#   make test-aarch64, make test-old-x86, make test-sanitizers: see docs/verification.md
+#   make test-aarch64, make test-old-x86, make test-sanitizers, make test-torch-2.7,
+#   make test-binding-2.7: see docs/verification.md
 #   make bench [ARGS=...]        time the operators beside their peers
 #   make lint, make build, make wheel
 PYTHON ?= python3
@@ -17,7 +18,7 @@ READY := $(VENV)/.ready
 CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test-aarch64 test-old-x86 test-sanitizers
+.PHONY: test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7
 .PHONY: demo test test-slow test-packaging test-binding bench lint build wheel
 
 demo: build
@@ -41,6 +42,12 @@ test-aarch64: $(READY)
 # Nehalem has no AVX, so any AVX instruction stops the emulator.
 test-old-x86: build
 	qemu-x86_64 -cpu Nehalem "$(BIN)/python" -m ascend_ragged check
+
+test-torch-2.7:
+	tests/hosts/torch-2.7.sh $(ARGS)
+
+test-binding-2.7:
+	tests/hosts/torch-2.7.sh -m binding tests/torch_npu_binding $(ARGS)
 
 test-sanitizers: $(READY)
 	tests/hosts/sanitizers.sh $(ARGS)

@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# Runs the CPU kernels' tests under AddressSanitizer and UBSan. Arguments go to pytest.
+# Runs the CPU kernels' tests under AddressSanitizer and UBSan at each SIMD level that this CPU has,
+# and then hostile calls through the NPU's host code, on the model. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 work=$PWD/build/sanitizers
+export SANITIZER_FLAGS="-g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all"
 read -r torch_root torch_version cxx11_abi < <(python -c \
   'import torch; print(torch.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()))')
 cmake -S . -B "$work/cmake" -GNinja -DCMAKE_INSTALL_PREFIX="$work/site/ascend_ragged" \
-  -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all" \
+  -DCMAKE_CXX_FLAGS="-O1 $SANITIZER_FLAGS" \
   -DPython_EXECUTABLE="$(command -v python)" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)" \
   -DTORCH_ROOT="$torch_root" -DTORCH_VERSION="$torch_version" -DTORCH_CXX11_ABI="$cxx11_abi"
 cmake --build "$work/cmake"
@@ -17,7 +19,20 @@ cmake --install "$work/cmake" --component package
 
 # The block pool would hide an overrun from the sanitizer, and Python never frees everything.
 export ASCEND_RAGGED_CPU_CACHE_MB=0 ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
-export PYTHONPATH=$work/site
-LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
-  python -m pytest --capture=sys -k "cpu and not compile" \
-  tests/graph tests/packed tests/sampling tests/edges "$@"
+export PYTHONPATH=$work/site:$PWD/tests
+levels=$(python -c 'import torch
+best, x86 = torch.backends.cpu.get_cpu_capability().lower(), ["avx512", "avx2", "default"]
+print(*x86[x86.index(best):] if best in x86 else ["default"])')
+
+sanitized_pytest() {
+  LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
+    python -m pytest --capture=sys "$@"
+}
+for level in $levels; do
+  echo "SIMD level $level"
+  ATEN_CPU_CAPABILITY=$level sanitized_pytest -k "cpu and not compile" \
+    tests/test_simd_levels.py::test_cpu_level_follows_torch \
+    tests/hostile tests/graph tests/packed tests/sampling tests/edges "$@"
+done
+
+sanitized_pytest -p hosts.sanitized_model -k model tests/hostile "$@"
