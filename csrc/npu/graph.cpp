@@ -11,7 +11,7 @@ namespace {
 
 // The softmax of `first`, or its gradient where `second` is given. `group` queues the grouping.
 template <typename Group>
-at::Tensor run(const char* op, Argument first, const at::Tensor* second, Group group) {
+at::Tensor run(const char* op, Argument first, const at::Tensor* second, bool by_ptr, Group group) {
   const FloatType type = float_type_of(op, first);
   const c10::Device device = first.tensor.device();
   const c10::DeviceGuard on_device(device);
@@ -19,7 +19,8 @@ at::Tensor run(const char* op, Argument first, const at::Tensor* second, Group g
   if (out.numel() == 0) return out;
 
   const Chip chip = chip_of(device);
-  const graph::Problem problem{out.size(0), out.numel() / out.size(0), type, second ? 2 : 1};
+  const graph::Problem problem{out.size(0), out.numel() / out.size(0), type, by_ptr,
+                               second ? 2 : 1};
   // The copy instructions hold a row's stride in 32 bits.
   TORCH_CHECK_VALUE(problem.columns * out.element_size() <= UINT32_MAX, op, ": ", first.name,
                     " has rows of ", problem.columns, " elements, expected under 4 GiB on an NPU");
@@ -29,15 +30,16 @@ at::Tensor run(const char* op, Argument first, const at::Tensor* second, Group g
   const Grouping groups = group(chip);
 
   enum Part { kSpill, kPartials, kSeams };
-  const Workspace memory(device, {groups.ptr_count > 0 ? 0 : tiling.spill_bytes,
-                                  tiling.partial_bytes, tiling.seam_bytes});
+  const Workspace memory(
+      device, {by_ptr ? 0 : tiling.spill_bytes, tiling.partial_bytes, tiling.seam_bytes});
   for (const auto phase : {graph::Phase::kStrips, graph::Phase::kSeams}) {
     if (phase == graph::Phase::kSeams && tiling.strips == 1) break;
-    launch(op, device, tiling.cores, aclrtlaunch_ragged_group_softmax, address(x), address(g),
-           address(out), groups.findings, groups.boundaries, groups.records, groups.edges,
-           memory[kSpill], memory[kPartials], memory[kSeams], problem.rows, problem.columns,
-           tiling.strip_rows, groups.ptr_count, groups.source.element_size(), problem.inputs,
-           tiling.chunk_columns, tiling.ordered_tile_rows, tiling.permuted_tile_rows, type,
+    launch(op, device, phase == graph::Phase::kSeams ? tiling.seam_cores : tiling.cores,
+           aclrtlaunch_ragged_group_softmax, address(x), address(g), address(out), groups.findings,
+           groups.boundaries, groups.records, groups.edges, memory[kSpill], memory[kPartials],
+           memory[kSeams], problem.rows, problem.columns, tiling.strip_rows, groups.ptr_count,
+           tiling.overrun_rows, groups.source.element_size(), problem.inputs, tiling.chunk_columns,
+           tiling.ordered_tile_rows, tiling.permuted_tile_rows, type, graph::packs_rows(problem),
            groups.survey_cores, phase);
   }
   return out;
@@ -46,14 +48,14 @@ at::Tensor run(const char* op, Argument first, const at::Tensor* second, Group g
 at::Tensor by_index(const char* op, Argument first, const at::Tensor* second,
                     const at::Tensor& index, NodeCount nodes) {
   if (checks_values()) check_ids(op, {"index", index.cpu().contiguous()}, nodes);
-  return run(op, first, second,
+  return run(op, first, second, /*by_ptr=*/false,
              [&](const Chip& chip) { return group_by_index(op, chip, {"index", index}, nodes); });
 }
 
 at::Tensor by_ptr(const char* op, Argument first, const at::Tensor* second, const at::Tensor& ptr) {
   const int64_t rows = first.tensor.size(0);
   if (checks_values()) check_boundaries(op, ptr.cpu().contiguous(), rows);
-  return run(op, first, second,
+  return run(op, first, second, /*by_ptr=*/true,
              [&](const Chip& chip) { return group_by_ptr(op, chip, ptr, rows); });
 }
 

@@ -64,14 +64,21 @@ __aicore__ inline void order() {
   AscendC::WaitFlag<kEvent>(id);
 }
 
+// Has a load fill the rest of each run's last block with zeros.
+template <typename T>
+__aicore__ inline AscendC::DataCopyPadExtParams<T> zeros_after(int32_t count) {
+  const int32_t rest = round_up<int32_t>(count, kBlockBytes / sizeof(T)) - count;
+  return AscendC::DataCopyPadExtParams<T>(rest > 0, 0, static_cast<uint8_t>(rest), 0);
+}
+
 // Reads `rows` runs of `count` elements, `stride` apart in GM. Each starts on a block in UB.
 template <typename T>
 __aicore__ inline void load_rows(const Ub<T>& to, const Gm<T>& from, int32_t rows, int32_t count,
-                                 int64_t stride) {
+                                 int64_t stride, bool zero_padded = false) {
   const AscendC::DataCopyExtParams params(static_cast<uint16_t>(rows), count * sizeof(T),
                                           static_cast<uint32_t>((stride - count) * sizeof(T)), 0,
                                           0);
-  AscendC::DataCopyPad(to, from, params, AscendC::DataCopyPadExtParams<T>(false, 0, 0, 0));
+  AscendC::DataCopyPad(to, from, params, zeros_after<T>(zero_padded ? count : 0));
 }
 
 template <typename T>

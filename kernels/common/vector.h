@@ -54,6 +54,7 @@ __aicore__ inline void barrier() { AscendC::PipeBarrier<PIPE_V>(); }
     barrier();                                                                             \
   }
 
+RAGGED_UNARY(abs, Abs)
 RAGGED_UNARY(exp, Exp)
 RAGGED_UNARY(bit_not, Not)
 RAGGED_BINARY(add, Add)
@@ -94,14 +95,18 @@ __aicore__ inline Mask new_mask(TPipe& pipe, int32_t lanes) {
 }
 
 // 0, 1, 2, ... Doubling takes far fewer instructions than one long CreateVecIndex.
-__aicore__ inline Ub<int32_t> new_iota(TPipe& pipe, int32_t count) {
-  const Ub<int32_t> iota = scratch<int32_t>(pipe, count);
+__aicore__ inline void write_iota(const Ub<int32_t>& iota, int32_t count) {
   AscendC::CreateVecIndex(iota, 0, kBlockWords);
   order<HardEvent::S_V>();
   barrier();
   for (int32_t done = kBlockWords; done < count; done *= 2) {
     add(iota[done], iota, done, smaller(done, count - done));
   }
+}
+
+__aicore__ inline Ub<int32_t> new_iota(TPipe& pipe, int32_t count) {
+  const Ub<int32_t> iota = scratch<int32_t>(pipe, count);
+  write_iota(iota, count);
   return iota;
 }
 
@@ -202,6 +207,15 @@ __aicore__ inline void select(const Ub<float>& to, const Mask& mask, const Ub<fl
                               float otherwise, int32_t count) {
   AscendC::Select(to, mask, a, otherwise, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
   barrier();
+}
+
+// For a queue's two buffers, where instructions run over parts that no load writes.
+__aicore__ inline void clear_buffers(InQueue& queue, int32_t bytes) {
+  Ub<int32_t> front = queue.AllocTensor<int32_t>(), back = queue.AllocTensor<int32_t>();
+  fill(front, 0, bytes / 4);
+  fill(back, 0, bytes / 4);
+  queue.FreeTensor(front);
+  queue.FreeTensor(back);
 }
 
 }  // namespace ascend_ragged::device::vec

@@ -30,13 +30,11 @@ class BoundaryCursor {
         ptr_(args.boundaries, args.ptr_bytes),
         capacity_(args.boundary_capacity()),
         iota_(iota) {
-    padded_ = vec::zeros<int32_t>(pipe, capacity_ + 2 * kBlockWords);
+    const int32_t appended = args.ptr_count > 0 ? graph::kBoundaryBatch : 0;
+    padded_ = vec::zeros<int32_t>(pipe, capacity_ + appended + 2 * kBlockWords);
     entries_ = padded_[kBlockWords];
-    if (args.ptr_count > 0) {
-      raw_ = scratch<int32_t>(pipe, 2 * graph::kBoundaryBatch);
-      return;
-    }
     changes_ = vec::new_mask(pipe, capacity_);
+    if (args.ptr_count > 0) raw_ = vec::zeros<int32_t>(pipe, 2 * graph::kBoundaryBatch);
     if (args.permuted) {
       raw_ = scratch<int32_t>(pipe, (capacity_ + 1) * kRecordWords);
       keys_ = vec::zeros<int32_t>(pipe, capacity_);
@@ -44,28 +42,28 @@ class BoundaryCursor {
     }
   }
 
-  // Returns the first boundary in or at the end of the strip, or one past its end if it has none.
-  // The cuts begin there.
+  // Returns the first boundary within reach, or one past the reach. The cuts begin there.
   __aicore__ inline int32_t start(const Span& strip) {
-    strip_ = strip;
+    own_rows_ = strip.rows;
+    strip_ = {strip.begin, fitting(args_.rows - strip.begin, strip.rows + args_.overrun_rows)};
     count_ = 0;
     known_ = -1;
-    if (args_.ptr_count > 0) {
-      int64_t unused = 0;
-      locate(strip.begin, ptr_next_, unused);
-      locate(strip.begin + strip.rows + 1, unused, ptr_end_);
-    }
+    if (args_.ptr_count > 0) locate_strip();
     position_ = strip.begin == 0 ? 0 : boundary_after(-1);
     return position_;
   }
 
+  // The strip's rows, and those that it may run on into.
+  __aicore__ inline int32_t reach() const { return strip_.rows; }
+
   __aicore__ inline Cut next() {
     Cut cut = {Cut::kEnd, {strip_.begin + position_, 0}, {padded_, 0, 4, 0, false}, position_};
-    if (position_ >= strip_.rows) return cut;
+    if (position_ >= own_rows_) return cut;
     const int32_t limit = smaller(position_ + args_.tile_rows, strip_.rows);
     if (known_ < limit) refill(position_);
     const int32_t first = entries_up_to(position_);
-    const int32_t last = entries_up_to(limit);
+    int32_t last = entries_up_to(limit);
+    if (limit > own_rows_) last = smaller(last, entries_up_to(own_rows_ - 1) + 1);
     int32_t end;
     if (last > first) {
       end = entries_.GetValue(last - 1);
@@ -76,19 +74,39 @@ class BoundaryCursor {
       end = boundary_after(position_);
       cut.kind = end > strip_.rows ? Cut::kOpenGroup : Cut::kLongGroup;
     }
-    cut.span.rows = smaller(end, strip_.rows) - position_;
+    cut.span.rows = (cut.kind == Cut::kOpenGroup ? own_rows_ : end) - position_;
     position_ = end;
     return cut;
   }
 
  private:
-  // Brackets the first entry of ptr that is at least `row`. Reading a few entries too many is
-  // cheaper than the last steps of the search, unless they might not fit in 32 bits.
+  // Reading a few entries too many is cheaper than a search's last steps, unless they might not
+  // fit in 32 bits.
+  __aicore__ inline int64_t slack() const { return args_.rows < (1 << 30) ? 64 : 0; }
+
+  // The searches for the strip's two ends go together as long as they can.
+  __aicore__ inline void locate_strip() {
+    const int64_t end = strip_.begin + strip_.rows + 1;
+    ptr_next_ = 0;
+    ptr_end_ = args_.ptr_count;
+    while (ptr_end_ - ptr_next_ > slack()) {
+      const int64_t middle = ptr_next_ + (ptr_end_ - ptr_next_) / 2, row = ptr_.at(middle);
+      if (row < strip_.begin) {
+        ptr_next_ = middle + 1;
+      } else if (row >= end) {
+        ptr_end_ = middle;
+      } else {
+        int64_t below = middle, above = middle + 1;
+        locate(strip_.begin, ptr_next_, below);
+        locate(end, above, ptr_end_);
+        return;
+      }
+    }
+  }
+
+  // Narrows the bracket around the first entry of ptr that is at least `row`.
   __aicore__ inline void locate(int64_t row, int64_t& low, int64_t& high) const {
-    const int64_t slack = args_.rows < (1 << 30) ? 64 : 0;
-    low = 0;
-    high = args_.ptr_count;
-    while (high - low > slack) {
+    while (high - low > slack()) {
       const int64_t middle = low + (high - low) / 2;
       if (ptr_.at(middle) < row) {
         low = middle + 1;
@@ -127,25 +145,51 @@ class BoundaryCursor {
       refill_from_changes(position);
       return;
     }
-    do {
-      ptr_next_ += entries_up_to(position);
-      refill_from_ptr();
-    } while (known_ <= position && known_ < strip_.rows);
+    // Within an instruction, operands may overlap only if they lie whole repeats apart.
+    const int32_t passed = entries_up_to(position) / kRepeatWords * kRepeatWords;
+    count_ -= passed;
+    order<HardEvent::S_V>();
+    if (passed > 0 && count_ > 0) vec::copy(entries_, entries_[passed], count_);
+    order<HardEvent::V_S>();
+    while (known_ < smaller(position + args_.tile_rows, strip_.rows) && count_ <= capacity_) {
+      append_from_ptr();
+    }
   }
 
-  __aicore__ inline void refill_from_ptr() {
-    count_ = fitting(ptr_end_ - ptr_next_, graph::kBoundaryBatch);
+  __aicore__ inline void append_from_ptr() {
+    const int32_t count = fitting(ptr_end_ - ptr_next_, graph::kBoundaryBatch);
     known_ = strip_.rows;
-    if (count_ == 0) return;
+    if (count == 0) return;
+    const Ub<int32_t> batch = entries_[count_];
     order<HardEvent::V_MTE2>();
-    ptr_.load_to(raw_, ptr_next_, count_);
+    ptr_.load_to(raw_, ptr_next_, count);
     order<HardEvent::MTE2_V>();
     order<HardEvent::S_V>();
-    if (ptr_.is_64_bit()) vec::take_word(entries_, raw_, vec::Word::kLow, count_);
-    vec::add(entries_, ptr_.is_64_bit() ? entries_ : raw_, static_cast<int32_t>(-strip_.begin),
-             count_);
+    if (ptr_.is_64_bit()) vec::take_word(batch, raw_, vec::Word::kLow, count);
+    vec::add(batch, ptr_.is_64_bit() ? batch : raw_, static_cast<int32_t>(-strip_.begin), count);
     order<HardEvent::V_S>();
-    if (ptr_next_ + count_ < ptr_end_) known_ = entries_.GetValue(count_ - 1);
+    const int32_t last = batch.GetValue(count - 1), rows = last - batch.GetValue(0);
+    ptr_next_ += count;
+    if (ptr_next_ < ptr_end_) known_ = last;
+    count_ += rows < count - 1 ? drop_repeats(batch, count, last) : count;
+    if (rows > 0) return;
+    int64_t unused = ptr_end_;
+    locate(strip_.begin + last + 1, ptr_next_, unused);
+  }
+
+  // Leaves out the empty groups, but repeats the last entry up to a block. Returns the new count.
+  __aicore__ inline int32_t drop_repeats(const Ub<int32_t>& batch, int32_t count, int32_t last) {
+    const Ub<int32_t> following = raw_[graph::kBoundaryBatch];
+    order<HardEvent::S_V>();
+    vec::mul(raw_, iota_, 4, count - 1);
+    vec::gather(following, batch, raw_, 4, count - 1);
+    vec::equal(changes_, batch, following, count - 1);
+    vec::bit_not(changes_, changes_, vec::mask_words(count - 1));
+    const int32_t kept = vec::compress(raw_, batch, changes_, count - 1);
+    vec::fill(batch[kept / kBlockWords * kBlockWords], last, kBlockWords);
+    if (kept > 0) vec::copy(batch, raw_, kept);
+    order<HardEvent::V_S>();
+    return round_up(kept + 1, kBlockWords);
   }
 
   // A change between rows i and i + 1 is a boundary at i + 1.
@@ -190,7 +234,8 @@ class BoundaryCursor {
   int32_t capacity_;
   Ub<int32_t> iota_, padded_, entries_, raw_, keys_, next_keys_;
   vec::Mask changes_;
-  Span strip_ = {0, 0};
+  Span strip_ = {0, 0};  // As far as it reaches.
+  int32_t own_rows_ = 0;
   int64_t ptr_next_ = 0, ptr_end_ = 0;
   int32_t count_ = 0;
   int32_t known_ = 0;  // The entries hold every boundary from `position_` up to here.

@@ -5,6 +5,7 @@
 // move in units: whole blocks where the pitch allows, otherwise single floats.
 #pragma once
 
+#include "../common/ranks.h"
 #include "boundary_cursor.h"
 
 namespace ascend_ragged::device {
@@ -16,11 +17,16 @@ class GroupReducer {
   __aicore__ inline GroupReducer(TPipe& pipe, const Arguments& args)
       : floats_(args.tile_floats()),
         unit_floats_(args.pitch_of(0) % kBlockWords == 0 ? kBlockWords : 1),
-        units_(round_up(floats_ / unit_floats_, kRepeatWords)) {
-    // Operands an odd number of repeats apart lie in different banks.
-    values_ = vec::zeros<float>(pipe, round_up(floats_, 2 * kRepeatWords) + kRepeatWords);
-    moved_ = scratch<float>(pipe, floats_);
-    iota_ = vec::new_iota(pipe, larger(units_, args.boundary_capacity()));
+        units_(round_up(floats_ / unit_floats_, kRepeatWords)),
+        // Operands an odd number of repeats apart lie in different banks. The ranks borrow these
+        // two.
+        values_(vec::zeros<float>(
+            pipe, round_up(larger(floats_, 4 * args.padded_tile_rows()), 2 * kRepeatWords) +
+                      kRepeatWords)),
+        moved_(vec::zeros<float>(pipe, larger(floats_, 2 * args.padded_tile_rows()))),
+        iota_(vec::new_iota(
+            pipe, larger(larger(units_, args.boundary_capacity()), 2 * args.padded_tile_rows()))),
+        ranks_(pipe, args.padded_tile_rows(), iota_, as<int32_t>(moved_)) {
     own_ = scratch<int32_t>(pipe, units_);
     row_of_ = scratch<int32_t>(pipe, units_);
     gate_ = vec::zeros<int32_t>(pipe, units_);
@@ -45,10 +51,19 @@ class GroupReducer {
     rows_ = cut.span.rows;
     const Ub<int32_t>&after = spare_[0], &ahead = spare_[1], &behind = spare_[2], &entry = gate_;
     vec::add(after, iota_, cut.position + 1, rows_);
-    bytes_before(entry, cut.inner, after, ahead, rows_);
-    vec::gather(ahead, cut.inner.buffer, entry, cut.inner.first_byte, rows_);
+    int32_t first_byte = cut.inner.first_byte;
+    if (cut.inner.entries >= kBlockWords && cut.inner.entries < rows_) {
+      const int32_t earlier = first_byte % kBlockBytes / 4;
+      first_byte -= 4 * earlier;
+      ranks_.find(entry, cut.inner.buffer[first_byte / 4], earlier + cut.inner.entries,
+                  cut.position, rows_, as<int32_t>(values_), as<int32_t>(moved_));
+      vec::mul(entry, entry, 4, rows_);
+    } else {
+      bytes_before(entry, cut.inner, after, ahead, rows_);
+    }
+    vec::gather(ahead, cut.inner.buffer, entry, first_byte, rows_);
     vec::sub(ahead, ahead, after, rows_);
-    vec::gather(behind, cut.inner.buffer, entry, cut.inner.first_byte - 4, rows_);
+    vec::gather(behind, cut.inner.buffer, entry, first_byte - 4, rows_);
     vec::max(behind, behind, cut.position, rows_);
     vec::sub(behind, after, behind, rows_);
     vec::add(behind, behind, -1, rows_);
@@ -57,7 +72,16 @@ class GroupReducer {
     scale_per_unit(gate_, ahead, -kFar, units);
     scale_per_unit(first_, behind, -pitch_ * 4, units);
     vec::add(first_, first_, own_, units);
-    farthest_ = largest(ahead);
+    vec::fill(moved_[round_up(rows_, kRepeatWords) - kRepeatWords], 0, kRepeatWords);
+    vec::cast(moved_, ahead, AscendC::RoundMode::CAST_NONE, rows_);
+    farthest_ = static_cast<int32_t>(largest_moved(rows_));
+  }
+
+  // NaN if there is one.
+  __aicore__ inline float largest_magnitude(const Ub<float>& x, int32_t count) {
+    vec::fill(moved_[round_up(count, kRepeatWords) - kRepeatWords], 0, kRepeatWords);
+    vec::abs(moved_, x, count);
+    return largest_moved(count);
   }
 
   // Each row's group's total.
@@ -123,20 +147,22 @@ class GroupReducer {
     vec::mul(to, row_units_ > 1 ? to : per_row, factor, units);
   }
 
-  __aicore__ inline int32_t largest(const Ub<int32_t>& per_row) {
-    const Ub<float> all = as<float>(spare_[0]), maxima = as<float>(spare_[2]);
-    const int32_t repeats = ceil_div(rows_, kRepeatWords);
-    vec::fill(all[(repeats - 1) * kRepeatWords], 0, kRepeatWords);
-    vec::cast(all, per_row, AscendC::RoundMode::CAST_NONE, rows_);
-    AscendC::WholeReduceMax(maxima, all, kRepeatWords, repeats, 1, 1, 8,
+  // Of `count` floats in `moved_`, which are padded to whole repeats.
+  __aicore__ inline float largest_moved(int32_t count) {
+    const Ub<float> result = as<float>(spare_[2]);
+    if (count > kRepeatWords) {
+      AscendC::Max(moved_, moved_[kRepeatWords], moved_, kRepeatWords,
+                   static_cast<uint8_t>((count - 1) / kRepeatWords),
+                   AscendC::BinaryRepeatParams(1, 1, 1, 0, 8, 0));
+      vec::barrier();
+    }
+    AscendC::WholeReduceMax(result, moved_, kRepeatWords, 1, 1, 1, 8,
                             AscendC::ReduceOrder::ORDER_ONLY_VALUE);
     vec::barrier();
-    AscendC::WholeReduceMax(all, maxima, repeats, 1, 1, 1, 8,
-                            AscendC::ReduceOrder::ORDER_ONLY_VALUE);
     order<HardEvent::V_S>();
-    const int32_t result = static_cast<int32_t>(all.GetValue(0));
+    const float largest = result.GetValue(0);
     order<HardEvent::S_V>();
-    return result;
+    return largest;
   }
 
   int32_t floats_, unit_floats_, units_;
@@ -144,6 +170,7 @@ class GroupReducer {
   int32_t farthest_ = 0;  // The longest group's rows, less one.
   Ub<float> values_, moved_;
   Ub<int32_t> iota_, spare_[3];
+  Ranks ranks_;
   // For each unit: its own byte offset, its row times 4, minus kFar times the rows that follow in
   // its group, and the byte offset of its column in the group's first row.
   Ub<int32_t> own_, row_of_, gate_, first_;

@@ -1,8 +1,9 @@
 // The softmax over groups of rows, and its gradient. No atomics: every call gives the same bits.
 //
-// A group that crosses strips consists of one strip's tail, any strips that it passes through, and
-// one strip's head. Strip s keeps the statistics of its head in slot 2s of the partials and those
-// of its tail in slot 2s + 1, so each such group's slots lie side by side.
+// A strip runs on a little to finish its last group. A group that crosses strips all the same
+// consists of one strip's tail, any strips that it passes through, and one strip's head. Strip s
+// keeps the statistics of its head in slot 2s of the partials and those of its tail in slot 2s + 1,
+// so each such group's slots lie side by side.
 #include "../common/record_window.h"
 #include "../grouping/findings.h"
 #include "softmax_tiles.h"
@@ -36,8 +37,9 @@ class StripPass {
   __aicore__ inline void run(int64_t strip, int64_t chunk) {
     const Span span = strip_span(args_, strip);
     const int32_t first_boundary = cursor_.start(span);
-    const int32_t head_rows = smaller(first_boundary, span.rows);
-    const bool passed_through = first_boundary > span.rows;
+    const bool passed_through = first_boundary > cursor_.reach();
+    int32_t head_rows = passed_through ? span.rows : first_boundary;
+    if (first_boundary <= args_.overrun_rows) head_rows = 0;
     if (head_rows > 0) {
       tiles_.sum_up({span.begin, head_rows});
       publish(chunk, 2 * strip);
@@ -180,9 +182,10 @@ __aicore__ inline void run_own_strips(Pass& pass, const Arguments& args, Softmax
 extern "C" __global__ __aicore__ void ragged_group_softmax(
     GM_ADDR first_input, GM_ADDR second_input, GM_ADDR out, GM_ADDR findings, GM_ADDR boundaries,
     GM_ADDR records, GM_ADDR edges, GM_ADDR spill, GM_ADDR partials, GM_ADDR seams, int64_t rows,
-    int64_t columns, int64_t strip_rows, int64_t ptr_count, int32_t ptr_bytes, int32_t input_count,
-    int32_t chunk_columns, int32_t ordered_tile_rows, int32_t permuted_tile_rows,
-    int32_t float_type, int32_t survey_cores, int32_t phase) {
+    int64_t columns, int64_t strip_rows, int64_t ptr_count, int32_t overrun_rows, int32_t ptr_bytes,
+    int32_t input_count, int32_t chunk_columns, int32_t ordered_tile_rows,
+    int32_t permuted_tile_rows, int32_t float_type, int32_t packs_rows, int32_t survey_cores,
+    int32_t phase) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   using namespace ascend_ragged;
   using namespace ascend_ragged::device;
@@ -201,11 +204,13 @@ extern "C" __global__ __aicore__ void ragged_group_softmax(
                           columns,
                           strip_rows,
                           ptr_count,
+                          overrun_rows,
                           ptr_bytes,
                           input_count,
                           chunk_columns,
                           permuted ? permuted_tile_rows : ordered_tile_rows,
                           static_cast<FloatType>(float_type),
+                          packs_rows && !permuted,
                           permuted};
   const bool first_phase = static_cast<graph::Phase>(phase) == graph::Phase::kStrips;
   SoftmaxTiles tiles(pipe, args);

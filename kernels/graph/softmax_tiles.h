@@ -40,13 +40,21 @@ class SoftmaxTiles {
       vec::sub(g, g, sums(rows, whole_groups), count);
       vec::mul(result, x, g, count);
     } else {
-      if (whole_groups) vec::copy(values, x, count);
-      vec::sub(x, x, shifts(rows, whole_groups), count);
+      if (!whole_groups) {
+        vec::sub(x, x, reducer.repeat_row(totals.shift(), rows), count);
+      } else if (!(reducer.largest_magnitude(x, count) <= kSafeUnshifted)) {
+        vec::copy(values, x, count);
+        vec::sub(x, x, reducer.reduce_groups(Reduction::kMax), count);
+      }
       vec::exp(x, x, count);
       if (whole_groups) vec::copy(values, x, count);
       vec::div(result, x, sums(rows, whole_groups), count);
     }
-    narrow(raw, args_.type, result, count);
+    if (args_.half_blocks()) {
+      narrow_half_blocks(raw, args_.type, result, rows);
+    } else {
+      narrow(raw, args_.type, result, count);
+    }
     mover.release();
     mover.output_ready(raw);
   }
@@ -90,7 +98,7 @@ class SoftmaxTiles {
     for (int32_t done = 0; done < piece.rows; done += args_.tile_rows) {
       const Span span = tile_at(piece, done);
       const Ub<uint8_t> raw = mover.new_output();
-      vec::fill(as<uint16_t>(raw), kNanInEveryType, span.rows * pitch_ * bytes_of(args_.type) / 2);
+      vec::fill(as<uint16_t>(raw), kNanInEveryType, span.rows * pitch_ * args_.raw_size() / 2);
       mover.output_ready(raw);
       mover.write({span, span.rows, 0});
     }
@@ -101,12 +109,20 @@ class SoftmaxTiles {
   RunningTotals totals;
 
  private:
+  // Within this of 0, no exponential, sum or quotient of two leaves float32's normal range.
+  static constexpr float kSafeUnshifted = 40;
+
   __aicore__ inline Span tile_at(const Span& piece, int32_t done) const {
     return {piece.begin + done, smaller(piece.rows - done, args_.tile_rows)};
   }
 
   __aicore__ inline Ub<float> input(int32_t i, const Tile& tile) {
-    const Ub<float> x = widen(mover.input(i), args_.type, widened_[i], tile.span.rows * pitch_);
+    Ub<float> x = widened_[i];
+    if (args_.half_blocks()) {
+      widen_half_blocks(x, mover.input(i), args_.type, tile.span.rows);
+    } else {
+      x = widen(mover.input(i), args_.type, x, tile.span.rows * pitch_);
+    }
     if (tile.good_rows < tile.span.rows) {
       vec::fill(as<int32_t>(x[tile.good_rows * pitch_]), vec::kNanBits,
                 (tile.span.rows - tile.good_rows) * pitch_);
@@ -114,10 +130,6 @@ class SoftmaxTiles {
     return x;
   }
 
-  __aicore__ inline const Ub<float>& shifts(int32_t rows, bool whole_groups) {
-    return whole_groups ? reducer.reduce_groups(Reduction::kMax)
-                        : reducer.repeat_row(totals.shift(), rows);
-  }
   __aicore__ inline const Ub<float>& sums(int32_t rows, bool whole_groups) {
     return whole_groups ? reducer.reduce_groups(Reduction::kSum)
                         : reducer.repeat_row(totals.sum(), rows);

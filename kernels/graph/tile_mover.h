@@ -1,6 +1,7 @@
 // Moves tiles of rows between GM and UB through double-buffered queues.
 #pragma once
 
+#include "../common/scattered_rows.h"
 #include "../grouping/edge_list.h"
 #include "arguments.h"
 
@@ -15,16 +16,17 @@ struct Tile {
 class TileMover {
  public:
   __aicore__ inline TileMover(TPipe& pipe, const Arguments& args)
-      : args_(args), size_(bytes_of(args.type)), tile_bytes_(args.tile_floats() * size_) {
+      : args_(args), size_(bytes_of(args.type)), tile_bytes_(args.tile_floats() * args.raw_size()) {
     pipe.InitBuffer(in_, 2, args.input_count * tile_bytes_);
     pipe.InitBuffer(out_, 2, tile_bytes_);
+    if (args.half_blocks()) vec::clear_buffers(in_, args.input_count * tile_bytes_);
     if (args.permuted) edges_ = scratch<int32_t>(pipe, 2 * slot_words());
   }
 
   __aicore__ inline void set_chunk(int64_t chunk) {
     chunk_ = chunk;
     row_bytes_ = args_.columns_of(chunk) * size_;
-    pitch_bytes_ = args_.pitch_of(chunk) * size_;
+    pitch_bytes_ = args_.pitch_of(chunk) * args_.raw_size();
   }
 
   // Starts reading a tile. At most two may be under way, and they are taken in order.
@@ -42,7 +44,7 @@ class TileMover {
           load(raw[i * tile_bytes_], row(args_.inputs[i], span.begin), span.rows * row_bytes_);
         } else {
           load_rows(raw[i * tile_bytes_], row(args_.inputs[i], span.begin), span.rows, row_bytes_,
-                    stride());
+                    stride(), true);
         }
       }
     }
@@ -61,11 +63,10 @@ class TileMover {
     Ub<uint8_t> raw = out_.DeQue<uint8_t>();
     const Span& span = tile.span;
     if (args_.permuted) {
-      const Gm<uint8_t> out = row(args_.out, 0);
+      RowStorer out(raw, row(args_.out, 0), row_bytes_, pitch_bytes_);
       EdgeReader edges(edges_[tile.slot * slot_words()], tile.span.rows);
-      for (int32_t i = 0; i < span.rows; ++i) {
-        store(out[edges.next() * stride()], raw[i * pitch_bytes_], row_bytes_);
-      }
+      for (int32_t i = 0; i < span.rows; ++i) out.copy(i, edges.next() * stride());
+      out.flush();
     } else if (is_one_run()) {
       store(row(args_.out, span.begin), raw, span.rows * row_bytes_);
     } else {
@@ -96,7 +97,7 @@ class TileMover {
     return global<uint8_t>(matrix)[row * stride() + chunk_ * args_.chunk_columns * size_];
   }
   __aicore__ inline Gm<uint8_t> spill(int32_t input, int64_t row) const {
-    const int64_t plane = args_.rows * args_.pitch_of(0) * size_;
+    const int64_t plane = args_.rows * args_.pitch_of(0) * args_.raw_size();
     return global<uint8_t>(
         args_.spill)[(chunk_ * args_.input_count + input) * plane + row * pitch_bytes_];
   }
@@ -110,15 +111,16 @@ class TileMover {
 
   __aicore__ inline void gather(const Ub<uint8_t>& raw, const Tile& tile) {
     EdgeReader edges(edges_[tile.slot * slot_words()], tile.span.rows);
-    const Gm<uint8_t> first = row(args_.inputs[0], 0);
-    const Gm<uint8_t> second = row(args_.inputs[args_.input_count - 1], 0);
+    const int32_t last = args_.input_count - 1;
+    RowLoader first(raw, row(args_.inputs[0], 0), row_bytes_, pitch_bytes_);
+    RowLoader second(raw[last * tile_bytes_], row(args_.inputs[last], 0), row_bytes_, pitch_bytes_);
     for (int32_t i = 0; i < tile.span.rows; ++i) {
       const int64_t offset = edges.next() * stride();
-      load(raw[i * pitch_bytes_], first[offset], row_bytes_);
-      if (args_.input_count == 2) {
-        load(raw[tile_bytes_ + i * pitch_bytes_], second[offset], row_bytes_);
-      }
+      first.copy(i, offset);
+      if (last > 0) second.copy(i, offset);
     }
+    first.flush();
+    second.flush();
   }
 
   const Arguments& args_;

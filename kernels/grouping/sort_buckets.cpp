@@ -1,8 +1,8 @@
 // Second half of the sample sort: each core collects its bucket's piece of every tile and sorts
 // them. Afterwards neighbouring records have the same key exactly when their edges share an id.
 #include "../common/record_window.h"
-#include "../common/sort.h"
 #include "findings.h"
+#include "wide_ids.h"
 
 namespace ascend_ragged::device {
 
@@ -65,55 +65,6 @@ class Joiner {
   int32_t lengths_[kMaxRuns];
 };
 
-// Tells apart ids of more than kKeyBits bits by sorting again on the bits that the first key lacks.
-// Each pass fetches every edge's id by a transfer of its own.
-class WideIds {
- public:
-  enum class Key { kMiddleBits, kTopBits, kGroupLabel };
-
-  __aicore__ inline WideIds(TPipe& pipe, const Integers& ids)
-      : ids_(ids),
-        records_(scratch<int32_t>(pipe, kBatch * kRecordWords)),
-        fetched_(scratch<int32_t>(pipe, kBatch * kBlockWords)) {}
-
-  __aicore__ inline void rekey(const Gm<int32_t>& records, int64_t count, Key key) {
-    for (int64_t first = 0; first < count; first += kBatch) {
-      const int32_t batch = fitting(count - first, kBatch);
-      order<HardEvent::MTE3_MTE2>();
-      load_for_scalar(records_, records[first * kRecordWords], batch * kRecordWords);
-      for (int32_t i = 0; i < batch; ++i) {
-        ids_.load_to(fetched_[i * kBlockWords], records_.GetValue(i * kRecordWords + 1), 1);
-      }
-      order<HardEvent::MTE2_S>();
-      for (int32_t i = 0; i < batch; ++i) {
-        if (records_.GetValue(i * kRecordWords) == grouping::kBadKey) continue;
-        const int64_t id = ids_.is_64_bit() ? as<int64_t>(fetched_).GetValue(i * kBlockWords / 2)
-                                            : fetched_.GetValue(i * kBlockWords);
-        records_.SetValue(i * kRecordWords, grouping::kFirstKey + key_of(id, key));
-      }
-      store_from_scalar(records[first * kRecordWords], records_, batch * kRecordWords);
-    }
-  }
-
- private:
-  static constexpr int32_t kBatch = 512;
-
-  __aicore__ inline int32_t key_of(int64_t id, Key key) {
-    constexpr int32_t kBits = grouping::kKeyBits;
-    if (key == Key::kMiddleBits) return static_cast<int32_t>((id >> kBits) & ((1 << kBits) - 1));
-    if (key == Key::kTopBits) return static_cast<int32_t>(id >> (2 * kBits));
-    // A label need only differ from its neighbours', in this bucket and the ones beside it.
-    if (id != previous_id_) parity_ ^= 1;
-    previous_id_ = id;
-    return 2 * static_cast<int32_t>(AscendC::GetBlockIdx()) + parity_;
-  }
-
-  Integers ids_;
-  Ub<int32_t> records_, fetched_;
-  int64_t previous_id_ = -1;
-  int32_t parity_ = 0;
-};
-
 __aicore__ inline void list_edges(const Gm<int32_t>& list, const Gm<int32_t>& records,
                                   int64_t count, const Ub<int32_t>& staging, const Ub<int32_t>& bad,
                                   const Ub<int32_t>& edges) {
@@ -169,14 +120,8 @@ extern "C" __global__ __aicore__ void ragged_sort_buckets(
   sorter.sort_in_gm(bucket, spare, count);
 
   if (found & grouping::kWideIds) {
-    WideIds wide(pipe, Integers(index, id_bytes));
-    wide.rekey(bucket, count, WideIds::Key::kMiddleBits);
-    sorter.sort_in_gm(bucket, spare, count);
-    if (id_bytes == 8 && (largest_id >> (2 * grouping::kKeyBits)) > 0) {
-      wide.rekey(bucket, count, WideIds::Key::kTopBits);
-      sorter.sort_in_gm(bucket, spare, count);
-    }
-    wide.rekey(bucket, count, WideIds::Key::kGroupLabel);
+    WideIds wide(pipe, sorter, index, id_bytes, largest_id);
+    wide.separate(bucket, spare, count);
   }
   list_edges(global<int32_t>(edge_list)[first], bucket, count, staging, sorter.keys(),
              sorter.payloads());

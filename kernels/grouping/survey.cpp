@@ -97,7 +97,11 @@ class Survey {
   // equality only, so a <= b is tested as max(a, b) == b. Unused lanes come out rising.
   __aicore__ inline void compare_words(const vec::Mask& same, const vec::Mask& rising,
                                        const Ub<int32_t>& raw, int32_t word, int32_t pairs) {
-    vec::gather(left_, raw, offsets_, 4 * word, pairs);
+    if (values_.is_64_bit()) {
+      vec::take_word(left_, raw, word == 0 ? vec::Word::kLow : vec::Word::kHigh, pairs);
+    } else {
+      vec::copy(left_, raw, pairs);
+    }
     vec::gather(right_, raw, offsets_, 4 * (word + values_.words_each()), pairs);
     if (values_.is_64_bit() && word == 0) {  // A low word is unsigned.
       vec::add(left_, left_, vec::kInt32Min, pairs);

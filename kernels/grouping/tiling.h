@@ -38,7 +38,9 @@ struct SortTiling {
 inline SurveyTiling plan_survey(const Chip& chip, int64_t values) {
   using namespace planning;
   // Shares of 256 values keep different cores' bits in different blocks.
-  const int64_t share = round_up(at_least(ceil_div(values, chip.vector_cores), 512), 256);
+  constexpr int64_t kUnit = 256, kUnitNs = 180;
+  const int64_t units = ceil_div(at_least(values, 1), kUnit);
+  const int64_t share = kUnit * ceil_div(units, cores_for(chip, units, kUnitNs));
   return {static_cast<int32_t>(ceil_div(values, share)), share};
 }
 

@@ -24,12 +24,7 @@ class Pipeline {
     const int32_t input_bytes = (settings.gradient ? 2 : 1) * tile_bytes_;
     pipe.InitBuffer(inputs_, 2, input_bytes);
     pipe.InitBuffer(outputs_, 2, tile_bytes_);
-    // Instructions run over the gaps between rows, which no load writes.
-    Ub<int32_t> front = inputs_.AllocTensor<int32_t>(), back = inputs_.AllocTensor<int32_t>();
-    vec::fill(front, 0, input_bytes / 4);
-    vec::fill(back, 0, input_bytes / 4);
-    inputs_.FreeTensor(front);
-    inputs_.FreeTensor(back);
+    vec::clear_buffers(inputs_, input_bytes);
     if (bytes_ == 2 && settings.batches_short_rows) {
       vec::fill(first_wide_, 0, settings.tile);
       if (settings.gradient) vec::fill(second_wide_, 0, settings.tile);

@@ -70,6 +70,12 @@ def hubs(edges, nodes):
     )
 
 
+def a_few_with_one_key():
+    """Ids 2^30 apart share a sort key. Long stretches between those that do need no second sort."""
+    index = torch.randint(3000, (9000,))
+    return index + (index % 700 < 2) * torch.randint(3, (9000,)) * 2**30
+
+
 def ordered(ids, descending=False):
     return lambda: ids().sort(descending=descending).values
 
@@ -114,6 +120,15 @@ def levels_far_apart(index, shape):
 
 def wide_range(index, shape):
     return -70 * torch.rand(shape)
+
+
+def two_levels(level):
+    return lambda index, shape: level * torch.randn(shape).sign()
+
+
+def a_few_far_out(index, shape):
+    """Only some tiles need their groups' maxima."""
+    return normal(index, shape) + ((index % 300 == 7) * 100 - (index % 300 == 150) * 120)[:, None]
 
 
 def extremes(index, shape):
@@ -193,6 +208,7 @@ CASES = [
     *far_ids("largest", 0, 2**32 - 1, 2**63 - 2, 2**63 - 1),
     Case("ids_int32_bound_beyond_int32", uniform(300, 40), nodes=2**32 + 1, **int32),
     Case("ids_all_63_bits", lambda: torch.randint(2**63 - 1, (1500,))[uniform(5000, 1500)()]),
+    Case("ids_a_few_with_one_key", a_few_with_one_key),
     # Orders and degrees.
     Case("one_edge", runs(1), nodes=1, ptr=True),
     *both_orders("single_edges", runs(*[1] * 3001)),
@@ -226,16 +242,19 @@ CASES = [
         nodes=70_000,
         ptr=True,
     ),
+    Case(
+        "empty_segments_in_patches", runs(*([0] * 1500 + [1] * 1100 + [0, 2] * 700) * 3), ptr=True
+    ),
     Case("mostly_empty_segments", ordered(uniform(2000, 50_000)), (1,), ptr=True, **int32),
     # Widths.
     *[
         case
-        for width in (1, 3, 4, 12, 16, 64, 100, 300)
+        for width in (1, 3, 4, 7, 12, 16, 24, 64, 100, 300)
         for case in both_orders(
             f"width_{width}",
             skewed(24_000 // (width + 7) + 150, 90),
             row=(width,),
-            dtypes=FLOAT_TYPES if width in (1, 3, 100) else (torch.float32, torch.float16),
+            dtypes=FLOAT_TYPES if width in (1, 3, 7, 100) else (torch.float32, torch.float16),
         )
     ],
     *both_orders("width_5000", runs(1, 14, 0, 2, 5), row=(5000,)),
@@ -247,6 +266,9 @@ CASES = [
     # Values.
     *both_orders("levels_far_apart", uniform(2000, 200), values=levels_far_apart),
     *both_orders("wide_range", uniform(2000, 40), values=wide_range, **every_type),
+    *both_orders("just_unshifted", uniform(2000, 40), values=two_levels(40), **every_type),
+    *both_orders("just_shifted", uniform(2000, 40), values=two_levels(45)),
+    *both_orders("a_few_far_out", uniform(6000, 700), values=a_few_far_out),
     *both_orders("extremes", uniform(600, 200), values=extremes),
     *both_orders("special", skewed(2000, 300), values=special, **every_type),
     *both_orders("special_width_1", skewed(2000, 300), row=(1,), values=special),
