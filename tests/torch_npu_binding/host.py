@@ -34,7 +34,7 @@ VARIABLES = {
     "PYTHONPATH": "",
 }
 
-_OTHER_LIBRARIES = ["hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph"]
+_OTHER_LIBRARIES = ["hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "opapi"]
 _CANN_SYMBOL = re.compile(
     r" U ((?:acl|Hccl|Msprof|rt[A-Z]|_ZNK?\d+(?:ge|gert)\d)\w*)$", re.MULTILINE
 )
@@ -57,6 +57,10 @@ def pip(*arguments, **variables):
     return run(PYTHON, "-m", "pip", *arguments, **VARIABLES | variables)
 
 
+def _pybind11_abi(library):
+    return re.search(rb"__pybind11_internals_v\w+", library.read_bytes())[0]
+
+
 def make_venv():
     """It borrows torch, pip and pytest from the running interpreter."""
     if not (SITE_PACKAGES / "torch_npu").exists():
@@ -64,6 +68,11 @@ def make_venv():
         borrowed = {sysconfig.get_path("purelib"), str(TORCH.parent)}
         (SITE_PACKAGES / "borrowed.pth").write_text("\n".join(borrowed))
         pip("install", "--no-compile", "--no-deps", f"torch_npu=={TORCH_VERSION}", "pyyaml")
+    if _pybind11_abi(TORCH / "lib/libtorch_python.so") != _pybind11_abi(
+        SITE_PACKAGES / "torch_npu/lib/libtorch_npu.so"
+    ):
+        shutil.copy(HERE / "without_distributed.py", SITE_PACKAGES)
+        (SITE_PACKAGES / "without_distributed.pth").write_text("import without_distributed")
 
 
 def _write(path, text):
