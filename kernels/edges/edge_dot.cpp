@@ -1,4 +1,5 @@
 // edge_dot: each core fetches both rows for a run of edges, multiplies, and sums each head.
+#include "../common/scattered_rows.h"
 #include "features.h"
 
 namespace ascend_ragged::device {
@@ -20,7 +21,7 @@ class EdgeDot {
         src_(pipe, src),
         tile_edges_(tile_edges),
         pitch_(features.widest_pitch()),
-        stride_(round_up(features.chunk_depth, kBlockWords)),
+        stride_(features.depth == 1 ? 1 : round_up(features.chunk_depth, kBlockWords)),
         floats_(
             round_up(tile_edges * larger(pitch_, features.chunk_heads * stride_), kRepeatWords)) {
     const int32_t results = round_up(tile_edges * features.chunk_heads, kRepeatWords);
@@ -94,17 +95,19 @@ class EdgeDot {
     const Gm<uint8_t> queries = features_.columns_in(queries_.rows, job.chunk),
                       keys = features_.columns_in(keys_.rows, job.chunk);
     Ub<uint8_t> raw = in_.AllocTensor<uint8_t>();
+    RowLoader query_rows(raw, queries, bytes, pitch_ * size);
+    RowLoader key_rows(raw[floats_ * size], keys, bytes, pitch_ * size);
     for (int32_t i = 0; i < job.edges; ++i) {
       int64_t dst = dst_.at(first + i, end_), src = src_.at(first + i, end_);
       if (dst < 0 || dst >= queries_.count || src < 0 || src >= keys_.count) {
         job.bad.mark(i);
         dst = src = 0;
       }
-      if (job.query.needs_load(i, dst))
-        load(raw[i * pitch_ * size], queries[dst * features_.row_bytes()], bytes);
-      if (job.key.needs_load(i, src))
-        load(raw[(floats_ + i * pitch_) * size], keys[src * features_.row_bytes()], bytes);
+      if (job.query.needs_load(i, dst)) query_rows.copy(i, dst * features_.row_bytes());
+      if (job.key.needs_load(i, src)) key_rows.copy(i, src * features_.row_bytes());
     }
+    query_rows.flush();
+    key_rows.flush();
     in_.EnQue(raw);
     return job;
   }
@@ -131,8 +134,31 @@ class EdgeDot {
     out_.EnQue(result);
   }
 
+  // Heads of one, two or four blocks are summed by blocks, which is far quicker than by repeats.
+  __aicore__ inline void sum_short_heads(const Ub<float>& to, const Ub<float>& terms, int32_t heads,
+                                         int32_t depth) {
+    const int32_t count = heads * stride_, whole = round_up(count, kRepeatWords);
+    if (whole > count) vec::fill(terms[count], 0, whole - count);
+    uint64_t lanes[2] = {0, 0};
+    for (int32_t lane = 0; lane < kRepeatWords; lane += stride_) {
+      lanes[0] |= ((uint64_t{1} << depth) - 1) << lane;
+    }
+    const Ub<float> sums = stride_ == kBlockWords ? to : realigns_ ? products_ : spare_;
+    AscendC::BlockReduceSum(sums, terms, whole / kRepeatWords, lanes, 1, 1, 8);
+    vec::barrier();
+    for (int32_t pairs = count / kBlockWords / 2; pairs >= heads; pairs /= 2) {
+      const Ub<float> odd = terms[round_up(pairs, kBlockWords)];
+      vec::take_word(as<int32_t>(terms), as<int32_t>(sums), vec::Word::kLow, pairs);
+      vec::take_word(as<int32_t>(odd), as<int32_t>(sums), vec::Word::kHigh, pairs);
+      vec::add(pairs == heads ? to : sums, terms, odd, pairs);
+    }
+  }
+
   __aicore__ inline void sum_heads(const Ub<float>& to, const Ub<float>& terms, int32_t heads,
                                    int32_t depth) {
+    if (stride_ == 1) return vec::copy(to, terms, heads);
+    if (stride_ == 8 || stride_ == 16 || stride_ == 32)
+      return sum_short_heads(to, terms, heads, depth);
     constexpr int32_t kMaxRepeats = 248;
     const uint8_t blocks = static_cast<uint8_t>(stride_ / kBlockWords);
     for (int32_t first = 0; first < heads; first += kMaxRepeats) {

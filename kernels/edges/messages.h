@@ -1,6 +1,7 @@
 // Produces tiles of weight * value, for edges in the order of their targets.
 #pragma once
 
+#include "../common/scattered_rows.h"
 #include "../grouping/tiling.h"
 #include "aggregate_arguments.h"
 
@@ -21,11 +22,12 @@ class Messages {
         src_(args.src_index, args.src_bytes),
         dst_(args.dst_index, args.dst_bytes),
         floats_(round_up(args.tile_edges * features_.widest_pitch(), kRepeatWords)),
-        weight_floats_(args.tile_edges * features_.pitch_for(features_.chunk_heads)) {
+        weight_floats_(args.tile_edges * features_.pitch_for(features_.chunk_heads)),
+        unit_(features_.depth % kBlockWords == 0 ? kBlockWords : 1) {
     pipe.InitBuffer(in_, 2, (floats_ + weight_floats_) * features_.size());
     products_ = scratch<float>(pipe, floats_ + kRepeatWords);
-    offsets_ = scratch<int32_t>(pipe, floats_);
-    iota_ = vec::new_iota(pipe, features_.widest_pitch());
+    offsets_ = scratch<int32_t>(pipe, floats_ / unit_);
+    if (unit_ == kBlockWords) weight_blocks_ = scratch<float>(pipe, weight_floats_ * kBlockWords);
     if (features_.type != FloatType::kFloat32) {
       values_ = scratch<float>(pipe, floats_);
       weights_ = scratch<float>(pipe, weight_floats_);
@@ -34,7 +36,7 @@ class Messages {
     sources_ = scratch<int32_t>(pipe, kBlockWords * edges::kIdBatch);
   }
 
-  // Works out, for each element of a tile, where its weight lies.
+  // Works out, for each unit of a tile, where its weight lies.
   __aicore__ inline void set_chunk(const Chunk& chunk) {
     const bool same_shape =
         pitch_ > 0 && chunk.heads == chunk_.heads && chunk.depth == chunk_.depth;
@@ -42,13 +44,20 @@ class Messages {
     if (same_shape) return;
     pitch_ = features_.pitch_for(chunk.columns());
     weight_pitch_ = features_.pitch_for(chunk.heads);
-    vec::quotients(offsets_, iota_, chunk.depth, pitch_);
-    vec::min(offsets_, offsets_, chunk.heads - 1, pitch_);
-    vec::mul(offsets_, offsets_, 4, pitch_);
-    for (int32_t done = 1; done < args_.tile_edges; done *= 2) {
-      vec::add(offsets_[done * pitch_], offsets_, done * weight_pitch_ * 4,
-               smaller(done, args_.tile_edges - done) * pitch_);
-    }
+    const int32_t units = floats_ / unit_, row_units = pitch_ / unit_;
+    const Ub<int32_t> edge = as<int32_t>(products_);
+    order<HardEvent::V_S>();
+    vec::write_iota(offsets_, units);
+    vec::quotients(edge, offsets_, row_units, units);
+    vec::mul(edge, edge, row_units, units);
+    vec::sub(offsets_, offsets_, edge, units);
+    vec::quotients(offsets_, offsets_, chunk.depth / unit_, units);
+    vec::min(offsets_, offsets_, chunk.heads - 1, units);
+    vec::quotients(edge, edge, row_units, units);
+    vec::min(edge, edge, args_.tile_edges - 1, units);
+    vec::mul(edge, edge, weight_pitch_, units);
+    vec::add(offsets_, offsets_, edge, units);
+    vec::mul(offsets_, offsets_, 4 * unit_, units);
   }
 
   __aicore__ inline int32_t target_at(int64_t position) const {
@@ -61,7 +70,10 @@ class Messages {
     order<HardEvent::S_MTE2>();
     if (args_.permuted) {
       load_for_scalar(targets_, global<int32_t>(args_.records)[2 * first], 2 * count);
-      for (int32_t i = 0; i < count; ++i) src_.load_to(sources_[i * kBlockWords], edge(i), 1);
+      RowLoader sources(as<uint8_t>(sources_), global<uint8_t>(args_.src_index), args_.src_bytes,
+                        kBlockBytes);
+      for (int32_t i = 0; i < count; ++i) sources.copy(i, edge(i) * args_.src_bytes);
+      sources.flush();
     } else {
       dst_.load_to(targets_, first, count);
       src_.load_to(sources_, first, count);
@@ -85,19 +97,19 @@ class Messages {
       load_rows(raw[floats_ * size], weights[(batch_first_ + first) * weight_stride], count,
                 chunk_.heads * size, weight_stride);
     }
+    RowLoader value_rows(raw, values, chunk_.columns() * size, pitch_ * size);
+    RowLoader weight_rows(raw[floats_ * size], weights, chunk_.heads * size, weight_pitch_ * size);
     for (int32_t i = 0; i < count; ++i) {
       int64_t row = source(first + i);
       if (row < 0 || row >= args_.value_rows) {
         tile.bad.mark(i);
         row = 0;
       }
-      if (tile.value.needs_load(i, row))
-        load(raw[i * pitch_ * size], values[row * features_.row_bytes()], chunk_.columns() * size);
-      if (args_.permuted) {
-        load(raw[(floats_ + i * weight_pitch_) * size], weights[edge(first + i) * weight_stride],
-             chunk_.heads * size);
-      }
+      if (tile.value.needs_load(i, row)) value_rows.copy(i, row * features_.row_bytes());
+      if (args_.permuted) weight_rows.copy(i, edge(first + i) * weight_stride);
     }
+    value_rows.flush();
+    weight_rows.flush();
     in_.EnQue(raw);
     return tile;
   }
@@ -107,17 +119,33 @@ class Messages {
     Ub<uint8_t> raw = in_.DeQue<uint8_t>();
     tile.value.spread(raw, pitch_ * features_.size());
     vec::barrier();
-    vec::gather(products_,
-                widen(raw[floats_ * features_.size()], features_.type, weights_,
-                      tile.edges * weight_pitch_),
-                offsets_, 0, count);
-    vec::mul(products_, products_, widen(raw, features_.type, values_, count), count);
+    const Ub<float> weights = widen(raw[floats_ * features_.size()], features_.type, weights_,
+                                    tile.edges * weight_pitch_);
+    vec::mul(products_, for_each_value(weights, tile.edges),
+             widen(raw, features_.type, values_, count), count);
     in_.FreeTensor(raw);
     tile.bad.poison(products_, tile.edges, pitch_);
     return products_;
   }
 
  private:
+  __aicore__ inline Ub<float> for_each_value(const Ub<float>& weights, int32_t edges) {
+    if (features_.depth == 1) return weights;
+    if (unit_ == 1) {
+      vec::gather(products_, weights, offsets_, 0, edges * pitch_);
+      return products_;
+    }
+    constexpr int32_t kAtOnce = 255 * kBlockWords;
+    for (int32_t first = 0; first < edges * weight_pitch_; first += kAtOnce) {
+      const int32_t count = smaller(edges * weight_pitch_ - first, kAtOnce);
+      AscendC::Brcb(weight_blocks_[first * kBlockWords], weights[first],
+                    static_cast<uint8_t>(count / kBlockWords), AscendC::BrcbRepeatParams(1, 8));
+    }
+    vec::barrier();
+    vec::gather_blocks(products_, weight_blocks_, offsets_, edges * pitch_ / kBlockWords);
+    return products_;
+  }
+
   __aicore__ inline static int32_t target_of(int32_t key) {
     return key == grouping::kBadKey ? kNoTarget : key - grouping::kFirstKey;
   }
@@ -130,12 +158,14 @@ class Messages {
   const AggregateArguments& args_;
   Features features_;
   Integers src_, dst_;
-  int32_t floats_, weight_floats_, pitch_ = 0, weight_pitch_ = 0;
+  int32_t floats_, weight_floats_;
+  int32_t unit_;  // The floats that share a weight and move as one: a block, or a single one.
+  int32_t pitch_ = 0, weight_pitch_ = 0;
   int64_t batch_first_ = 0;
   Chunk chunk_ = {};
   InQueue in_;
-  Ub<float> products_, values_, weights_;
-  Ub<int32_t> offsets_, iota_, targets_, sources_;
+  Ub<float> products_, values_, weights_, weight_blocks_;
+  Ub<int32_t> offsets_, targets_, sources_;
 };
 
 }  // namespace ascend_ragged::device

@@ -27,8 +27,11 @@ inline Tiling plan_aggregate(const Chip& chip, int64_t edges, int64_t heads, int
   const int64_t chunk_depth = at_most(depth, kMaxChunk);
   const int64_t chunk_heads = at_most(heads, kMaxChunk / chunk_depth);
   const int64_t pitch = round_up(chunk_heads * chunk_depth, 16);
-  // Six tile-sized buffers of features and three of weights, beside ids and single rows.
-  const int64_t edge_bytes = 4 * (6 * pitch + 3 * round_up(chunk_heads, 16));
+  // Five tile-sized buffers of features, three of weights, and what spreads the weights out.
+  const int64_t weights = round_up(chunk_heads, 16);
+  const int64_t spreading =
+      depth % kBlockWords ? pitch : pitch / kBlockWords + kBlockWords * weights;
+  const int64_t edge_bytes = 4 * (5 * pitch + 3 * weights + spreading);
   const int64_t tile_edges =
       clamp((chip.ub_bytes - 16384 - 20 * pitch) / edge_bytes, 1, kMaxTileEdges);
   const int64_t wanted = round_up(ceil_div(edges, kLongestStrip), chip.vector_cores);
