@@ -52,11 +52,12 @@ at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
   const Grouping groups = group_by_index(op, chip, {"dst_index", in.dst}, edges.targets);
   const Workspace memory(device, {tiling.partial_bytes, 2 * tiling.strips * 4});
   for (const bool second_launch : {false, true}) {
-    launch(op, device, tiling.cores, aclrtlaunch_ragged_edge_aggregate, address(in.a),
-           address(in.b), address(in.src), address(in.dst), groups.findings, groups.records,
-           address(out), memory[0], memory[1], count, value.size(0), heads, depth,
-           tiling.strip_edges, in.src.element_size(), in.dst.element_size(), tiling.chunk_heads,
-           tiling.chunk_depth, tiling.tile_edges, in.type, groups.survey_cores, second_launch);
+    launch(op, device, second_launch ? tiling.seam_cores : tiling.cores,
+           aclrtlaunch_ragged_edge_aggregate, address(in.a), address(in.b), address(in.src),
+           address(in.dst), groups.findings, groups.records, address(out), memory[0], memory[1],
+           count, value.size(0), heads, depth, tiling.strip_edges, in.src.element_size(),
+           in.dst.element_size(), tiling.chunk_heads, tiling.chunk_depth, tiling.tile_edges,
+           in.type, groups.survey_cores, second_launch);
   }
   return out;
 }

@@ -19,11 +19,12 @@ constexpr int64_t kCoreStartNs = 138;
 
 // The cores that finish `items` equal pieces of work soonest.
 constexpr int64_t cores_for(const Chip& chip, int64_t items, int64_t item_ns) {
-  int64_t cores = 1;
-  while (cores < at_most(items, chip.vector_cores) &&
-         cores * (cores + 1) * kCoreStartNs < items * item_ns)
-    ++cores;
-  return ceil_div(items, ceil_div(items, cores));
+  int64_t best = 1;
+  for (int64_t cores = 2; cores <= at_most(items, chip.vector_cores); ++cores) {
+    const int64_t saved = (ceil_div(items, best) - ceil_div(items, cores)) * item_ns;
+    if (saved > (cores - best) * kCoreStartNs) best = cores;
+  }
+  return best;
 }
 
 }  // namespace ascend_ragged::planning

@@ -130,6 +130,16 @@ __aicore__ inline void clamp(const Ub<T>& to, const Ub<T>& a, typename Scalar<T>
   min(to, to, high, count);
 }
 
+// Integers that were loaded from `array`, as int32. Those too wide saturate.
+__aicore__ inline void narrow_integers(const Ub<int32_t>& to, const Ub<int32_t>& loaded,
+                                       const Integers& array, int32_t count) {
+  if (array.is_64_bit()) {
+    cast(to, as<int64_t>(loaded), AscendC::RoundMode::CAST_NONE, count);
+  } else {
+    copy(to, loaded, count);
+  }
+}
+
 // to[i] = a[i] / divisor, for a[i] below 2^20. A2 has no integer division.
 __aicore__ inline void quotients(const Ub<int32_t>& to, const Ub<int32_t>& a, int32_t divisor,
                                  int32_t count) {

@@ -8,9 +8,10 @@ namespace ascend_ragged::device {
 
 __aicore__ inline void add_tile(NodeSums& sums, const Messages& messages, const MessageTile& tile,
                                 const Ub<float>& products, int32_t pitch) {
-  int32_t target = messages.target(tile.first);
+  WordReader targets(messages.targets());
+  int32_t target = targets.at(tile.first);
   for (int32_t begin = 0, end = 1; end <= tile.edges; ++end) {
-    const int32_t next = end < tile.edges ? messages.target(tile.first + end) : kNoTarget - 1;
+    const int32_t next = end < tile.edges ? targets.at(tile.first + end) : kNoTarget - 1;
     if (next == target) continue;
     sums.add(target, products[begin * pitch], end - begin);
     begin = end;

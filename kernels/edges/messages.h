@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../common/scattered_rows.h"
+#include "../common/word_reader.h"
 #include "../grouping/tiling.h"
 #include "aggregate_arguments.h"
 
@@ -32,7 +33,9 @@ class Messages {
       values_ = scratch<float>(pipe, floats_);
       weights_ = scratch<float>(pipe, weight_floats_);
     }
-    targets_ = scratch<int32_t>(pipe, 2 * edges::kIdBatch);
+    raw_ = scratch<int32_t>(pipe, 2 * edges::kIdBatch);
+    targets_ = vec::zeros<int32_t>(pipe, edges::kIdBatch);
+    words_ = vec::zeros<int32_t>(pipe, edges::kIdBatch);
     sources_ = scratch<int32_t>(pipe, kBlockWords * edges::kIdBatch);
   }
 
@@ -69,22 +72,33 @@ class Messages {
     batch_first_ = first;
     order<HardEvent::S_MTE2>();
     if (args_.permuted) {
-      load_for_scalar(targets_, global<int32_t>(args_.records)[2 * first], 2 * count);
-      RowLoader sources(as<uint8_t>(sources_), global<uint8_t>(args_.src_index), args_.src_bytes,
-                        kBlockBytes);
-      for (int32_t i = 0; i < count; ++i) sources.copy(i, edge(i) * args_.src_bytes);
-      sources.flush();
+      load(raw_, global<int32_t>(args_.records)[2 * first], 2 * count);
     } else {
-      dst_.load_to(targets_, first, count);
+      dst_.load_to(raw_, first, count);
       src_.load_to(sources_, first, count);
     }
+    order<HardEvent::MTE2_V>();
+    order<HardEvent::S_V>();
+    if (args_.permuted) {
+      vec::take_word(words_, raw_, vec::Word::kHigh, count);
+      vec::take_word(targets_, raw_, vec::Word::kLow, count);
+      vec::add(targets_, targets_, -grouping::kFirstKey, count);
+      vec::max(targets_, targets_, kNoTarget, count);
+    } else {
+      vec::narrow_integers(targets_, raw_, dst_, count);
+      vec::narrow_integers(words_, sources_, src_, count);
+    }
+    order<HardEvent::V_S>();
+    if (!args_.permuted) return;
+    WordReader edges(words_);
+    RowLoader sources(as<uint8_t>(sources_), global<uint8_t>(args_.src_index), args_.src_bytes,
+                      kBlockBytes);
+    for (int32_t i = 0; i < count; ++i) sources.copy(i, int64_t{edges.at(i)} * args_.src_bytes);
+    sources.flush();
     order<HardEvent::MTE2_S>();
   }
 
-  __aicore__ inline int32_t target(int32_t i) const {
-    return args_.permuted ? target_of(targets_.GetValue(2 * i))
-                          : targets_.GetValue(i * dst_.words_each());
-  }
+  __aicore__ inline const Ub<int32_t>& targets() const { return targets_; }
 
   __aicore__ inline MessageTile fetch(int32_t first, int32_t count) {
     MessageTile tile = {first, count, {}, {}};
@@ -97,16 +111,17 @@ class Messages {
       load_rows(raw[floats_ * size], weights[(batch_first_ + first) * weight_stride], count,
                 chunk_.heads * size, weight_stride);
     }
+    WordReader words(words_);
     RowLoader value_rows(raw, values, chunk_.columns() * size, pitch_ * size);
     RowLoader weight_rows(raw[floats_ * size], weights, chunk_.heads * size, weight_pitch_ * size);
     for (int32_t i = 0; i < count; ++i) {
-      int64_t row = source(first + i);
+      int64_t row = source(words, first + i);
       if (row < 0 || row >= args_.value_rows) {
         tile.bad.mark(i);
         row = 0;
       }
       if (tile.value.needs_load(i, row)) value_rows.copy(i, row * features_.row_bytes());
-      if (args_.permuted) weight_rows.copy(i, edge(first + i) * weight_stride);
+      if (args_.permuted) weight_rows.copy(i, words.at(first + i) * weight_stride);
     }
     value_rows.flush();
     weight_rows.flush();
@@ -149,8 +164,9 @@ class Messages {
   __aicore__ inline static int32_t target_of(int32_t key) {
     return key == grouping::kBadKey ? kNoTarget : key - grouping::kFirstKey;
   }
-  __aicore__ inline int64_t edge(int32_t i) const { return targets_.GetValue(2 * i + 1); }
-  __aicore__ inline int64_t source(int32_t i) const {
+  __aicore__ inline int64_t source(WordReader& words, int32_t i) const {
+    // An id that saturated as it was narrowed is read again, since it may be in range.
+    if (!args_.permuted && words.at(i) != 0x7FFFFFFF) return words.at(i);
     const int32_t word = i * (args_.permuted ? kBlockWords : src_.words_each());
     return src_.is_64_bit() ? as<int64_t>(sources_).GetValue(word / 2) : sources_.GetValue(word);
   }
@@ -165,7 +181,8 @@ class Messages {
   Chunk chunk_ = {};
   InQueue in_;
   Ub<float> products_, values_, weights_, weight_blocks_;
-  Ub<int32_t> offsets_, targets_, sources_;
+  Ub<int32_t> offsets_, raw_, targets_, sources_;
+  Ub<int32_t> words_;  // The batch's edges if they are permuted, and otherwise their sources.
 };
 
 }  // namespace ascend_ragged::device

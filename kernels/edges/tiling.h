@@ -18,12 +18,14 @@ struct Tiling {
   int64_t strip_edges;
   int64_t strips;
   int64_t partial_bytes;
+  int32_t seam_cores;
 };
 
 inline Tiling plan_aggregate(const Chip& chip, int64_t edges, int64_t heads, int64_t depth) {
   using namespace planning;
   constexpr int64_t kMaxChunk = 1024;
   constexpr int64_t kLongestStrip = 8192;  // Keeps the running sums of a hub short.
+  constexpr int64_t kSeamNs = 500;
   const int64_t chunk_depth = at_most(depth, kMaxChunk);
   const int64_t chunk_heads = at_most(heads, kMaxChunk / chunk_depth);
   const int64_t pitch = round_up(chunk_heads * chunk_depth, 16);
@@ -33,8 +35,11 @@ inline Tiling plan_aggregate(const Chip& chip, int64_t edges, int64_t heads, int
       depth % kBlockWords ? pitch : pitch / kBlockWords + kBlockWords * weights;
   const int64_t edge_bytes = 4 * (5 * pitch + 3 * weights + spreading);
   const int64_t tile_edges =
-      clamp((chip.ub_bytes - 16384 - 20 * pitch) / edge_bytes, 1, kMaxTileEdges);
-  const int64_t wanted = round_up(ceil_div(edges, kLongestStrip), chip.vector_cores);
+      clamp((chip.ub_bytes - 20480 - 20 * pitch) / edge_bytes, 1, kMaxTileEdges);
+  // Two strips to a core, dealt in turn, even out regions of large and small targets.
+  const int64_t rounds = edges / chip.vector_cores < 8 * kIdBatch ? 1 : 2;
+  const int64_t wanted = round_up(
+      at_least(ceil_div(edges, kLongestStrip), rounds * chip.vector_cores), chip.vector_cores);
   const int64_t strip_edges = at_least(ceil_div(edges, wanted), at_most(8 * tile_edges, kIdBatch));
   const int64_t strips = ceil_div(edges, strip_edges);
   const int64_t chunks = ceil_div(heads, chunk_heads) * ceil_div(depth, chunk_depth);
@@ -44,7 +49,8 @@ inline Tiling plan_aggregate(const Chip& chip, int64_t edges, int64_t heads, int
           static_cast<int32_t>(at_most(strips * chunks, chip.vector_cores)),
           strip_edges,
           strips,
-          chunks * 2 * strips * pitch * 4};
+          chunks * 2 * strips * pitch * 4,
+          static_cast<int32_t>(cores_for(chip, strips * chunks, kSeamNs))};
 }
 
 inline Tiling plan_dot(const Chip& chip, int64_t edges, int64_t heads, int64_t depth) {
@@ -65,6 +71,7 @@ inline Tiling plan_dot(const Chip& chip, int64_t edges, int64_t heads, int64_t d
           static_cast<int32_t>(strips),
           strip_edges,
           strips,
+          0,
           0};
 }
 

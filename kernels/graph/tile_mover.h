@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../common/scattered_rows.h"
-#include "../grouping/edge_list.h"
+#include "../common/word_reader.h"
 #include "arguments.h"
 
 namespace ascend_ragged::device {
@@ -64,8 +64,8 @@ class TileMover {
     const Span& span = tile.span;
     if (args_.permuted) {
       RowStorer out(raw, row(args_.out, 0), row_bytes_, pitch_bytes_);
-      EdgeReader edges(edges_[tile.slot * slot_words()], tile.span.rows);
-      for (int32_t i = 0; i < span.rows; ++i) out.copy(i, edges.next() * stride());
+      WordReader edges(edges_[tile.slot * slot_words()]);
+      for (int32_t i = 0; i < span.rows; ++i) out.copy(i, offset_of(edges.at(i)));
       out.flush();
     } else if (is_one_run()) {
       store(row(args_.out, span.begin), raw, span.rows * row_bytes_);
@@ -90,6 +90,8 @@ class TileMover {
  private:
   __aicore__ inline int32_t slot_words() const { return round_up(args_.tile_rows, kBlockWords); }
   __aicore__ inline int64_t stride() const { return args_.columns * size_; }
+  // In the sort's list, the sign bit marks an edge whose id is out of range.
+  __aicore__ inline int64_t offset_of(int32_t edge) const { return (edge & 0x7FFFFFFF) * stride(); }
   __aicore__ inline bool is_one_run() const {
     return row_bytes_ == stride() && row_bytes_ == pitch_bytes_;
   }
@@ -110,12 +112,12 @@ class TileMover {
   }
 
   __aicore__ inline void gather(const Ub<uint8_t>& raw, const Tile& tile) {
-    EdgeReader edges(edges_[tile.slot * slot_words()], tile.span.rows);
+    WordReader edges(edges_[tile.slot * slot_words()]);
     const int32_t last = args_.input_count - 1;
     RowLoader first(raw, row(args_.inputs[0], 0), row_bytes_, pitch_bytes_);
     RowLoader second(raw[last * tile_bytes_], row(args_.inputs[last], 0), row_bytes_, pitch_bytes_);
     for (int32_t i = 0; i < tile.span.rows; ++i) {
-      const int64_t offset = edges.next() * stride();
+      const int64_t offset = offset_of(edges.at(i));
       first.copy(i, offset);
       if (last > 0) second.copy(i, offset);
     }

@@ -88,8 +88,8 @@ inline Tiling plan(const Chip& chip, const Problem& problem) {
   const int64_t tile_rows = largest_tile(chip, problem, columns, false);
 
   // Several strips to a core, dealt in turn, even out regions of large and small groups.
-  const int64_t rounds =
-      clamp(problem.rows * tiling.chunks / (chip.vector_cores * tile_rows * 4), 1, 8);
+  const int64_t tiles_each = problem.rows * tiling.chunks / (chip.vector_cores * tile_rows);
+  const int64_t rounds = tiles_each < 4 ? 1 : clamp(tiles_each / 4, 2, 8);
   const int64_t strips =
       at_least(chip.vector_cores * rounds / at_most(tiling.chunks, chip.vector_cores * rounds), 1);
   const int64_t shortest_strip = clamp(3072 / columns, 8, 384);

@@ -21,11 +21,7 @@ class IntegerReader {
 
   __aicore__ inline void take(const Ub<int32_t>& to, const Integers& from, int32_t count) {
     Ub<int32_t> raw = tiles_.DeQue<int32_t>();
-    if (from.is_64_bit()) {
-      vec::cast(to, as<int64_t>(raw), AscendC::RoundMode::CAST_NONE, count);
-    } else {
-      vec::copy(to, raw, count);
-    }
+    vec::narrow_integers(to, raw, from, count);
     tiles_.FreeTensor(raw);
   }
 

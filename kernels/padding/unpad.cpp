@@ -124,13 +124,9 @@ class Unpad {
     vec::add(per_row_, per_row_, -column, rows);
     // Each lane's row. Only a row's last tile_ columns matter, which keeps the floats exact.
     const int32_t period = smaller(width_, tile_);
-    const Ub<float> quotients = as<float>(b_);
     vec::add(a_, lanes_.iota(), larger(column - (width_ - period), -tile_), count);
     vec::max(a_, a_, 0, count);
-    vec::cast(quotients, a_, AscendC::RoundMode::CAST_NONE, count);
-    vec::add(quotients, quotients, 0.5f, count);
-    vec::mul(quotients, quotients, 1.0f / static_cast<float>(period), count);
-    vec::cast(a_, quotients, AscendC::RoundMode::CAST_FLOOR, count);
+    vec::quotients(a_, a_, period, count);
     vec::mul(a_, a_, 4, count);
     vec::gather(b_, per_row_, a_, 0, count);
     vec::sub(a_, lanes_.iota(), b_, count);

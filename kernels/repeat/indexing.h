@@ -5,16 +5,6 @@
 
 namespace ascend_ragged::device {
 
-// Exact for dividends below 2^20. A2 has no integer division of vectors.
-__aicore__ inline void quotients(const Ub<int32_t>& to, const Ub<int32_t>& dividends,
-                                 int32_t divisor, int32_t count) {
-  const Ub<float> real = as<float>(to);
-  vec::cast(real, dividends, AscendC::RoundMode::CAST_NONE, count);
-  vec::add(real, real, 0.5f, count);
-  vec::mul(real, real, 1.0f / static_cast<float>(divisor), count);
-  vec::cast(to, real, AscendC::RoundMode::CAST_FLOOR, count);
-}
-
 struct TileRange {
   int64_t begin, end;
 };

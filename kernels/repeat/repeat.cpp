@@ -94,7 +94,7 @@ class Repeater {
       for (int32_t i = kAxes - 2; i >= cut_; --i) {
         const Axis& axis = axes_[i];
         if (axis.extent == 1) continue;
-        quotients(term, positions, static_cast<int32_t>(axis.out_stride) / unit_, count);
+        vec::quotients(term, positions, static_cast<int32_t>(axis.out_stride) / unit_, count);
         vec::mul(term, term, static_cast<int32_t>(axis.in_stride - counted) * widening, count);
         vec::add(offsets, offsets, term, count);
         counted = axis.extent * axis.in_stride;

@@ -56,12 +56,12 @@ class CopySummer {
     const int32_t count = gathered_rows_ * width_, columns = tiling_.pitch;
     const Ub<int32_t> lane = vec::new_iota(pipe, count), term = as<int32_t>(values_);
     offsets_ = scratch<int32_t>(pipe, count);
-    quotients(term, lane, width_, count);
+    vec::quotients(term, lane, width_, count);
     vec::mul(offsets_, term, columns, count);
     vec::mul(term, term, width_, count);
     vec::sub(lane, lane, term, count);
     vec::add(offsets_, offsets_, lane, count);
-    quotients(term, lane, columns, count);
+    vec::quotients(term, lane, columns, count);
     vec::mul(term, term, (tiling_.tile_copies - 1) * columns, count);
     vec::add(offsets_, offsets_, term, count);
     vec::min(offsets_, offsets_, elements - 1, count);
@@ -124,11 +124,7 @@ class CopySummer {
   __aicore__ inline void write(int64_t first, const Ub<float>& sums, int32_t count) {
     const int32_t size = bytes_of(out_type_);
     Ub<uint8_t> raw = outputs_.AllocTensor<uint8_t>();
-    if (out_type_ == FloatType::kFloat32) {
-      vec::copy(as<float>(raw), sums, count);
-    } else {
-      narrow(raw, out_type_, sums, count);
-    }
+    narrow_or_copy(raw, out_type_, sums, count);
     outputs_.EnQue(raw);
     raw = outputs_.DeQue<uint8_t>();
     store(out_[first * size], raw, count * size);
