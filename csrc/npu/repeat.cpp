@@ -79,6 +79,36 @@ FloatType part_type_of(const char* op, const at::Tensor& copies) {
   return type == at::kHalf ? FloatType::kFloat16 : FloatType::kBFloat16;
 }
 
+// One launch of the sum: over `level`, and over the outer level `planes` too unless that is null.
+struct Pass {
+  repeating::SumShape shape;
+  Level* level;
+  Level* planes;
+};
+
+// The pass over `count` elements that sums the most copies, and so leaves the least for later.
+Pass best_pass(const Chip& chip, Levels& levels, int64_t count) {
+  Pass best{};
+  const auto consider = [&](const Pass& pass) {
+    if (pass.shape.planes * pass.shape.copies > best.shape.planes * best.shape.copies) best = pass;
+  };
+  int64_t slabs = 1;
+  for (Level& level : levels) {
+    const int64_t columns = count / slabs / level.copies;
+    consider({{1, 1, slabs, level.copies, columns}, &level, nullptr});
+    int64_t stacks = 1;
+    for (Level* outer = levels.begin(); outer != &level; ++outer) {
+      const int64_t planes = outer->copies;
+      if (repeating::suits_planes(chip, stacks, planes, count / stacks / planes)) {
+        consider({{stacks, planes, slabs / stacks / planes, level.copies, columns}, &level, outer});
+      }
+      stacks *= planes * outer->size;
+    }
+    slabs *= level.copies * level.size;
+  }
+  return best;
+}
+
 at::Tensor sum_repeats(const at::Tensor& copies, at::IntArrayRef shape, at::IntArrayRef multiples) {
   const char* op = "_sum_repeats";
   guard_sum_repeats(copies, shape, multiples);
@@ -96,23 +126,19 @@ at::Tensor sum_repeats(const at::Tensor& copies, at::IntArrayRef shape, at::IntA
   const at::Tensor dense = row_major(copies);
   std::optional<Workspace> partial_sums;
   for (int64_t count = copies.numel() * parts; count > out.numel() * parts;) {
-    // The level with the most copies goes first, which leaves the least for later launches.
-    const auto level = std::max_element(levels.begin(), levels.end(),
-                                        [](Level a, Level b) { return a.copies < b.copies; });
-    int64_t slabs = 1;
-    for (auto outer = levels.begin(); outer != level; ++outer) slabs *= outer->copies * outer->size;
-    const repeating::SumShape pass{slabs, level->copies, count / slabs / level->copies};
+    const auto [pass, level, planes] = best_pass(chip, levels, count);
+    if (planes) planes->copies = 1;
     const repeating::SumTiling tiling = repeating::plan_sum(chip, pass);
     level->copies = planning::ceil_div(pass.copies, tiling.tile_copies);
-    count = slabs * level->copies * pass.columns;
+    count = pass.stacks * pass.slabs * level->copies * pass.columns;
 
     std::optional<Workspace> next;
     if (count > out.numel() * parts) next = Workspace(device, {count * 4});
     launch(op, device, tiling.cores, aclrtlaunch_ragged_sum_copies,
            partial_sums ? (*partial_sums)[0] : address(dense), next ? (*next)[0] : address(out),
-           pass.slabs, pass.copies, pass.columns, tiling.tile_slabs, tiling.tile_copies,
-           tiling.tile_columns, tiling.pitch, partial_sums ? FloatType::kFloat32 : type,
-           next ? FloatType::kFloat32 : type);
+           pass.stacks, pass.planes, pass.slabs, pass.copies, pass.columns, tiling.tile_slabs,
+           tiling.tile_copies, tiling.tile_columns, tiling.pitch,
+           partial_sums ? FloatType::kFloat32 : type, next ? FloatType::kFloat32 : type);
     partial_sums = std::move(next);
   }
   return out;

@@ -2,6 +2,7 @@
 // looks for the tokens that belong there, so no byte has two writers.
 #include "../grouping/findings.h"
 #include "row_mover.h"
+#include "sparse_tiles.h"
 
 namespace ascend_ragged::device {
 
@@ -26,13 +27,15 @@ __aicore__ inline bool stretches_cover(TPipe& pipe, GM_ADDR stretches, int64_t c
 
 class Scatter {
  public:
-  __aicore__ inline Scatter(TPipe& pipe, RowMover& mover, const Integers& indices, int64_t count)
+  __aicore__ inline Scatter(TPipe& pipe, RowMover& mover, NarrowRows& narrow,
+                            const Integers& indices, int64_t count)
       : mover_(mover),
         indices_(indices),
         count_(count),
         reader_(pipe),
         lanes_(pipe),
         runs_(pipe, lanes_),
+        sparse_(pipe, narrow, lanes_),
         targets_(vec::zeros<int32_t>(pipe, kTile)) {}
 
   // Whether the indices are in range and never fall. Tiles overlap by one index.
@@ -68,7 +71,20 @@ class Scatter {
       ahead = fetch_up_to(first + tile, needed - tile);
       reader_.take(targets_, indices_, tile);
       vec::clamp(targets_, targets_, -1, all_rows, tile);
-      for (int32_t left = runs_.find(targets_, tile); left > 0 && row + rows <= end; --left) {
+      int32_t left = runs_.find(targets_, tile);
+      int32_t low = 0, high = 0;
+      if (sparse_.suits(targets_, tile, left, low, high) &&
+          low >= larger<int64_t>(row + rows - 1, 0) && high < all_rows) {
+        mover_.copy(row, token, smaller(rows, low - row));
+        mover_.fill(row + rows, low - row - rows);
+        sparse_.write(targets_, tile, first, larger<int64_t>(low, mover_.first_row()),
+                      smaller<int64_t>(high, end));
+        row = high;
+        token = seen.last = first + tile - 1;
+        rows = 1;
+        left = 0;
+      }
+      for (; left > 0 && row + rows <= end; --left) {
         const Run run = runs_.next();
         if (run.value < larger<int64_t>(row + rows - 1, 0) || run.value + run.count > all_rows) {
           if (ahead > 0) reader_.drop();
@@ -94,12 +110,13 @@ class Scatter {
 
   // Reads all indices for each window of rows. Returns false, with nothing written, for a bad one.
   __aicore__ inline bool in_any_order(TPipe& pipe, int32_t all_rows) {
-    sources_ = vec::zeros<int32_t>(pipe, kWindow);
+    const int32_t window = (mover_.is_narrow() ? 16 : 8) * kTile;
+    sources_ = vec::zeros<int32_t>(pipe, window);
     clamped_ = vec::zeros<int32_t>(pipe, kTile);
     positions_ = scratch<int32_t>(pipe, kTile);
     inside_ = vec::new_mask(pipe, kTile);
-    for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += kWindow) {
-      const int32_t rows = fitting(mover_.end_row() - row, kWindow);
+    for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += window) {
+      const int32_t rows = fitting(mover_.end_row() - row, window);
       if (!find_sources(static_cast<int32_t>(row), rows, all_rows)) return false;
       for (int32_t done = 0; done < rows; done += kTile) {
         const int32_t tile = smaller(rows - done, kTile);
@@ -117,7 +134,6 @@ class Scatter {
   }
 
  private:
-  static constexpr int32_t kWindow = 8 * kTile;
   static constexpr int32_t kSlack = 128;
 
   __aicore__ inline int32_t fetch_up_to(int64_t first, int64_t wanted) {
@@ -177,6 +193,7 @@ class Scatter {
   IntegerReader reader_;
   Lanes lanes_;
   Runs runs_;
+  SparseTiles sparse_;
   Ub<int32_t> targets_, sources_, clamped_, positions_;
   vec::Mask inside_;
 };
@@ -196,7 +213,8 @@ extern "C" __global__ __aicore__ void ragged_scatter_rows(
   TPipe pipe;
   if (phase == ScatterPhase::kRepair && stretches_cover(pipe, findings, count)) return;
   RowMover mover(pipe, padded, tokens, rows, row_bytes, share);
-  Scatter scatter(pipe, mover, Integers(indices, index_bytes), count);
+  NarrowRows narrow(pipe, padded, tokens, row_bytes, kTile);
+  Scatter scatter(pipe, mover, narrow, Integers(indices, index_bytes), count);
   if (phase == ScatterPhase::kAttempt) {
     const Stretch seen = scatter.in_order(rows);
     write_pair(pipe, findings, AscendC::GetBlockIdx(), seen.first, seen.last);

@@ -1,5 +1,5 @@
 // Sums the copies that fit in one tile, pairwise and in float32. The host launches it again on the
-// partial sums until one is left, so there is no running total to lose accuracy and no atomic.
+// partial sums until one is left, so there is no long running total to lose accuracy and no atomic.
 #include "../common/floats.h"
 #include "indexing.h"
 #include "tiling.h"
@@ -28,6 +28,8 @@ class CopySummer {
     }
     const int32_t floats = larger(elements, gathered_rows_ * width_);
     values_ = scratch<float>(pipe, floats);
+    if (shape.planes > 1 && in_type != FloatType::kFloat32)
+      widened_ = scratch<float>(pipe, elements);
     if (gathered_rows_ > 0) build_offsets(pipe, elements);
     vec::fill(values_, 0.0f, floats);  // A short tile's idle lanes are summed too.
   }
@@ -35,18 +37,24 @@ class CopySummer {
   __aicore__ inline void run() {
     const int64_t chunks = ceil_div<int64_t>(shape_.columns, tiling_.tile_columns);
     const int64_t groups = ceil_div<int64_t>(shape_.copies, tiling_.tile_copies);
-    const TileRange own =
-        own_tiles(ceil_div<int64_t>(shape_.slabs, tiling_.tile_slabs) * groups * chunks);
+    const int64_t pieces = ceil_div<int64_t>(shape_.slabs, tiling_.tile_slabs);
+    const TileRange own = own_tiles(shape_.stacks * pieces * groups * chunks);
     for (int64_t tile = own.begin; tile < own.end; ++tile) {
       const int64_t column = tile % chunks * tiling_.tile_columns;
       const int64_t group = tile / chunks % groups, copy = group * tiling_.tile_copies;
-      const int64_t slab = tile / chunks / groups * tiling_.tile_slabs;
+      const int64_t slab = tile / chunks / groups % pieces * tiling_.tile_slabs;
+      const int64_t stack = tile / chunks / groups / pieces;
       const int32_t slabs = fitting(shape_.slabs - slab, tiling_.tile_slabs);
       const int32_t copies = fitting(shape_.copies - copy, tiling_.tile_copies);
       const int32_t columns = fitting(shape_.columns - column, tiling_.tile_columns);
-      const int32_t pitch =
-          read((slab * shape_.copies + copy) * shape_.columns + column, slabs * copies, columns);
-      write((slab * groups + group) * shape_.columns + column, sum(copies, pitch), slabs * columns);
+      int32_t pitch = 0;
+      for (int64_t plane = 0; plane < shape_.planes; ++plane) {
+        const int64_t source = (stack * shape_.planes + plane) * shape_.slabs + slab;
+        pitch = read((source * shape_.copies + copy) * shape_.columns + column, slabs * copies,
+                     columns, plane > 0);
+      }
+      write(((stack * shape_.slabs + slab) * groups + group) * shape_.columns + column,
+            sum(copies, pitch), slabs * columns);
     }
   }
 
@@ -69,8 +77,8 @@ class CopySummer {
     gathered_ = as<float>(lane);
   }
 
-  // Brings a tile into `values_`, and returns its pitch there.
-  __aicore__ inline int32_t read(int64_t first, int32_t rows, int32_t columns) {
+  // Brings a tile into `values_`, or adds it, and returns its pitch there.
+  __aicore__ inline int32_t read(int64_t first, int32_t rows, int32_t columns, bool adds) {
     constexpr int64_t kLongestStride = 0xFFFFFFFF;
     const int32_t size = bytes_of(in_type_);
     const int64_t stride = shape_.columns * size;
@@ -88,7 +96,9 @@ class CopySummer {
     }
     inputs_.EnQue(raw);
     raw = inputs_.DeQue<uint8_t>();
-    if (in_type_ == FloatType::kFloat32) {
+    if (adds) {
+      vec::add(values_, values_, widen(raw, in_type_, widened_, rows * pitch), rows * pitch);
+    } else if (in_type_ == FloatType::kFloat32) {
       vec::copy(values_, as<float>(raw), rows * pitch);
     } else {
       widen(raw, in_type_, values_, rows * pitch);
@@ -139,14 +149,15 @@ class CopySummer {
   int32_t gathered_rows_ = 0;  // 0 where the rows start on blocks as they are read.
   InQueue inputs_;
   OutQueue outputs_;
-  Ub<float> values_, gathered_;
+  Ub<float> values_, widened_, gathered_;
   Ub<int32_t> offsets_;
 };
 
 }  // namespace ascend_ragged::device
 
 // The parameters are the fields of repeating::SumShape and repeating::SumTiling.
-extern "C" __global__ __aicore__ void ragged_sum_copies(GM_ADDR in, GM_ADDR out, int64_t slabs,
+extern "C" __global__ __aicore__ void ragged_sum_copies(GM_ADDR in, GM_ADDR out, int64_t stacks,
+                                                        int64_t planes, int64_t slabs,
                                                         int64_t copies, int64_t columns,
                                                         int32_t tile_slabs, int32_t tile_copies,
                                                         int32_t tile_columns, int32_t pitch,
@@ -155,7 +166,7 @@ extern "C" __global__ __aicore__ void ragged_sum_copies(GM_ADDR in, GM_ADDR out,
   using namespace ascend_ragged;
   using namespace ascend_ragged::device;
   TPipe pipe;
-  const repeating::SumShape shape = {slabs, copies, columns};
+  const repeating::SumShape shape = {stacks, planes, slabs, copies, columns};
   const repeating::SumTiling tiling = {AscendC::GetBlockNum(), tile_slabs, tile_copies,
                                        tile_columns, pitch};
   CopySummer summer(pipe, in, out, shape, tiling, static_cast<FloatType>(in_type),

@@ -54,10 +54,19 @@ inline CopyTiling plan_copies(const Chip& chip, const int64_t (&extents)[kAxes])
           has_copies ? unit : 0};
 }
 
-// One launch sums [slabs, copies, columns] to [slabs, ceil(copies / tile_copies), columns].
+// One launch sums [stacks, planes, slabs, copies, columns] to
+// [stacks, slabs, ceil(copies / tile_copies), columns].
 struct SumShape {
-  int64_t slabs, copies, columns;
+  int64_t stacks, planes, slabs, copies, columns;
 };
+
+// Planes are added one after another, a tile of each at a time. So they must be few and large, and
+// unless they are very few, leave work for every core.
+inline bool suits_planes(const Chip& chip, int64_t stacks, int64_t planes, int64_t plane_elements) {
+  constexpr int64_t kLeastPlane = 2048;
+  const bool fills_cores = stacks * plane_elements >= kLeastPlane * chip.vector_cores;
+  return plane_elements >= kLeastPlane && planes <= (fills_cores ? 64 : 16);
+}
 
 struct SumTiling {
   int64_t cores;
@@ -70,7 +79,7 @@ inline SumTiling plan_sum(const Chip& chip, const SumShape& shape) {
   using namespace planning;
   constexpr int64_t kNarrow = 128, kLeastTile = 2048, kHalvesInBlock = 16, kBytesEach = 26;
   const int64_t most = at_most(chip.ub_bytes / kBytesEach / kNarrow * kNarrow, 8192);
-  const int64_t total = shape.slabs * shape.copies * shape.columns;
+  const int64_t total = shape.stacks * shape.slabs * shape.copies * shape.columns;
   const int64_t room = clamp(total / (kTilesPerCore * chip.vector_cores), kLeastTile, most);
 
   int64_t slabs =
@@ -85,8 +94,8 @@ inline SumTiling plan_sum(const Chip& chip, const SumShape& shape) {
       columns = at_most(columns, pitch);
     }
   }
-  const int64_t tiles = ceil_div(shape.slabs, slabs) * ceil_div(shape.copies, copies) *
-                        ceil_div(shape.columns, columns);
+  const int64_t tiles = shape.stacks * ceil_div(shape.slabs, slabs) *
+                        ceil_div(shape.copies, copies) * ceil_div(shape.columns, columns);
   return {at_most(tiles, chip.vector_cores), static_cast<int32_t>(slabs),
           static_cast<int32_t>(copies), static_cast<int32_t>(columns), static_cast<int32_t>(pitch)};
 }

@@ -42,6 +42,17 @@ def test_tokens_of_any_type(element, backend):
         verify_pad_input(backend, random_bits((60, *token), element), places(60, 105), 5, 21)
 
 
+@pytest.mark.backends("model")
+@pytest.mark.parametrize("halves", [1, 2, 3, 7, 8])
+@pytest.mark.parametrize("order", ["sorted", "repeating", "one_swap"])
+def test_narrow_tokens_among_short_gaps(order, halves, backend):
+    indices = torch.randint(9000, (5000,)) if order == "repeating" else places(5000, 9000)
+    indices = indices.sort().values
+    if order == "one_swap":
+        indices[[3000, 3001]] = indices[[3001, 3000]]
+    verify_pad_input(backend, random_bits((5000, halves), torch.int16), indices, 9, 1010)
+
+
 @pytest.mark.parametrize("index_dtype", INDEX_TYPES)
 @pytest.mark.parametrize("order", ["descending", "sorted_but_the_last", "runs", "repeating"])
 def test_order(order, index_dtype, backend):

@@ -37,6 +37,8 @@ LARGE = {
     "short_run_many_times": ((2, 7), (1, 20_000)),
     "run_longer_than_ub": ((2, 110_001), (1, 2)),
     "many_outer_copies": ((5, 3), (9001, 2)),
+    "few_large_planes": ((3, 2, 1100), (2, 3, 2)),
+    "many_large_planes": ((50, 1000), (17, 2)),
     "many_rows": ((5000, 1, 9), (2, 3, 1)),
     "dimensions_9_all_repeated": ((2,) * 9, (2,) * 9),
 }

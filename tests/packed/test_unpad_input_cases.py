@@ -38,6 +38,13 @@ def test_case(name, backend):
     verify_unpad_input(backend, random_bits((*mask.shape, *token), torch.float32), mask)
 
 
+@pytest.mark.backends("model")
+@pytest.mark.parametrize("halves", [1, 2, 3, 7, 8])
+def test_narrow_tokens_among_holes(halves, backend):
+    mask = torch.cat([holes(9, 500), holes(12, 500, 0.2), right_padded(4, 500)])
+    verify_unpad_input(backend, random_bits((*mask.shape, halves), torch.int16), mask)
+
+
 @pytest.mark.one_core_count
 def test_left_padding_and_holes_by_hand(backend):
     ids = torch.tensor([[0, 7, 8], [4, 0, 6]])
