@@ -61,9 +61,8 @@ class RowMover {
         from_(from),
         row_bytes_(row_bytes),
         begin_(AscendC::GetBlockIdx() * share),
-        end_(smaller(begin_ + share, rows * row_bytes)),
-        buffer_bytes_(is_narrow() ? 8192 : 16384) {
-    pipe.InitBuffer(buffers_, kBuffers, buffer_bytes_);
+        end_(smaller(begin_ + share, rows * row_bytes)) {
+    pipe.InitBuffer(buffers_, kBuffers, kBufferBytes);
   }
 
   __aicore__ inline int64_t first_row() const { return begin_ / row_bytes_; }
@@ -78,9 +77,9 @@ class RowMover {
   __aicore__ inline void copy(int64_t row, int64_t source_row, int64_t rows) {
     const int64_t distance = (source_row - row) * row_bytes_;
     const int64_t end = smaller((row + rows) * row_bytes_, end_);
-    for (int64_t at = larger(row * row_bytes_, begin_); at < end; at += buffer_bytes_) {
-      const int32_t bytes = fitting(end - at, buffer_bytes_);
-      if (pieces_ == kPieces || used_ + bytes > buffer_bytes_) flush();
+    for (int64_t at = larger(row * row_bytes_, begin_); at < end; at += kBufferBytes) {
+      const int32_t bytes = fitting(end - at, kBufferBytes);
+      if (pieces_ == kPieces || used_ + bytes > kBufferBytes) flush();
       if (pieces_ == 0) buffer_ = buffers_.AllocTensor<uint8_t>();
       load(buffer_[used_], global<uint8_t>(from_)[at + distance], bytes);
       targets_[pieces_] = at;
@@ -104,13 +103,13 @@ class RowMover {
 
  private:
   static constexpr int32_t kBuffers = 4;
+  static constexpr int32_t kBufferBytes = 8192;
   static constexpr int32_t kPieces = 32;
 
   Filler filler_;
   GM_ADDR to_;
   GM_ADDR from_;
   int64_t row_bytes_, begin_, end_;
-  int32_t buffer_bytes_;
   AscendC::TQueBind<AscendC::TPosition::VECIN, AscendC::TPosition::VECOUT, 1> buffers_;
   Ub<uint8_t> buffer_;
   int64_t targets_[kPieces];

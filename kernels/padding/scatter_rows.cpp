@@ -66,7 +66,7 @@ class Scatter {
     Stretch seen = {shortly_before(mover_.first_row()), -1};
     int32_t ahead = 0;  // The size of a tile that is on its way.
     for (int64_t first = seen.first; first < count_ && row + rows <= end;) {
-      const int64_t needed = end - larger(row + rows, mover_.first_row()) + kSlack + 1;
+      const int64_t needed = end - larger(row + rows, mover_.first_row()) + slack() + 1;
       const int32_t tile = ahead > 0 ? ahead : fetch_up_to(first, needed);
       ahead = fetch_up_to(first + tile, needed - tile);
       reader_.take(targets_, indices_, tile);
@@ -110,13 +110,12 @@ class Scatter {
 
   // Reads all indices for each window of rows. Returns false, with nothing written, for a bad one.
   __aicore__ inline bool in_any_order(TPipe& pipe, int32_t all_rows) {
-    const int32_t window = (mover_.is_narrow() ? 16 : 8) * kTile;
-    sources_ = vec::zeros<int32_t>(pipe, window);
+    sources_ = vec::zeros<int32_t>(pipe, kWindow);
     clamped_ = vec::zeros<int32_t>(pipe, kTile);
     positions_ = scratch<int32_t>(pipe, kTile);
     inside_ = vec::new_mask(pipe, kTile);
-    for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += window) {
-      const int32_t rows = fitting(mover_.end_row() - row, window);
+    for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += kWindow) {
+      const int32_t rows = fitting(mover_.end_row() - row, kWindow);
       if (!find_sources(static_cast<int32_t>(row), rows, all_rows)) return false;
       for (int32_t done = 0; done < rows; done += kTile) {
         const int32_t tile = smaller(rows - done, kTile);
@@ -134,7 +133,10 @@ class Scatter {
   }
 
  private:
-  static constexpr int32_t kSlack = 128;
+  static constexpr int32_t kWindow = 16 * kTile;
+
+  // Reading this many indices too many is cheaper than the search's last steps.
+  __aicore__ inline int32_t slack() const { return mover_.is_narrow() ? kTile : 128; }
 
   __aicore__ inline int32_t fetch_up_to(int64_t first, int64_t wanted) {
     const int32_t tile = fitting(larger<int64_t>(smaller(count_ - first, wanted), 0), kTile);
@@ -142,10 +144,10 @@ class Scatter {
     return tile;
   }
 
-  // A position at most kSlack before the first index that reaches `row`.
+  // A position at most `slack()` before the first index that reaches `row`.
   __aicore__ inline int64_t shortly_before(int64_t row) const {
     int64_t low = 0;
-    for (int64_t high = count_; high - low > kSlack;) {
+    for (int64_t high = count_; high - low > slack();) {
       const int64_t middle = (low + high) / 2;
       if (indices_.at(middle) < row) {
         low = middle;

@@ -80,7 +80,9 @@ inline SumTiling plan_sum(const Chip& chip, const SumShape& shape) {
   constexpr int64_t kNarrow = 128, kLeastTile = 2048, kHalvesInBlock = 16, kBytesEach = 26;
   const int64_t most = at_most(chip.ub_bytes / kBytesEach / kNarrow * kNarrow, 8192);
   const int64_t total = shape.stacks * shape.slabs * shape.copies * shape.columns;
-  const int64_t room = clamp(total / (kTilesPerCore * chip.vector_cores), kLeastTile, most);
+  // A tile with planes is several loads already, and wide ones waste less of the memory's time.
+  const int64_t tiles_each = ceil_div(kTilesPerCore, shape.planes);
+  const int64_t room = clamp(total / (tiles_each * chip.vector_cores), kLeastTile, most);
 
   int64_t slabs =
       at_most(room / shape.copies / kBlockWords * kBlockWords / shape.columns, shape.slabs);
@@ -90,7 +92,13 @@ inline SumTiling plan_sum(const Chip& chip, const SumShape& shape) {
     copies = even_step(copies, most / at_most(columns, kNarrow));
     if (columns > kNarrow) {
       const int64_t widest = at_least(room / copies / kNarrow * kNarrow, kNarrow);
-      pitch = round_up(even_step(columns, widest), kHalvesInBlock);
+      int64_t chunks = ceil_div(columns, widest);
+      if (shape.planes > 1) {
+        // The tiles are few, so more of them keep every core busy in the last round.
+        const int64_t strips = shape.stacks * shape.slabs * ceil_div(shape.copies, copies);
+        chunks = round_up(chunks * strips, chip.vector_cores) / strips;
+      }
+      pitch = round_up(ceil_div(columns, chunks), kHalvesInBlock);
       columns = at_most(columns, pitch);
     }
   }
