@@ -198,9 +198,10 @@ def _logits(
     op: str, shape: str, size: tuple[int, int], dtype: str, settings: dict[str, float], scale: int
 ) -> Work:
     rows, vocabulary = scale * size[0], size[1]
-    logits = (
-        zipf_logits(rows, vocabulary) if shape == "Zipf" else torch.randn(rows, vocabulary) / 50
-    )
+    flat = torch.randn(rows, vocabulary) / 50
+    logits = zipf_logits(rows, vocabulary) if shape == "Zipf" else flat
+    if shape == "flat under a peak":
+        logits[:, 0] = 12
     call = partial(getattr(ascend_ragged, op), **settings)
     if op == "sample":
         call = partial(call, uniform=torch.rand(rows).to("npu"))
@@ -224,6 +225,8 @@ def _sampling_rows() -> Iterator[Row]:
         ("sample", "flat", large, dtype, settings)
         for dtype, settings in (("bfloat16", top_p), ("float32", top_p), ("float32", top_k))
     ]
+    cases.append(("sample", "flat under a peak", large, "float32", top_p))
+    cases.append(("sample", "Zipf", large, "float32", {"top_k": 20_000, "top_p": 0.9}))
     cases += [("sample", "Zipf", size, "float16", top_p) for size in ((8, 32_000), (256, 256))]
     cases += [("filter_logits", "Zipf", large, "bfloat16", settings) for settings in (top_p, top_k)]
     for op, shape, size, dtype, settings in cases:

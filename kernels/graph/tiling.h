@@ -89,7 +89,8 @@ inline Tiling plan(const Chip& chip, const Problem& problem) {
 
   // Several strips to a core, dealt in turn, even out regions of large and small groups.
   const int64_t tiles_each = problem.rows * tiling.chunks / (chip.vector_cores * tile_rows);
-  const int64_t rounds = tiles_each < 4 ? 1 : clamp(tiles_each / 4, 2, 8);
+  // The gradient's tiles are shorter.
+  const int64_t rounds = tiles_each < 2 + 2 * problem.inputs ? 1 : clamp(tiles_each / 4, 2, 8);
   const int64_t strips =
       at_least(chip.vector_cores * rounds / at_most(tiling.chunks, chip.vector_cores * rounds), 1);
   const int64_t shortest_strip = clamp(3072 / columns, 8, 384);

@@ -138,6 +138,24 @@ def test_no_sync_and_only_our_kernels(vocabulary, backend):
             call()
 
 
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_a_greedy_call_launches_no_search(backend):
+    logits = backend.put(cases.normal(2, 9000).float())
+    with only_our_kernels() as record:
+        sample(logits, temperature=0)
+    assert record.launches == 3
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_a_mass_of_ties_is_not_listed(backend):
+    logits = backend.put(cases.two_values(1, 150_000).bfloat16())
+    with only_our_kernels() as record:
+        sample(logits, top_p=0.9)
+    assert record.gm_bytes < 5 * logits.nbytes
+
+
 @pytest.mark.parametrize("dtype", FLOAT_TYPES)
 def test_kept_logits_pass_their_gradient_on(dtype, backend):
     batch = Batch(cases.masked(4, 30).to(dtype), top_k=3)
