@@ -123,3 +123,12 @@ def raises_on_bad_values(tensor: Tensor) -> bool:
     ):
         return False
     return tensor.device.type in _READ_WITHOUT_SYNC or checks_requested()
+
+
+def raise_on_bad_ids(
+    op: str, name: str, index: Tensor, bad: Tensor, count_name: str, count: int | None
+) -> None:
+    if raises_on_bad_values(index) and bad.any():
+        edge = int(bad.nonzero()[0])
+        expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
+        raise IndexError(f"{op}: {name}[{edge}] is {int(index[edge])}, expected {expected}")

@@ -93,3 +93,14 @@ def test_sum_of_complex_copies_keeps_an_infinity_to_its_part(backend):
 def test_absurd_count_of_glibc_draws_fails_at_once():
     with pytest.raises(RuntimeError, match="allocate"):
         ops._glibc_uniform([1], 2**48)
+
+
+def test_lone_row_with_a_stride_that_overflows_in_bytes(backend):
+    """Only UBSan sees the overflow."""
+    row = torch.tensor([1.0, 2.0]).as_strided((1, 2), (2**62, 1))
+    assert backend.run(ops._gather_rows, row, integers(0, 0)).tolist() == [[1, 2], [1, 2]]
+
+
+@pytest.mark.backends("cpu", "portable")
+def test_gather_from_over_2_to_the_32_empty_rows(backend):
+    assert ops._gather_rows(torch.empty(2**32 + 1, 0), integers(4, 2**32)).shape == (2, 0)

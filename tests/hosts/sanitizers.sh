@@ -19,6 +19,8 @@ cmake --install "$work/cmake" --component package
 
 # The block pool would hide an overrun from the sanitizer, and Python never frees everything.
 export ASCEND_RAGGED_CPU_CACHE_MB=0 ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+# On an abort, Python says which test was running.
+export ASAN_OPTIONS=$ASAN_OPTIONS:abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 export PYTHONPATH=$work/site:$PWD/tests
 levels=$(python -c 'import torch
 best, x86 = torch.backends.cpu.get_cpu_capability().lower(), ["avx512", "avx2", "default"]
@@ -26,7 +28,8 @@ print(*x86[x86.index(best):] if best in x86 else ["default"])')
 
 sanitized_pytest() {
   LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
-    python -m pytest --capture=sys "$@"
+    python -m pytest --capture=sys "$@" \
+    2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 }
 for level in $levels; do
   echo "SIMD level $level"

@@ -160,7 +160,9 @@ at::Tensor picked_rows(const at::Tensor& source, int64_t rows, Share share) {
   const at::Tensor dense = has_dense_rows ? source : source.contiguous();
   const auto* from = static_cast<const char*>(dense.const_data_ptr());
   auto* to = static_cast<char*>(out.mutable_data_ptr());
-  const int64_t row_bytes = out.nbytes() / rows, stride = dense.stride(0) * dense.element_size();
+  const int64_t row_bytes = out.nbytes() / rows;
+  // A lone row may have any stride, however large.
+  const int64_t stride = dense.size(0) > 1 ? dense.stride(0) * dense.element_size() : row_bytes;
   parallel_ranges(rows, grain_rows(row_bytes), [&](int64_t begin, int64_t end) {
     share(begin, end, [&](const int64_t* sources) {
       packed_kernels().pick_rows(from, stride, sources, end - begin, row_bytes,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from .._checks import raise_on_bad_ids
 from .._precision import summing_type
 from ..graph.groups import Groups
-from ..graph.portable import raise_on_bad_ids
 
 _ELEMENTS_AT_A_TIME = 1 << 20
 

@@ -2,18 +2,9 @@
 
 from torch import Tensor
 
-from .._checks import check_boundary_order, raises_on_bad_values
+from .._checks import check_boundary_order, raise_on_bad_ids, raises_on_bad_values
 from .._precision import widen
 from .groups import Groups
-
-
-def raise_on_bad_ids(
-    op: str, name: str, index: Tensor, bad: Tensor, count_name: str, count: int | None
-) -> None:
-    if raises_on_bad_values(index) and bad.any():
-        edge = int(bad.nonzero()[0])
-        expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
-        raise IndexError(f"{op}: {name}[{edge}] is {int(index[edge])}, expected {expected}")
 
 
 def _index_groups(op: str, index: Tensor, count_name: str, count: int | None) -> Groups:

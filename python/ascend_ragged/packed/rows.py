@@ -8,7 +8,7 @@ from .._checks import (
     check_same_device,
     check_tensor,
     extent,
-    raises_on_bad_values,
+    raise_on_bad_ids,
     shape_error,
 )
 from .._linear_autograd import apply_linear
@@ -42,12 +42,7 @@ def _check_scatter(tokens: Tensor, indices: Tensor, rows: int) -> None:
 
 def _bad_indices(op: str, indices: Tensor, rows: int) -> Tensor:
     bad = (indices.long() < 0) | (indices.long() >= rows)
-    if raises_on_bad_values(indices) and bad.any():
-        at = int(bad.nonzero()[0])
-        raise IndexError(
-            f"{op}: indices[{at}] is {int(indices[at])}, "
-            f"expected a value in [0, batch * seqlen = {rows})"
-        )
+    raise_on_bad_ids(op, "indices", indices, bad, "batch * seqlen", rows)
     return bad
 
 
@@ -58,8 +53,6 @@ def _poisoned(values: Tensor, bad: Tensor) -> Tensor:
 
 
 def _with_zero_row(rows: Tensor) -> Tensor:
-    if 0 in rows.shape[1:]:  # In torch 2.7, pad refuses these.
-        return rows.reshape(rows.shape[0] + 1, *rows.shape[1:])
     # Under autocast, torch.cat refuses the other half type.
     return torch.nn.functional.pad(rows, (0, 0) * (rows.dim() - 1) + (0, 1))
 
@@ -68,6 +61,8 @@ def _portable_gather(padded: Tensor, indices: Tensor) -> Tensor:
     if signed := _SIGNED.get(padded.dtype):
         return _portable_gather(padded.view(signed), indices).view(padded.dtype)
     bad = _bad_indices("unpad_input", indices, padded.shape[0])
+    if 0 in padded.shape[1:]:  # index_select would cut the row count to 32 bits.
+        return padded[:0].reshape(indices.shape[0], *padded.shape[1:]).clone()
     source = padded if padded.shape[0] else _with_zero_row(padded)
     return _poisoned(source.index_select(0, indices.masked_fill(bad, 0)), bad).contiguous()
 
@@ -77,7 +72,7 @@ def _portable_scatter(tokens: Tensor, indices: Tensor, rows: int) -> Tensor:
         return _portable_scatter(tokens.view(signed), indices, rows).view(tokens.dtype)
     bad = _bad_indices("pad_input", indices, rows)
     count = tokens.shape[0]
-    if rows == 0 or 0 in tokens.shape[1:]:
+    if rows == 0 or 0 in tokens.shape[1:]:  # In torch 2.7, pad refuses empty rows.
         return tokens[:0].reshape(rows, *tokens.shape[1:]).clone()
     # Each row takes the last token that names it, or else the row of zeros.
     sources = indices.new_full((rows,), count, dtype=torch.int64).scatter_reduce(

@@ -7,7 +7,7 @@ The number is the top 24 bits of the first word, over 2^24.
 import torch
 from torch import Tensor
 
-from .._checks import check_dtype, check_same_device, shape_error
+from .._checks import check_alike, check_dtype
 from .._registry import define
 
 _WORD = 0xFFFFFFFF
@@ -42,9 +42,7 @@ def _portable(seeds: Tensor, offsets: Tensor) -> Tensor:
 def _check(seeds: Tensor, offsets: Tensor) -> None:
     check_dtype("sample", "seeds", seeds, torch.int64)
     check_dtype("sample", "offsets", offsets, torch.int64)
-    if offsets.shape != seeds.shape:
-        raise shape_error("sample", "offsets", offsets, f"{list(seeds.shape)} like seeds")
-    check_same_device("sample", "offsets", offsets, "seeds", seeds)
+    check_alike("sample", "offsets", offsets, "seeds", seeds)
 
 
 define(

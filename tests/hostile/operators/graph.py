@@ -16,6 +16,8 @@ from ..verdicts import (
 
 
 def _draw_shape(dice):
+    if dice.chance(0.03):  # Enough for several threads.
+        return [dice.randint(20_000, 50_000), dice.size(8)]
     return [dice.size(2049), *dice.trailing_sizes()]
 
 
