@@ -104,3 +104,8 @@ def unchecked(backend, monkeypatch):
     """A backend that cannot raise on bad values, unless it is the native CPU one."""
     backends.never_raise_on_bad_values(monkeypatch)
     return backend
+
+
+@pytest.fixture
+def fresh_compiler():
+    torch.compiler.reset()

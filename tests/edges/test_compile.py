@@ -1,18 +1,15 @@
 import pytest
 import torch
-import torch._inductor.config
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from ascend_ragged import edge_aggregate, edge_dot
+from support.compiling import quick_inductor
 
 from .problem import Problem
 
+pytestmark = pytest.mark.usefixtures("fresh_compiler")
+
 ops = torch.ops.ascend_ragged
-
-
-@pytest.fixture(autouse=True)
-def _fresh_compiler():
-    torch.compiler.reset()
 
 
 @pytest.mark.backends("cpu", "portable")
@@ -46,8 +43,7 @@ def test_fullgraph_with_dynamic_shapes(backend):
 
 @pytest.mark.backends("cpu")
 def test_inductor(backend):
-    # Otherwise inductor spends many seconds trying which instructions the C++ compiler knows.
-    with torch._inductor.config.patch({"cpp.vec_isa_ok": True, "fx_graph_cache": False}):
+    with quick_inductor():
         assert_one_graph_serves_every_size("inductor", backend)
 
 

@@ -2,22 +2,17 @@
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from support.accuracy import FLOAT_TYPES, INDEX_TYPES
+from support.properties import seeded
 
 from .problem import Problem
 
 
 @pytest.mark.every_simd_level
-@settings(
-    max_examples=20,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+@seeded(20)
 @given(
     degrees=st.lists(st.integers(0, 4) | st.integers(0, 300), min_size=1, max_size=20),
     sources=st.integers(1, 50),

@@ -2,20 +2,14 @@
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from support.accuracy import FLOAT_TYPES, INDEX_TYPES
+from support.properties import seeded
 
 from .verify import BY_INDEX, BY_PTR, Problem
 
-seeded = settings(
-    max_examples=25,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
 group_sizes = st.lists(st.integers(0, 5) | st.integers(0, 300), min_size=1, max_size=30)
 
 
@@ -27,7 +21,7 @@ def draw_scores(data, edges, backend):
 
 
 @pytest.mark.every_simd_level
-@seeded
+@seeded(25)
 @given(sizes=group_sizes, index_dtype=st.sampled_from(INDEX_TYPES), data=st.data())
 def test_any_boundaries(sizes, index_dtype, data, backend):
     index = torch.repeat_interleave(torch.tensor(sizes))
@@ -36,7 +30,7 @@ def test_any_boundaries(sizes, index_dtype, data, backend):
 
 
 @pytest.mark.every_simd_level
-@seeded
+@seeded(25)
 @given(sizes=group_sizes, bits=st.sampled_from([5, 12, 24, 31, 40, 63]), data=st.data())
 def test_any_ids_in_any_order(sizes, bits, data, backend):
     ids = data.draw(st.tuples(*[st.integers(0, 2**bits - 1)] * len(sizes)), "ids")

@@ -1,22 +1,16 @@
 import pytest
 import torch
-import torch._inductor.config
-from torch._dynamo.testing import CompileCounterWithBackend
 
 from ascend_ragged import pad_input, repeat, unpad, unpad_input
 from support.accuracy import assert_accurate
+from support.compiling import compiled, opcheck, quick_inductor
 
 from . import oracle
 from .verify import FAST, VARLEN, Scores, assert_same_bits, assert_unpadded, unpad_arguments
 
-pytestmark = pytest.mark.one_core_count
+pytestmark = [pytest.mark.one_core_count, pytest.mark.usefixtures("fresh_compiler")]
 
 ops = torch.ops.ascend_ragged
-
-
-@pytest.fixture(autouse=True)
-def _fresh_compiler():
-    torch.compiler.reset()
 
 
 def leaf(*shape):
@@ -46,14 +40,7 @@ def sample_calls():
 @pytest.mark.backends("cpu", "portable")
 @pytest.mark.parametrize("name", sample_calls())
 def test_opcheck(name, backend):
-    # Tracing does not depend on the backend, and is the slow part.
-    quick = {"test_utils": ("test_schema", "test_faketensor")} if backend.kind != "cpu" else {}
-    torch.library.opcheck(getattr(ops, name).default, *sample_calls()[name], **quick)
-
-
-def compiled(function, compiler="aot_eager"):
-    counter = CompileCounterWithBackend(compiler)
-    return torch.compile(function, backend=counter, fullgraph=True, dynamic=True), counter
+    opcheck(getattr(ops, name).default, *sample_calls()[name], backend)
 
 
 def assert_one_softmax_graph(form, batches, backend, compiler="aot_eager"):
@@ -79,8 +66,7 @@ def test_varlen_softmax_serves_every_batch_size(backend):
 
 @pytest.mark.backends("cpu")
 def test_varlen_softmax_under_inductor(backend):
-    # Otherwise inductor spends many seconds trying which instructions the C++ compiler knows.
-    with torch._inductor.config.patch({"cpp.vec_isa_ok": True, "fx_graph_cache": False}):
+    with quick_inductor():
         assert_one_softmax_graph(VARLEN, BATCHES, backend, "inductor")
 
 

@@ -4,22 +4,16 @@ import math
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from support.accuracy import FLOAT_TYPES, INDEX_TYPES
+from support.properties import seeded
 
 from . import verify
 
 pytestmark = pytest.mark.every_simd_level
 
-seeded = settings(
-    max_examples=15,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
 length_lists = st.lists(st.integers(0, 9) | st.integers(0, 80), max_size=12)
 index_types, byte_types = st.sampled_from(INDEX_TYPES), st.sampled_from(verify.BYTE_TYPES)
 
@@ -32,7 +26,7 @@ def draw_float_type(data, backend):
     return data.draw(st.sampled_from([t for t in FLOAT_TYPES if backend.supports(t)]))
 
 
-@seeded
+@seeded(15)
 @given(length_lists, st.integers(1, 5), st.sampled_from([1.0, 0.1, -2.0]), st.booleans(), st.data())
 def test_softmax(backend, lengths, heads, scale, causal, data):
     draw_seed(data)
@@ -47,7 +41,7 @@ dimensions = st.lists(
 ).filter(lambda pairs: math.prod(size * n for size, n in pairs) < 100_000)
 
 
-@seeded
+@seeded(15)
 @given(dimensions, byte_types, st.data())
 def test_repeat(backend, pairs, element, data):
     draw_seed(data)
@@ -57,7 +51,7 @@ def test_repeat(backend, pairs, element, data):
     verify.verify_sum_repeats(backend, shape, multiples, draw_float_type(data, backend))
 
 
-@seeded
+@seeded(15)
 @given(length_lists, st.integers(0, 9), index_types, index_types, st.data())
 def test_unpad(backend, lengths, spare, ids_type, index_type, data):
     draw_seed(data)
@@ -65,7 +59,7 @@ def test_unpad(backend, lengths, spare, ids_type, index_type, data):
     verify.verify_unpad(backend, ids, lengths, dtype=index_type)
 
 
-@seeded
+@seeded(15)
 @given(st.tuples(*[st.integers(1, 40)] * 3), st.floats(0, 1), byte_types, st.data())
 def test_unpad_input_and_pad_input(backend, shape, share, element, data):
     draw_seed(data)

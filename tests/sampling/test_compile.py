@@ -1,21 +1,15 @@
 import pytest
 import torch
-import torch._inductor.config
-from torch._dynamo.testing import CompileCounterWithBackend
 
 from ascend_ragged import LogitsFilter, filter_logits, sample, topp_sample
+from support.compiling import compiled, opcheck, quick_inductor
 
 from . import cases
 from .verify import Batch, assert_selected, running_sums
 
-pytestmark = pytest.mark.one_core_count
+pytestmark = [pytest.mark.one_core_count, pytest.mark.usefixtures("fresh_compiler")]
 
 ops = torch.ops.ascend_ragged
-
-
-@pytest.fixture(autouse=True)
-def _fresh_compiler():
-    torch.compiler.reset()
 
 
 def sample_calls():
@@ -36,14 +30,7 @@ def sample_calls():
 @pytest.mark.backends("cpu", "portable")
 @pytest.mark.parametrize("name", sample_calls())
 def test_opcheck(name, backend):
-    # Tracing does not depend on the backend, and is the slow part.
-    quick = {"test_utils": ("test_schema", "test_faketensor")} if backend.kind != "cpu" else {}
-    torch.library.opcheck(getattr(ops, name).default, *sample_calls()[name], **quick)
-
-
-def compiled(function, compiler="aot_eager"):
-    counter = CompileCounterWithBackend(compiler)
-    return torch.compile(function, backend=counter, fullgraph=True, dynamic=True), counter
+    opcheck(getattr(ops, name).default, *sample_calls()[name], backend)
 
 
 def test_one_graph_serves_every_shape(backend):
@@ -109,6 +96,5 @@ def test_draws_are_neither_frozen_nor_merged(training, backend):
 
 @pytest.mark.backends("cpu")
 def test_draws_in_a_training_graph_under_inductor(backend):
-    # Otherwise inductor spends many seconds trying which instructions the C++ compiler knows.
-    with torch._inductor.config.patch({"cpp.vec_isa_ok": True, "fx_graph_cache": False}):
+    with quick_inductor():
         assert_fresh_draws(backend, "inductor", training=True)

@@ -2,23 +2,17 @@
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from support.accuracy import FLOAT_TYPES
+from support.properties import seeded
 
 from . import cases
 from .verify import Batch, spread_uniform, verify_topp_sample
 
 pytestmark = pytest.mark.every_simd_level
 
-seeded = settings(
-    max_examples=15,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
 vocabularies = st.integers(1, 200) | st.integers(1, 9000)
 SETTINGS = {
     "temperature": st.sampled_from([0.0, 1.0]) | st.floats(0.01, 30),
@@ -33,7 +27,7 @@ def draw_seed_and_type(data, backend):
     return data.draw(st.sampled_from([t for t in FLOAT_TYPES if backend.supports(t)]))
 
 
-@seeded
+@seeded(15)
 @given(st.sampled_from([cases.normal, *cases.KINDS]), st.integers(1, 5), vocabularies, st.data())
 def test_filter_logits_and_sample(backend, kind, rows, vocabulary, data):
     dtype = draw_seed_and_type(data, backend)
@@ -46,7 +40,7 @@ def test_filter_logits_and_sample(backend, kind, rows, vocabulary, data):
     Batch(kind(rows, vocabulary).to(dtype), **chosen).verify(backend)
 
 
-@seeded
+@seeded(15)
 @given(st.integers(1, 70), st.integers(1, 300), st.data())
 def test_topp_sample(backend, rows, vocabulary, data):
     dtype = draw_seed_and_type(data, backend)
