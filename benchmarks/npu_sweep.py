@@ -56,16 +56,16 @@ def _ids(shape: str, edges: int) -> Tensor:
     }[shape]
 
 
-def _graph(order: str, shape: str, heads: int, dtype: str, gradient: bool, scale: int) -> Work:
+def _graph(op: str, order: str, shape: str, heads: int, dtype: str, scale: int) -> Work:
     edges = scale * min(2**18 // heads, 2**16)
     ids, x = _ids(shape, edges), torch.randn(edges, heads).to(TYPES[dtype])
-    forward, backward = ascend_ragged.graph_softmax, ascend_ragged.graph_softmax_grad
     if order == "ptr":
         ids = torch.cat([ids.new_zeros(1), ids.bincount().cumsum(0)])
-        forward, backward = ascend_ragged.segment_softmax, ascend_ragged.segment_softmax_grad
     elif order == "sorted":
         ids = ids.sort().values
-    return Work(backward, [ids, x, x], edges) if gradient else Work(forward, [x, ids], edges)
+    return Work(
+        getattr(ascend_ragged, op), [ids, x, x] if op.endswith("_grad") else [x, ids], edges
+    )
 
 
 def _graph_rows() -> Iterator[Row]:
@@ -83,7 +83,7 @@ def _graph_rows() -> Iterator[Row]:
         for order, shape, heads, dtype in listed:
             op = ("segment" if order == "ptr" else "graph") + "_softmax" + "_grad" * gradient
             name = f"{op}, {order}, {shape}, {heads} heads, {dtype}"
-            yield Row(name, "edge", partial(_graph, order, shape, heads, dtype, gradient))
+            yield Row(name, "edge", partial(_graph, op, order, shape, heads, dtype))
 
 
 def _edges(op: str, order: str, shape: str, row: tuple[int, int], dtype: str, scale: int) -> Work:
