@@ -13,7 +13,6 @@ constexpr int64_t kGrainElements = 16384;
 struct SoftmaxJob {
   const SoftmaxKernels& kernels;
   Panel whole;  // every column, so possibly too wide for the kernels
-  int64_t rows;
   int64_t element_size;
   int64_t scratch_budget;  // bytes
 
@@ -29,8 +28,8 @@ struct SoftmaxJob {
             static_cast<char*>(whole.out) + first * element_size,
             whole.out_row_stride,
             std::min(width, whole.width - first),
-            whole.order,
-            whole.order_count};
+            whole.rows,
+            whole.order};
   }
 };
 
@@ -41,8 +40,7 @@ IntegerSummary summarise(Integers integers, int64_t count);
 void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups);
 void run_sorted_ids(const SoftmaxJob& job, Integers ids);
 
-// tables.cpp: groups totalled in a table.
-void run_unsorted_ids(const SoftmaxJob& job, Integers ids, const IntegerSummary& summary);
-void run_long_group(const SoftmaxJob& job, const Panel& panel, int64_t begin, int64_t end);
+// unsorted.cpp: ids in any order, which must have been checked.
+void run_unsorted_ids(SoftmaxJob job, Integers ids, const IntegerSummary& summary);
 
 }  // namespace ascend_ragged::cpu

@@ -28,9 +28,9 @@ at::Tensor run_job(const at::Tensor& values, const at::Tensor* gradient, Route r
   if (gradient && !flat_gradient.is_alias_of(*gradient)) budget -= bytes;
 
   const auto& kernels = gradient ? graph_kernels().gradient : graph_kernels().forward;
-  const Panel whole{matrix_of(flat_values), matrix_of(flat_gradient), out.mutable_data_ptr(), width,
-                    width};
-  route(SoftmaxJob{kernels[float_type(out)], whole, rows, out.element_size(), budget});
+  const Panel whole{
+      matrix_of(flat_values), matrix_of(flat_gradient), out.mutable_data_ptr(), width, width, rows};
+  route(SoftmaxJob{kernels[float_type(out)], whole, out.element_size(), budget});
   return out;
 }
 

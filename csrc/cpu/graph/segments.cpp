@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "csrc/cpu/graph/job.h"
+#include "csrc/cpu/graph/table_run.h"
 #include "csrc/cpu/tensors.h"
 #include "csrc/cpu/threads.h"
 
@@ -27,6 +27,13 @@ int64_t partition_point(int64_t begin, int64_t end, Predicate holds) {
   return begin;
 }
 
+void run_long_group(const SoftmaxJob& job, const Panel& panel, int64_t begin, int64_t end) {
+  const int64_t parts =
+      std::clamp<int64_t>((end - begin) * panel.width / (2 * kGrainElements), 1, kMaxParts);
+  const Slots one_slot{{nullptr, false}, 0, 1, pitch_of(panel.width)};
+  run_through_table(job, {panel, one_slot, begin, end, nullptr}, parts);
+}
+
 class SegmentRunner {
  public:
   explicit SegmentRunner(const SoftmaxJob& job) : job_(job) {}
@@ -35,11 +42,12 @@ class SegmentRunner {
   // there.
   template <typename Task>
   void run(Task task) {
-    const int64_t elements = job_.rows * job_.whole.width;
+    const int64_t elements = job_.whole.rows * job_.whole.width;
     const int64_t threads = std::clamp<int64_t>(elements / kGrainElements, 1, available_threads());
-    const int64_t tasks = std::min(job_.rows, threads * (1 + elements / threads / kTaskElements));
+    const int64_t tasks =
+        std::min(job_.whole.rows, threads * (1 + elements / threads / kTaskElements));
     parallel_tasks(tasks, [&](int64_t i) {
-      task(share_start(job_.rows, tasks, i), share_start(job_.rows, tasks, i + 1));
+      task(share_start(job_.whole.rows, tasks, i), share_start(job_.whole.rows, tasks, i + 1));
     });
     for (const Giant& giant : giants_) run_long_group(job_, giant.panel, giant.begin, giant.end);
   }
@@ -47,10 +55,11 @@ class SegmentRunner {
   void run_groups(const int64_t* bounds, int64_t count) {
     for (int64_t column = 0; column < job_.whole.width; column += kMaxPanelWidth) {
       const Panel panel = job_.panel(column, kMaxPanelWidth);
-      const int64_t tile_rows = kTileElements / panel.width;
+      const int64_t most_rows = std::min(job_.kernels.most_rows_in_short_group(panel.width),
+                                         kGiantElements / panel.width);
       for (int64_t group = 0; group < count; ++group) {
         const int64_t first = group;
-        while (group < count && bounds[group + 1] - bounds[group] <= tile_rows) ++group;
+        while (group < count && bounds[group + 1] - bounds[group] <= most_rows) ++group;
         if (group > first) job_.kernels.short_groups(panel, bounds + first, group - first);
         if (group < count) run_or_defer(panel, bounds[group], bounds[group + 1]);
       }
@@ -66,7 +75,7 @@ class SegmentRunner {
 
   void run_or_defer(const Panel& panel, int64_t begin, int64_t end) {
     const int64_t rows = end - begin;
-    const bool is_giant = rows * panel.width > kGiantElements || rows > job_.rows / 2;
+    const bool is_giant = rows * panel.width > kGiantElements || rows > job_.whole.rows / 2;
     if (!is_giant) return run_long_group(job_, panel, begin, end);
     const std::lock_guard<std::mutex> lock(mutex_);
     giants_.push_back({panel, begin, end});
@@ -103,7 +112,8 @@ void run_sorted_ids(const SoftmaxJob& job, Integers ids) {
   const auto first_boundary_from = [&](int64_t row) -> int64_t {
     if (row == 0) return 0;
     const int64_t id = integer_at(ids, row - 1);
-    return partition_point(row, job.rows, [&](int64_t i) { return integer_at(ids, i) == id; });
+    return partition_point(row, job.whole.rows,
+                           [&](int64_t i) { return integer_at(ids, i) == id; });
   };
   SegmentRunner runner(job);
   runner.run([&](int64_t begin, int64_t end) {

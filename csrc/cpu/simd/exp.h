@@ -12,25 +12,32 @@ struct ExpConstants;
 // ln 2 is split so that its high part times any exponent is exact.
 template <>
 struct ExpConstants<float> {
-  using Bits = uint32_t;
-  static constexpr int kMantissaBits = 23, kBias = 127, kDegree = 6;
+  static constexpr int kMantissaBits = 23, kBias = 127, kDegree = 5;
   static constexpr float kLn2High = 0x1.62ep-1f, kLn2Low = 3.1946184945e-5f;
+
+  // The minimax polynomial of exp(r) for |r| <= ln 2 / 2, good to 1e-7.
+  static constexpr float coefficient(int power) {
+    constexpr float kAll[] = {
+        1, 0.999999702f, 0.499991506f, 0.166676372f, 0.0418979749f, 0.00829030667f};
+    return kAll[power];
+  }
 };
 
 template <>
 struct ExpConstants<double> {
-  using Bits = uint64_t;
   static constexpr int kMantissaBits = 52, kBias = 1023, kDegree = 13;
   static constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 1.90821492927058770002e-10;
+
+  static constexpr double coefficient(int power) {
+    return power == 0 ? 1 : coefficient(power - 1) / power;
+  }
 };
 
 // Adds to `sum`, by Horner's rule, the terms of exp(r) from `power` down.
 template <typename Real, int power, int count>
 SIMD_INLINE void add_exp_terms(const Vector<Real> (&r)[count], Vector<Real> (&sum)[count]) {
-  double factorial = 1;
-#pragma GCC unroll 16
-  for (int i = 2; i <= power; ++i) factorial *= i;
-  const auto coefficient = broadcast<Real>(1 / factorial);
+  constexpr Real kCoefficient = ExpConstants<Real>::coefficient(power);
+  const auto coefficient = broadcast(kCoefficient);
   for (int i = 0; i < count; ++i) {
     sum[i] = power == ExpConstants<Real>::kDegree ? coefficient : fma(sum[i], r[i], coefficient);
   }
@@ -43,7 +50,7 @@ SIMD_INLINE void add_exp_terms(const Vector<Real> (&r)[count], Vector<Real> (&su
 template <typename Real, int count>
 SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
   using C = ExpConstants<Real>;
-  using Bits = typename C::Bits;
+  using Bits = typename SoftmaxRange<Real>::Bits;
   constexpr double kLn2 = 0.693147180559945309417;
   constexpr int kScaleBits = SoftmaxRange<Real>::kScaleBits;
   constexpr Real kLowest = (1 - C::kBias - kScaleBits) * kLn2;
@@ -56,20 +63,17 @@ SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
   for (int i = 0; i < count; ++i) {
     const auto rounded = fma(r[i], broadcast<Real>(1 / kLn2), broadcast(kRounder));
     const auto exponent = rounded - kRounder;
-    r[i] = fma(exponent, broadcast(-C::kLn2Low), fma(exponent, broadcast(-C::kLn2High), r[i]));
+    if constexpr (kFusesMultiplyAdd && sizeof(Real) == 4) {
+      // The nearest float to ln 2 happens to be within 2e-9 of it.
+      r[i] = fma(exponent, broadcast<Real>(-kLn2), r[i]);
+    } else {
+      r[i] = fma(exponent, broadcast(-C::kLn2Low), fma(exponent, broadcast(-C::kLn2High), r[i]));
+    }
     power[i] = bit_cast<Vector<Real>>(bit_cast<Vector<Bits>>(rounded) << C::kMantissaBits);
   }
   Vector<Real> series[count] = {};
   add_exp_terms<Real, C::kDegree>(r, series);
   for (int i = 0; i < count; ++i) x[i] = x[i] < kLowest ? Vector<Real>{} : series[i] * power[i];
-}
-
-// All ones where a total of scaled_exp cannot be used as it is.
-template <typename Real>
-SIMD_INLINE Mask<Real> out_of_range(Vector<Real> total) {
-  using Range = SoftmaxRange<Real>;
-  return greater(lesser(total, broadcast(Range::kGreatestTotal)), broadcast(Range::kLeastTotal)) !=
-         total;
 }
 
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

@@ -94,15 +94,40 @@ struct Float16 {
   static constexpr uint32_t kOneHalf = 0x3f000000;
 };
 
+// The first `bytes` of a vector, which are fewer than all; the rest are 0.
+template <typename V>
+SIMD_INLINE V load_bytes(const void* from, int bytes) {
+#if defined(__AVX512F__)
+  const __m512i all = _mm512_maskz_loadu_epi8((uint64_t{1} << bytes) - 1, from);
+  return load<V>(&all);
+#else
+  V value{};
+  __builtin_memcpy(&value, from, bytes);
+  return value;
+#endif
+}
+
+template <typename V>
+SIMD_INLINE void store_bytes(void* to, V value, int bytes) {
+#if defined(__AVX512F__)
+  const uint64_t mask = (uint64_t{1} << bytes) - 1;
+  if constexpr (sizeof(V) == 64) {
+    _mm512_mask_storeu_epi8(to, mask, bit_cast<__m512i>(value));
+  } else {
+    _mm256_mask_storeu_epi8(to, mask, bit_cast<__m256i>(value));
+  }
+#else
+  __builtin_memcpy(to, &value, bytes);
+#endif
+}
+
 // Reads exactly `lanes` elements; the other lanes are 0.
 template <typename Format>
 SIMD_INLINE auto load_widened(const typename Format::Stored* from, int lanes) {
   constexpr int kFull = kLanes<typename Format::Real>;
   using Packed = Vector<typename Format::Stored, kFull>;
   if (lanes == kFull) return Format::widen(load<Packed>(from));
-  Packed packed{};
-  __builtin_memcpy(&packed, from, lanes * sizeof *from);
-  return Format::widen(packed);
+  return Format::widen(load_bytes<Packed>(from, lanes * sizeof *from));
 }
 
 // Writes exactly `lanes` elements.
@@ -110,8 +135,7 @@ template <typename Format>
 SIMD_INLINE void store_narrowed(typename Format::Stored* to, Vector<typename Format::Real> value,
                                 int lanes) {
   if (lanes == kLanes<typename Format::Real>) return store(to, Format::narrow(value));
-  const auto packed = Format::narrow(value);
-  __builtin_memcpy(to, &packed, lanes * sizeof *to);
+  store_bytes(to, Format::narrow(value), lanes * sizeof *to);
 }
 
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

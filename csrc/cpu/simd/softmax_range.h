@@ -6,6 +6,8 @@
 // Other groups are computed again with their maximum subtracted.
 #pragma once
 
+#include <cstdint>
+
 namespace ascend_ragged::cpu {
 
 template <typename Real>
@@ -13,6 +15,7 @@ struct SoftmaxRange;
 
 template <>
 struct SoftmaxRange<float> {
+  using Bits = uint32_t;
   static constexpr int kScaleBits = 64;
   static constexpr float kLeastTotal = 0x1p25f;
   static constexpr float kGreatestTotal = 0x1p126f;
@@ -20,6 +23,7 @@ struct SoftmaxRange<float> {
 
 template <>
 struct SoftmaxRange<double> {
+  using Bits = uint64_t;
   static constexpr int kScaleBits = 512;
   static constexpr double kLeastTotal = 0x1p54;
   static constexpr double kGreatestTotal = 0x1p1022;

@@ -100,17 +100,74 @@ SIMD_INLINE Vector<T> keep_first(Vector<T> value, int count, T filler) {
   return lane_numbers<T>() < count ? value : broadcast(filler);
 }
 
+// Gives each lane the one that `sources` names.
+template <typename T>
+SIMD_INLINE Vector<T> permute(Vector<T> value, Mask<T> sources) {
+#if defined(__clang__)
+  Vector<T> permuted{};
+  for (int lane = 0; lane < kLanes<T>; ++lane) permuted[lane] = value[sources[lane]];
+  return permuted;
+#else
+  return __builtin_shuffle(value, sources);
+#endif
+}
+
 // Exchanges each lane with the one whose number differs in the bit `distance`.
 template <typename T, int distance>
 SIMD_INLINE Vector<T> swap_lanes(Vector<T> value) {
-#if defined(__clang__)
-  Vector<T> swapped{};
-  for (int lane = 0; lane < kLanes<T>; ++lane) swapped[lane] = value[lane ^ distance];
-  return swapped;
+  return permute<T>(value, lane_numbers<T>() ^ distance);
+}
+
+// A vector twice as long.
+#if defined(__AVX2__)
+SIMD_INLINE Vector<float, 8> join(Vector<float, 4> low, Vector<float, 4> high) {
+  return _mm256_insertf128_ps(_mm256_castps128_ps256(low), high, 1);
+}
+#endif
+#if defined(__AVX512F__)
+SIMD_INLINE Vector<float, 16> join(Vector<float, 8> low, Vector<float, 8> high) {
+  return _mm512_maskz_insertf32x8(0xffff, _mm512_castps256_ps512(low), high, 1);
+}
+#endif
+
+template <typename M>
+SIMD_INLINE bool any_lane(M mask) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(bit_cast<__m512i>(mask)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(bit_cast<__m256>(mask)) != 0;
 #else
-  return __builtin_shuffle(value, lane_numbers<T>() ^ distance);
+  const auto halves = bit_cast<Vector<uint64_t>>(mask);
+  return (halves[0] | halves[1]) != 0;
 #endif
 }
+
+// Stores past the caches where the level can. `to` is aligned to a vector, and no other thread may
+// read it before finish_streaming.
+template <typename V>
+SIMD_INLINE void stream(void* to, V value) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512(static_cast<__m512i*>(to), bit_cast<__m512i>(value));
+#elif defined(__AVX2__)
+  _mm256_stream_si256(static_cast<__m256i*>(to), bit_cast<__m256i>(value));
+#elif defined(__x86_64__)
+  _mm_stream_si128(static_cast<__m128i*>(to), bit_cast<__m128i>(value));
+#else
+  store(to, value);
+#endif
+}
+
+SIMD_INLINE void finish_streaming() {
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
+
+#if defined(__AVX2__) || defined(__aarch64__)
+constexpr bool kFusesMultiplyAdd = true;
+#else
+constexpr bool kFusesMultiplyAdd = false;
+#endif
 
 // a * b + c, rounded once where the level can.
 SIMD_INLINE Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {

@@ -20,14 +20,15 @@ struct Panel {
   void* out;
   int64_t out_row_stride;
   int64_t width;
+  int64_t rows;
   const int64_t* order = nullptr;  // If given, row i of the computation is row order[i].
-  int64_t order_count = 0;
 };
 
 // Where each row's group lies in a table: at (id - first_id) * pitch. With no ids, at 0.
 struct Slots {
   Integers ids;
   int64_t first_id;
+  int64_t groups;
   int64_t pitch;  // the panel's width, rounded up to 1, 2, 4 or a multiple of 8
 };
 
@@ -41,25 +42,38 @@ struct TablePass {
   const void* shifts;
 };
 
-// One thread's rows, and its tables: uninitialised, and padded to whole cache lines.
-struct SharePass {
-  TablePass rows;
-  int64_t groups;
-  void* totals;  // in the type of the arithmetic
-  double* flushed;
-  uint8_t* counts;  // one for each group
+// A slot takes this many terms before its total spills into a slot of doubles.
+constexpr int kTermsPerSpill = 64;
+
+// Uninitialised memory for the totals of one part of the rows.
+struct PartMemory {
+  void* cells;              // in the type of the arithmetic, and whole cache lines of it
+  uint8_t* counts;          // for each group
+  uint32_t* spill_of;       // for each group
+  int64_t* spilled_groups;  // for each spill
+  double* spills;           // a slot for each spill
 };
 
+// Tables are in the type of the arithmetic, and their ranges are whole cache lines.
+using MergeTables = void (*)(const void* const* tables, int64_t count, int64_t begin, int64_t end,
+                             void* into);
+
 struct SoftmaxKernels {
-  // Computes the groups between `count` + 1 boundaries. Each must fit in a tile.
+  int64_t (*most_rows_in_short_group)(int64_t width);
+  // Computes the short groups between `count` + 1 boundaries.
   void (*short_groups)(const Panel& panel, const int64_t* bounds, int64_t count);
-  void (*add_terms)(const TablePass& pass, double* totals);
-  void (*raise_maxima)(const TablePass& pass, double* maxima);
+
+  // Exponentials may be left in the output, for write_results to find there.
+  void (*add_terms)(const TablePass& pass, const PartMemory& part);
+  MergeTables merge_totals;
   // Without shifts, gives up and returns false on meeting a total outside SoftmaxRange.
-  bool (*write_results)(const TablePass& pass, const double* totals);
-  void (*add_share)(const SharePass& share);
-  // `tables` are the totals of every share. Gives up like write_results.
-  bool (*write_share)(const SharePass& share, const void* const* tables, int64_t table_count);
+  bool (*write_results)(const TablePass& pass, const void* totals);
+
+  // The gradient has no use for these.
+  void (*find_maxima)(const TablePass& pass, const PartMemory& part);
+  MergeTables merge_maxima;
+  // Replaces each total with its maximum if it is out of range, and with 0 if not.
+  void (*choose_shifts)(void* totals, const void* maxima, int64_t begin, int64_t end);
 };
 
 struct IntegerSummary {
@@ -75,8 +89,8 @@ struct GraphKernels {
   IntegerSummary (*summarise)(Integers integers, int64_t begin, int64_t end);
   // Lists each i in [begin, end) with ids[i] != ids[i - 1], and returns how many there are.
   int64_t (*find_changes)(Integers ids, int64_t begin, int64_t end, int64_t* changes);
-  void (*merge_totals)(double* into, const double* from, int64_t count);
-  void (*merge_maxima)(double* into, const double* from, int64_t count);
+  // Copies whole cache lines, and leaves none of the copy in this core's cache.
+  void (*publish)(const void* from, void* to, int64_t bytes);
 };
 
 DECLARE_KERNEL_TABLE(GraphKernels, kGraphKernels, graph_kernels)

@@ -3,115 +3,138 @@
 #pragma once
 
 #include "csrc/cpu/simd/graph/kernels.h"
-#include "csrc/cpu/simd/graph/runs.h"
+#include "csrc/cpu/simd/vector.h"
 
 namespace ascend_ragged::cpu::SIMD_LEVEL {
 
-template <int lanes>
-struct LaneCount {
-  static constexpr int kValue = lanes;
+template <int value>
+struct Constant {
+  static constexpr int kValue = value;
 };
 
-// Calls move(LaneCount, offset in the tile, offset in the table) for each vector of each row.
-template <typename Id, typename Move>
-SIMD_INLINE void walk_ids(const Id* ids, int64_t first_id, int64_t pitch, int64_t rows,
-                          int64_t width, Move move) {
-  const auto walk = [&](auto padded, int64_t slot_size) __attribute__((always_inline)) {
-    constexpr int kPadded = decltype(padded)::kValue;
-    constexpr int kStep = kPadded < kLanes<double> ? kPadded : kLanes<double>;
-#pragma GCC unroll 4
-    for (int64_t row = 0; row < rows; ++row) {
-      if constexpr (kPadded == 8) __builtin_prefetch(ids + row + 512, 0, 2);
-      const int64_t slot = (ids[row] - first_id) * slot_size;
-      for (int64_t column = 0; column < slot_size; column += kStep) {
-        move(LaneCount<kStep>{}, row * width + column, slot + column);
-      }
-    }
-  };
-  if (pitch == 1) return walk(LaneCount<1>{}, 1);
-  if (pitch == 2) return walk(LaneCount<2>{}, 2);
-  if (pitch == 4) return walk(LaneCount<4>{}, 4);
-  if (pitch == 8) return walk(LaneCount<8>{}, 8);
-  if (pitch == 16) return walk(LaneCount<8>{}, 16);
-  walk(LaneCount<8>{}, pitch);
+template <typename Body>
+SIMD_INLINE auto with_ids(const Slots& slots, int64_t first_row, Body body) {
+  return slots.ids.is_64_bit ? body(static_cast<const int64_t*>(slots.ids.data) + first_row)
+                             : body(static_cast<const int32_t*>(slots.ids.data) + first_row);
 }
 
-template <typename Move>
+// For each row, calls move(a vector of the size to move, offset in the tile, offset in the table)
+// on each piece, and then done(group).
+template <typename Real, typename Move, typename Done>
 SIMD_INLINE void walk_slots(const Slots& slots, int64_t first_row, int64_t rows, int64_t width,
-                            Move move) {
-  const auto [ids, first_id, pitch] = slots;
-  if (ids.is_64_bit) {
-    walk_ids(static_cast<const int64_t*>(ids.data) + first_row, first_id, pitch, rows, width, move);
-  } else {
-    walk_ids(static_cast<const int32_t*>(ids.data) + first_row, first_id, pitch, rows, width, move);
-  }
-}
-
-// Reduces all the rows into the table's first slot.
-template <typename Reduction, typename Real>
-void reduce_into_one_slot(const Real* values, int64_t rows, int64_t width, double* table) {
-  constexpr int kStep = kLanes<Real>;
-  constexpr Real kIdentity = Reduction::kIdentity;
-  // Narrow rows are taken several at a time.
-  const int64_t span = width < kStep ? kStep / width * width : width;
-  const Real* end = values + rows * width;
-  for (int64_t column = 0; column < span; column += kStep) {
-    const Real* from = values + column;
-    const Real* last = span > width ? end - span : end;
-    auto total = reduce_vectors<Reduction>(broadcast(kIdentity), from, last, span);
-    if (span > width) {
-      const int rest = static_cast<int>(end - from);
-      total = Reduction::combine(total, keep_first(load<Vector<Real>>(from), rest, kIdentity));
-    }
-    const int64_t lanes = lesser<int64_t>(kStep, span - column);
-    for (int64_t first = 0; first < lanes; first += width) {
-      for (int64_t lane = 0; lane < lesser(lanes, width); ++lane) {
-        double& cell = table[column + lane];
-        cell = Reduction::combine(cell, static_cast<double>(total[first + lane]));
+                            Move move, Done done) {
+  const int64_t first_id = slots.first_id, pitch = slots.pitch;
+  with_ids(slots, first_row, [&](const auto* ids) __attribute__((always_inline)) {
+    const auto walk = [&](auto unit, int64_t slot_size) __attribute__((always_inline)) {
+      constexpr int kUnit = decltype(unit)::kValue;
+      constexpr int kStep = kUnit < kLanes<Real> ? kUnit : kLanes<Real>;
+#pragma GCC unroll 2
+      for (int64_t row = 0; row < rows; ++row) {
+        const int64_t group = ids[row] - first_id;
+        for (int64_t column = 0; column < slot_size; column += kStep) {
+          move(Vector<Real, kStep>{}, row * width + column, group * slot_size + column);
+        }
+        done(group);
       }
-    }
-  }
-}
-
-template <typename Reduction, typename Real>
-void reduce_into_table(const Real* values, const Slots& slots, int64_t first_row, int64_t rows,
-                       int64_t width, double* table) {
-  if (!slots.ids.data) return reduce_into_one_slot<Reduction>(values, rows, width, table);
-  walk_slots(slots, first_row, rows, width, [=](auto lanes, int64_t element, int64_t cell) {
-    constexpr int kCount = decltype(lanes)::kValue;
-    if constexpr (kCount == 1) {
-      table[cell] = Reduction::combine(table[cell], static_cast<double>(values[element]));
-    } else {
-      store(table + cell, Reduction::combine(load_as<double, kCount>(table + cell),
-                                             load_as<double, kCount>(values + element)));
-    }
+    };
+    if (pitch == 1) return walk(Constant<1>{}, 1);
+    if (pitch == 2) return walk(Constant<2>{}, 2);
+    if (pitch == 4) return walk(Constant<4>{}, 4);
+    if (pitch == 8) return walk(Constant<8>{}, 8);
+    if (pitch == 16) return walk(Constant<16>{}, 16);
+    walk(Constant<8>{}, pitch);
   });
 }
 
+// Reduces all the rows into one slot.
+template <typename Reduction, typename Real, typename Cell>
+void reduce_into_one_slot(const Real* values, int64_t rows, int64_t width, Cell* slot) {
+  using Reals = Vector<Real>;
+  constexpr int kStep = kLanes<Real>;
+  constexpr Real kIdentity = Reduction::kIdentity;
+  // Narrow rows are taken several at a time.
+  const int64_t span = width < kStep ? kStep / width * width : width, size = rows * width;
+  for (int64_t column = 0; column < span; column += kStep) {
+    Reals parts[4];
+    for (Reals& part : parts) part = broadcast(kIdentity);
+    int64_t at = 0;
+    for (; at + 4 * span <= size; at += 4 * span) {
+      for (int i = 0; i < 4; ++i) {
+        parts[i] = Reduction::combine(parts[i], load<Reals>(values + at + i * span + column));
+      }
+    }
+    for (; at < size; at += span) {
+      const auto last = keep_first(load<Reals>(values + at + column), size - at, kIdentity);
+      parts[0] = Reduction::combine(parts[0], last);
+    }
+    const Reals total = Reduction::combine(Reduction::combine(parts[0], parts[1]),
+                                           Reduction::combine(parts[2], parts[3]));
+    const int64_t lanes = lesser<int64_t>(kStep, span - column);
+    for (int64_t first = 0; first < lanes; first += width) {
+      for (int64_t lane = 0; lane < lesser(lanes, width); ++lane) {
+        Cell& cell = slot[column + lane];
+        cell = Reduction::combine(cell, static_cast<Cell>(total[first + lane]));
+      }
+    }
+  }
+}
+
+// Calls done(group) after each row.
+template <typename Reduction, typename Real, typename Done>
+SIMD_INLINE void reduce_into_table(const Real* values, const Slots& slots, int64_t first_row,
+                                   int64_t rows, int64_t width, Real* table, Done done) {
+  const auto reduce = [=](auto piece, int64_t element, int64_t cell) {
+    using Piece = decltype(piece);
+    store(table + cell,
+          Reduction::combine(load<Piece>(table + cell), load<Piece>(values + element)));
+  };
+  walk_slots<Real>(slots, first_row, rows, width, reduce, done);
+}
+
 // Gives each row of `out` a copy of its slot.
-template <typename Cell, typename Real>
-void spread_table(const Cell* table, const Slots& slots, int64_t first_row, int64_t rows,
+template <typename Real>
+void spread_table(const Real* table, const Slots& slots, int64_t first_row, int64_t rows,
                   int64_t width, Real* out) {
   if (!slots.ids.data) {
-    for (int64_t column = 0; column < width; ++column) out[column] = table[column];
+    __builtin_memcpy(out, table, width * sizeof(Real));
     for (int64_t done = width; done < rows * width; done *= 2) {
       __builtin_memcpy(out + done, out, lesser(done, rows * width - done) * sizeof(Real));
     }
     return;
   }
-  walk_slots(slots, first_row, rows, width, [=](auto lanes, int64_t element, int64_t cell) {
-    constexpr int kCount = decltype(lanes)::kValue;
-    if constexpr (kCount == 1) {
-      out[element] = static_cast<Real>(table[cell]);
-    } else {
-      store(out + element, load_as<Real, kCount>(table + cell));
-    }
-  });
+  const auto copy = [=](auto piece, int64_t element, int64_t cell) {
+    store(out + element, load<decltype(piece)>(table + cell));
+  };
+  walk_slots<Real>(slots, first_row, rows, width, copy, [](int64_t) {});
 }
 
-template <typename Reduction>
-void merge_tables(double* into, const double* from, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) into[i] = Reduction::combine(into[i], from[i]);
+template <typename Real>
+void clear_table(Real* table, const Slots& slots, Real value) {
+  constexpr int64_t kLine = 64 / sizeof(Real);
+  const int64_t cells = (slots.groups * slots.pitch + kLine - 1) / kLine * kLine;
+  for (int64_t i = 0; i < cells; i += kLanes<Real>) store(table + i, broadcast(value));
+}
+
+template <typename Reduction, typename Real>
+void merge_tables(const void* const* tables, int64_t count, int64_t begin, int64_t end,
+                  void* into) {
+  using Reals = Vector<Real>;
+  for (int64_t i = begin; i < end; i += kLanes<Real>) {
+    Reals merged = broadcast<Real>(Reduction::kIdentity);
+    for (int64_t table = 0; table < count; ++table) {
+      const Real* cells = static_cast<const Real*>(tables[table]) + i;
+      __builtin_prefetch(cells + 2048 / sizeof(Real));
+      merged = Reduction::combine(merged, load<Reals>(cells));
+    }
+    store(static_cast<Real*>(into) + i, merged);
+  }
+}
+
+inline void publish(const void* from, void* to, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += kVectorBytes) {
+    stream(static_cast<char*>(to) + i, load<Vector<char>>(static_cast<const char*>(from) + i));
+  }
+  finish_streaming();
 }
 
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

@@ -1,5 +1,5 @@
-// The elementwise steps of the softmax and its gradient. They see a tile as one flat array, so
-// they fill every lane however narrow the rows or small the groups.
+// A few rows of a panel, seen as flat arrays: in place where they are dense, and staged where not.
+// Elementwise steps then fill every lane, however narrow the rows or small the groups.
 #pragma once
 
 #include "csrc/cpu/simd/exp.h"
@@ -8,6 +8,9 @@
 #include "csrc/cpu/simd/staging.h"
 
 namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+// One vector of exponentials is a long chain of dependent instructions.
+constexpr int kVectorsInStep = 4;
 
 // Padded for the vectors that start in a tile's last row.
 template <typename T>
@@ -22,18 +25,39 @@ class Tile {
   using Real = typename Format::Real;
   using Reals = Vector<Real>;
 
-  explicit Tile(const Panel& panel) : panel_(panel) {}
-
-  int64_t size() const { return rows_ * panel_.width; }
+  explicit Tile(const Panel& panel)
+      : panel_(panel), in_place_(!panel.order && panel.out_row_stride == panel.width) {}
 
   void move_to(int64_t first_row, int64_t rows) {
+    first_row_ = first_row;
     rows_ = rows;
-    if (panel_.order) return gather(panel_.order + first_row);
-    out_ = static_cast<Stored*>(panel_.out) + first_row * panel_.out_row_stride;
-    values_ = dense_rows(panel_.values, first_row, rows, panel_.width, staged_values_.data);
-    if constexpr (is_gradient) {
-      gradient_ = dense_rows(panel_.gradient, first_row, rows, panel_.width, staged_gradient_.data);
+    values_ = rows_of(panel_.values, staged_values_.data);
+    if constexpr (is_gradient) gradient_ = rows_of(panel_.gradient, staged_gradient_.data);
+  }
+
+  int64_t first_row() const { return first_row_; }
+  int64_t rows() const { return rows_; }
+  int64_t size() const { return rows_ * panel_.width; }
+  const Stored* values() const { return values_; }
+  const Stored* gradient() const { return gradient_; }
+
+  // Results go here, and count once `deliver` has been called.
+  Stored* out() { return in_place_ ? first_out() : staged_out_.data; }
+
+  void deliver() const {
+    if (panel_.order) {
+      scatter_rows(staged_out_.data, static_cast<Stored*>(panel_.out), panel_.out_row_stride,
+                   panel_.order + first_row_, rows_, panel_.width);
+    } else if (!in_place_) {
+      copy_rows(staged_out_.data, panel_.width, first_out(), panel_.out_row_stride, rows_,
+                panel_.width);
     }
+  }
+
+  // Where exponentials can wait for a later pass without being rounded, or null.
+  Real* waiting_place() const {
+    const bool fits = !is_gradient && sizeof(Stored) == sizeof(Real) && in_place_;
+    return fits ? reinterpret_cast<Real*>(first_out()) : nullptr;
   }
 
   void read_values(Real* to) const {
@@ -50,16 +74,13 @@ class Tile {
     const int64_t count = size();
     if constexpr (is_gradient) {
       for_each_vector<Real>(count, [=](int64_t i, int lanes) __attribute__((always_inline)) {
-        __builtin_prefetch(values + i + kTileElements, 0, 2);
-        __builtin_prefetch(gradient + i + kTileElements, 0, 2);
         store(terms + i,
               load_widened<Format>(values + i, lanes) * load_widened<Format>(gradient + i, lanes));
       });
     } else {
-      constexpr int kInStep = 4;
       int64_t i = 0;
-      for (; i + kInStep * kLanes<Real> <= count; i += kInStep * kLanes<Real>) {
-        exponentiate<kInStep>(values, shifts, i, kLanes<Real>, terms);
+      for (; i + kVectorsInStep * kLanes<Real> <= count; i += kVectorsInStep * kLanes<Real>) {
+        exponentiate<kVectorsInStep>(values, shifts, i, kLanes<Real>, terms);
       }
       for (; i < count; i += kLanes<Real>) {
         exponentiate<1>(values, shifts, i, lesser<int64_t>(kLanes<Real>, count - i), terms);
@@ -68,60 +89,22 @@ class Tile {
     pad(terms, 0);
   }
 
-  // Returns whether every total was in range. The gradient reads no terms and has no range.
-  bool write_results(const Real* terms, Real* totals) {
-    const bool in_place = !order_ && (panel_.out_row_stride == panel_.width || rows_ == 1);
-    Stored* out = in_place ? out_ : staged_out_.data;
-    const Stored *values = values_, *gradient = gradient_;
-    pad(totals, SoftmaxRange<Real>::kLeastTotal);
-    Mask<Real> failed{};
-    for_each_vector<Real>(size(), [=, &failed](int64_t i,
-                                               int lanes) __attribute__((always_inline)) {
-      const auto total = load<Reals>(totals + i);
-      __builtin_prefetch(out + i + kTileElements, 1, 2);
-      if constexpr (is_gradient) {
-        __builtin_prefetch(values + i + kTileElements, 0, 2);
-        __builtin_prefetch(gradient + i + kTileElements, 0, 2);
-        const Reals centred = load_widened<Format>(gradient + i, lanes) - total;
-        store_narrowed<Format>(out + i, load_widened<Format>(values + i, lanes) * centred, lanes);
-      } else {
-        failed |= out_of_range<Real>(total);
-        // A true division makes a group of one exactly 1.
-        store_narrowed<Format>(out + i, load<Reals>(terms + i) / total, lanes);
-      }
-    });
-    if (order_) {
-      scatter_rows(out, static_cast<Stored*>(panel_.out), panel_.out_row_stride, order_, rows_,
-                   panel_.width);
-    } else if (!in_place) {
-      copy_rows(out, panel_.width, out_, panel_.out_row_stride, rows_, panel_.width);
+  // What vectors read past the end must be harmless: stale subnormals would be slow.
+  void pad(Real* buffer, Real value) const {
+    for (int i = 0; i < 2; ++i) {
+      store(buffer + size() + i * 64 / sizeof(Real), broadcast<Real, 64 / sizeof(Real)>(value));
     }
-    int64_t any_failed = 0;
-    for (int lane = 0; lane < kLanes<Real>; ++lane) any_failed |= failed[lane];
-    return any_failed == 0;
   }
 
  private:
-  void gather(const int64_t* order) {
-    order_ = order;
-    values_ = gather_rows(panel_.values, order, rows_, panel_.width, staged_values_.data);
-    if constexpr (is_gradient) {
-      gradient_ = gather_rows(panel_.gradient, order, rows_, panel_.width, staged_gradient_.data);
-    }
-    // The arithmetic hides the wait for the lines of these results and of the next tile.
-    for (int64_t row = 0; row < rows_; ++row) {
-      prefetch_row(static_cast<Stored*>(panel_.out) + order[row] * panel_.out_row_stride,
-                   panel_.width);
-      if (order + rows_ + row >= panel_.order + panel_.order_count) continue;
-      const int64_t next = order[rows_ + row];
-      prefetch_row(static_cast<const Stored*>(panel_.values.data) + next * panel_.values.row_stride,
-                   panel_.width);
-      if constexpr (is_gradient) {
-        prefetch_row(
-            static_cast<const Stored*>(panel_.gradient.data) + next * panel_.gradient.row_stride,
-            panel_.width);
-      }
-    }
+  Stored* first_out() const {
+    return static_cast<Stored*>(panel_.out) + first_row_ * panel_.out_row_stride;
+  }
+
+  const Stored* rows_of(const Matrix& matrix, Stored* buffer) const {
+    return panel_.order
+               ? gather_rows(matrix, panel_.order + first_row_, rows_, panel_.width, buffer)
+               : dense_rows(matrix, first_row_, rows_, panel_.width, buffer);
   }
 
   template <int vectors>
@@ -130,7 +113,6 @@ class Tile {
     Reals x[vectors];
     for (int v = 0; v < vectors; ++v) {
       const int64_t i = start + v * kLanes<Real>;
-      __builtin_prefetch(values + i + kTileElements, 0, 2);
       x[v] = load_widened<Format>(values + i, lanes);
       if (shifts) x[v] -= load<Reals>(shifts + i);
     }
@@ -138,29 +120,22 @@ class Tile {
     for (int v = 0; v < vectors; ++v) store(terms + start + v * kLanes<Real>, x[v]);
   }
 
-  // What vectors read past the end must be harmless: stale subnormals would be slow.
-  void pad(Real* buffer, Real value) const {
-    store(buffer + size(), broadcast<Real, 64 / sizeof(Real)>(value));
-  }
-
   const Panel& panel_;
-  int64_t rows_ = 0;
-  const int64_t* order_ = nullptr;
+  const bool in_place_;
+  int64_t first_row_ = 0, rows_ = 0;
   const Stored* values_ = nullptr;
   const Stored* gradient_ = nullptr;
-  Stored* out_ = nullptr;
   TileBuffer<Stored> staged_values_, staged_gradient_, staged_out_;
 };
 
-// Calls body(tile, first_row, rows) down the pass's rows for as long as it returns true.
+// Calls body(tile) down the pass's rows for as long as it returns true.
 template <typename Format, bool is_gradient, typename Body>
 bool for_each_tile(const TablePass& pass, Body body) {
   const int64_t tile_rows = kTileElements / pass.panel.width;
   Tile<Format, is_gradient> tile(pass.panel);
   for (int64_t row = pass.begin; row < pass.end; row += tile_rows) {
-    const int64_t rows = lesser(tile_rows, pass.end - row);
-    tile.move_to(row, rows);
-    if (!body(tile, row, rows)) return false;
+    tile.move_to(row, lesser(tile_rows, pass.end - row));
+    if (!body(tile)) return false;
   }
   return true;
 }

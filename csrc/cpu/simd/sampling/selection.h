@@ -26,7 +26,7 @@ Real likely_median(List<Real> list) {
 // The number with as many representable numbers between it and `low` as between it and `high`.
 template <typename Real>
 Real halfway_in_bits(Real low, Real high) {
-  using Bits = typename ExpConstants<Real>::Bits;
+  using Bits = typename SoftmaxRange<Real>::Bits;
   constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
   const auto rank_of = [](Real x) {
     const Bits bits = bit_cast<Bits>(x);
