@@ -13,11 +13,13 @@ namespace ascend_ragged::cpu {
 namespace {
 
 constexpr size_t kSmallestBlock = 256 << 10;
+constexpr size_t kPage = 4 << 10;
 constexpr size_t kHugePage = 2 << 20;
 constexpr size_t kDefaultIdleMegabytes = 512;
 
 // Stands in the cache line before a block's data.
 struct alignas(64) Block {
+  void* mapping;
   size_t mapped_bytes;
   int64_t requested_bytes;
 };
@@ -54,7 +56,10 @@ Block* map_block(size_t bytes) {
     madvise(start, bytes, MADV_HUGEPAGE);  // Only a hint: where it is refused, small pages do.
 #endif
   }
-  return new (start) Block{bytes, 0};
+  // A load waits for an earlier store to the same offset in another page, so blocks are staggered.
+  static size_t stagger = 0;
+  stagger = (stagger + 17 * sizeof(Block)) % kPage;
+  return new (start + stagger) Block{start, bytes, 0};
 }
 
 class BlockPool final : public c10::Allocator {
@@ -70,7 +75,7 @@ class BlockPool final : public c10::Allocator {
   }
 
   c10::DataPtr allocate(size_t bytes) override {
-    Block* block = take(round_up(bytes + sizeof(Block), kSmallestBlock / 4));
+    Block* block = take(bytes);
     TORCH_CHECK_WITH(OutOfMemoryError, block != nullptr, "ascend_ragged: cannot allocate ", bytes,
                      " bytes of CPU memory");
     block->requested_bytes = static_cast<int64_t>(bytes);
@@ -98,12 +103,19 @@ class BlockPool final : public c10::Allocator {
     pool.trim(idle_limit());
   }
 
-  Block* take(size_t bytes) {
+  Block* take(int64_t requested_bytes) {
+    const size_t bytes = round_up(requested_bytes + kPage, kSmallestBlock / 4);
     const std::lock_guard<std::mutex> lock(mutex_);
-    // The newest fit is the likeliest to be in the caches.
-    const auto fit = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block* block) {
-      return block->mapped_bytes >= bytes && block->mapped_bytes <= bytes + bytes / 4;
+    // The newest fit is the likeliest to be in the caches, and one that served the same size to
+    // have each line in the cache of the core that will want it.
+    auto fit = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block* block) {
+      return block->requested_bytes == requested_bytes;
     });
+    if (fit == idle_.rend()) {
+      fit = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block* block) {
+        return block->mapped_bytes >= bytes && block->mapped_bytes <= bytes + bytes / 4;
+      });
+    }
     Block* block = nullptr;
     if (fit != idle_.rend()) {
       block = *fit;
@@ -127,7 +139,7 @@ class BlockPool final : public c10::Allocator {
     auto oldest = idle_.begin();
     for (; idle_bytes_ > limit; ++oldest) {
       idle_bytes_ -= (*oldest)->mapped_bytes;
-      munmap(*oldest, (*oldest)->mapped_bytes);
+      munmap((*oldest)->mapping, (*oldest)->mapped_bytes);
     }
     idle_.erase(idle_.begin(), oldest);
   }

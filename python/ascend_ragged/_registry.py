@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.overrides import has_torch_function
 
 from . import _native
 
@@ -39,6 +40,23 @@ def in_backward(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return op(*args, **kwargs)
     with torch._C._AutoDispatchBelowAutograd():
         return op(*args, **kwargs)
+
+
+def is_plain_training_call(*tensors: Any) -> bool:
+    """Whether autograd has to record the first tensor, and nothing else is watching the call.
+
+    A Python function may then apply its operator's Function itself, and save a trip through the
+    dispatcher.
+    """
+    return (
+        not torch.compiler.is_compiling()
+        and type(tensors[0]) is Tensor
+        and tensors[0].requires_grad
+        and torch.is_grad_enabled()
+        and not has_torch_function(tensors)
+        and not torch._C._are_functorch_transforms_active()
+        and not torch._C._is_tracing()
+    )
 
 
 def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:

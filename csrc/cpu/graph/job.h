@@ -36,9 +36,10 @@ struct SoftmaxJob {
 // ops.cpp: the range and order of `count` integers, at least one.
 IntegerSummary summarise(Integers integers, int64_t count);
 
-// segments.cpp: groups of adjacent rows. Ids and boundaries must have been checked.
+// segments.cpp: groups of adjacent rows. Boundaries must have been checked.
 void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups);
-void run_sorted_ids(const SoftmaxJob& job, Integers ids);
+// Checks the order as it goes. If the ids fall, returns false and leaves the output undefined.
+bool try_sorted_ids(const SoftmaxJob& job, Integers ids);
 
 // unsorted.cpp: ids in any order, which must have been checked.
 void run_unsorted_ids(SoftmaxJob job, Integers ids, const IntegerSummary& summary);

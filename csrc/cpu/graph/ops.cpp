@@ -39,13 +39,17 @@ at::Tensor run_by_index(const char* op, const at::Tensor& values, const at::Tens
   if (index.numel() == 0) return allocate_output(values.sizes(), values.scalar_type());
   const at::Tensor dense_index = index.contiguous();
   const Integers ids = integers_of(dense_index);
-  const IntegerSummary summary = summarise(ids, index.numel());
-  if (summary.least < 0 || summary.greatest > nodes.largest_id()) {
-    check_ids(op, {"index", dense_index}, nodes);
-  }
+  const int64_t rows = index.numel();
+  const auto in_range = [&](int64_t least, int64_t greatest) {
+    return least >= 0 && greatest <= nodes.largest_id();
+  };
+  if (values.numel() == 0) check_ids(op, {"index", dense_index}, nodes);
   return run_job(values, gradient, [&](SoftmaxJob job) {
     if (!index.is_contiguous()) job.scratch_budget -= dense_index.nbytes();
-    summary.sorted ? run_sorted_ids(job, ids) : run_unsorted_ids(job, ids, summary);
+    if (in_range(integer_at(ids, 0), integer_at(ids, rows - 1)) && try_sorted_ids(job, ids)) return;
+    const IntegerSummary summary = summarise(ids, rows);
+    if (!in_range(summary.least, summary.greatest)) check_ids(op, {"index", dense_index}, nodes);
+    run_unsorted_ids(job, ids, summary);
   });
 }
 

@@ -1,5 +1,6 @@
 // Groups of adjacent rows. Tasks take even shares of the rows, moved to the nearest boundaries.
 // A group's arithmetic depends on its size alone, so the thread count never changes a bit.
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -27,6 +28,24 @@ int64_t partition_point(int64_t begin, int64_t end, Predicate holds) {
   return begin;
 }
 
+// Samples ever closer to the end, where self-loops are often appended to sorted edges.
+bool look_sorted(Integers ids, int64_t rows) {
+  const int64_t last = rows - 1;
+  for (int64_t distance = last; distance > 0; distance /= 2) {
+    if (integer_at(ids, last - distance) > integer_at(ids, last - distance / 2)) return false;
+  }
+  return true;
+}
+
+// Where the run of equal ids through `row` ends. Only for a giant does this rely on their order.
+int64_t end_of_run(Integers ids, int64_t row, int64_t rows) {
+  const int64_t id = integer_at(ids, row);
+  const auto same = [&](int64_t i) { return integer_at(ids, i) == id; };
+  const int64_t giant_end = std::min(rows, row + kGiantElements + 1);
+  while (row < giant_end && same(row)) ++row;
+  return row < giant_end ? row : partition_point(row, rows, same);
+}
+
 void run_long_group(const SoftmaxJob& job, const Panel& panel, int64_t begin, int64_t end) {
   const int64_t parts =
       std::clamp<int64_t>((end - begin) * panel.width / (2 * kGrainElements), 1, kMaxParts);
@@ -41,7 +60,7 @@ class SegmentRunner {
   // Calls task(begin, end) on shares of the rows. It passes to run_groups the groups starting
   // there.
   template <typename Task>
-  void run(Task task) {
+  void run_tasks(Task task) {
     const int64_t elements = job_.whole.rows * job_.whole.width;
     const int64_t threads = std::clamp<int64_t>(elements / kGrainElements, 1, available_threads());
     const int64_t tasks =
@@ -49,6 +68,9 @@ class SegmentRunner {
     parallel_tasks(tasks, [&](int64_t i) {
       task(share_start(job_.whole.rows, tasks, i), share_start(job_.whole.rows, tasks, i + 1));
     });
+  }
+
+  void run_giants() const {
     for (const Giant& giant : giants_) run_long_group(job_, giant.panel, giant.begin, giant.end);
   }
 
@@ -93,7 +115,7 @@ void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups) {
     return partition_point(0, groups, [&](int64_t i) { return integer_at(ptr, i) < row; });
   };
   SegmentRunner runner(job);
-  runner.run([&](int64_t begin, int64_t end) {
+  runner.run_tasks([&](int64_t begin, int64_t end) {
     const int64_t last = first_group_from(end);
     for (int64_t group = first_group_from(begin); group < last; group += kWindow) {
       const int64_t count = std::min(kWindow, last - group);
@@ -106,27 +128,35 @@ void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups) {
       }
     }
   });
+  runner.run_giants();
 }
 
-void run_sorted_ids(const SoftmaxJob& job, Integers ids) {
-  const auto first_boundary_from = [&](int64_t row) -> int64_t {
-    if (row == 0) return 0;
-    const int64_t id = integer_at(ids, row - 1);
-    return partition_point(row, job.whole.rows,
-                           [&](int64_t i) { return integer_at(ids, i) == id; });
-  };
+bool try_sorted_ids(const SoftmaxJob& job, Integers ids) {
+  const int64_t rows = job.whole.rows;
+  if (!look_sorted(ids, rows)) return false;
+  std::atomic<bool> sorted{true};
   SegmentRunner runner(job);
-  runner.run([&](int64_t begin, int64_t end) {
+  runner.run_tasks([&](int64_t begin, int64_t end) {
+    // Between windows, `bounds` holds the start of the group that is still open, if it is ours.
     int64_t bounds[kWindow + 2];
-    bounds[0] = first_boundary_from(begin);
-    while (bounds[0] < end) {
-      const int64_t stop = std::min(bounds[0] + kWindow, end);
-      const int64_t count = graph_kernels().find_changes(ids, bounds[0] + 1, stop, bounds + 1) + 1;
-      bounds[count] = first_boundary_from(stop);
-      runner.run_groups(bounds, count);
-      bounds[0] = bounds[count];
+    bounds[0] = 0;
+    int64_t known = begin == 0;
+    for (int64_t row = std::max<int64_t>(begin, 1); row < end; row += kWindow) {
+      const int64_t stop = std::min(row + kWindow, end);
+      const int64_t found = graph_kernels().find_changes(ids, row, stop, bounds + known);
+      if (found < 0) sorted = false;
+      if (!sorted) return;
+      if ((known += found) < 2) continue;
+      runner.run_groups(bounds, known - 1);
+      bounds[0] = bounds[known - 1];
+      known = 1;
     }
+    if (known == 0) return;
+    bounds[1] = end_of_run(ids, end - 1, rows);
+    runner.run_groups(bounds, 1);
   });
+  if (sorted) runner.run_giants();
+  return sorted;
 }
 
 }  // namespace ascend_ragged::cpu

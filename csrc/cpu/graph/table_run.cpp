@@ -10,6 +10,7 @@ namespace ascend_ragged::cpu {
 namespace {
 
 constexpr int64_t kLine = 64;
+constexpr int64_t kCachedElements = 1 << 20;
 
 int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
 
@@ -84,7 +85,10 @@ class TableRun {
       });
     } else {
       merge_into_first(kernels_.merge_totals);
-      parallel_ranges(rows(), 2 * kGrainElements / pass_.panel.width,
+      // What one thread has just read is cheaper for it to finish than for others to fetch.
+      const int64_t grain =
+          (parts_ == 1 ? kCachedElements : 2 * kGrainElements) / pass_.panel.width;
+      parallel_ranges(rows(), grain,
                       [&](int64_t begin, int64_t end) { write(slice(begin, end), table(0)); });
     }
     return in_range;

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from .._registry import define, dense_like, ops
+from .._registry import define, dense_like, is_plain_training_call, ops
 from . import autograd, checks, portable
 
 define(
@@ -44,6 +44,8 @@ def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> T
         index: `[E]` int32 or int64 node ids in `[0, num_nodes)`, in any order.
         num_nodes: The bound that the ids are checked against. Leaving it out costs no sync.
     """
+    if is_plain_training_call(src, index):
+        return autograd.graph_softmax(src, index, num_nodes)
     return ops.graph_softmax.default(src, index, num_nodes)
 
 
@@ -68,6 +70,8 @@ def segment_softmax(src: Tensor, ptr: Tensor) -> Tensor:
         src: Scores of shape `[E, *]`.
         ptr: int32 or int64 boundaries that start at 0, never fall and end at E.
     """
+    if is_plain_training_call(src, ptr):
+        return autograd.segment_softmax(src, ptr)
     return ops.segment_softmax.default(src, ptr)
 
 

@@ -10,15 +10,17 @@ namespace {
 
 template <typename Format>
 int64_t most_rows_in_short_group(int64_t width) {
-  return width > kLanes<typename Format::Real> ? kMostWideRows
-                                               : NarrowGroups<Format, false>::most_rows(width);
+  return width > kLanes<typename Format::Real>
+             ? kMostWideRows
+             : NarrowGroups<Format, false, false>::most_rows(width);
 }
 
 template <typename Format, bool is_gradient>
 void short_groups(const Panel& panel, const int64_t* bounds, int64_t count) {
-  panel.width > kLanes<typename Format::Real>
-      ? wide_groups<Format, is_gradient>(panel, bounds, count)
-      : NarrowGroups<Format, is_gradient>::run(panel, bounds, count);
+  constexpr int kFull = kLanes<typename Format::Real>;
+  if (panel.width > kFull) return wide_groups<Format, is_gradient>(panel, bounds, count);
+  kFull % panel.width == 0 ? NarrowGroups<Format, is_gradient, true>::run(panel, bounds, count)
+                           : NarrowGroups<Format, is_gradient, false>::run(panel, bounds, count);
 }
 
 template <typename Format, bool is_gradient>

@@ -87,7 +87,8 @@ struct GraphKernels {
   SoftmaxKernels gradient[kFloatTypeCount];
   // Of a range that is not empty.
   IntegerSummary (*summarise)(Integers integers, int64_t begin, int64_t end);
-  // Lists each i in [begin, end) with ids[i] != ids[i - 1], and returns how many there are.
+  // Lists each i in [begin, end) with ids[i] != ids[i - 1], and returns how many there are,
+  // or -1 if the ids fall. `changes` needs room for one more.
   int64_t (*find_changes)(Integers ids, int64_t begin, int64_t end, int64_t* changes);
   // Copies whole cache lines, and leaves none of the copy in this core's cache.
   void (*publish)(const void* from, void* to, int64_t bytes);

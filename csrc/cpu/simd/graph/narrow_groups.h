@@ -10,7 +10,8 @@
 
 namespace ascend_ragged::cpu::SIMD_LEVEL {
 
-template <typename Format, bool is_gradient>
+// Where the width divides a vector, the span is a constant.
+template <typename Format, bool is_gradient, bool fills_vector>
 class NarrowGroups {
   using Stored = typename Format::Stored;
   using Real = typename Format::Real;
@@ -25,21 +26,26 @@ class NarrowGroups {
   }
 
   static void run(const Panel& panel, const int64_t* bounds, int64_t count) {
-    const int64_t tile_rows = kTileElements / panel.width;
     Tile<Format, is_gradient> tile(panel);
     TileBuffer<Real> terms;
+    const NarrowGroups self(panel.width);
+    const bool is_window = tile.is_window();
+    // The gradient of a window uses no buffer.
+    const int64_t tile_rows = (is_gradient && is_window ? 1 << 20 : kTileElements) / panel.width;
+    const int64_t overrun_rows = (2 * kFull + panel.width - 1) / panel.width;
     for (int64_t groups; count > 0; bounds += groups, count -= groups) {
       const int64_t limit = bounds[0] + tile_rows;
-      groups = 1;
+      groups = bounds[count] <= limit ? count : 1;
       while (groups + 8 <= count && bounds[groups + 8] <= limit) groups += 8;
       while (groups < count && bounds[groups + 1] <= limit) ++groups;
       if (bounds[groups] == bounds[0]) continue;
 
       tile.move_to(bounds[0], bounds[groups] - bounds[0]);
       if (!is_gradient) tile.compute_terms(nullptr, terms.data);
-      const Group all{tile.values(), tile.gradient(), terms.data, tile.out(), int(tile.size())};
-      const NarrowGroups self(panel.width);
-      if (!self.run_unshifted(all, bounds, groups)) self.run_with_shifts(all, bounds, groups);
+      const Group start{tile.values(), tile.gradient(), terms.data, tile.out(), 0};
+      const int64_t roomy_end = bounds[is_window ? count : groups] - overrun_rows;
+      if (!self.run_unshifted(start, bounds, groups, roomy_end))
+        self.run_with_shifts(start, bounds, groups);
       tile.deliver();
     }
   }
@@ -53,8 +59,8 @@ class NarrowGroups {
     int size;
 
     SIMD_INLINE Group part(int begin, int end) const {
-      return {values + begin, is_gradient ? gradient + begin : nullptr, terms + begin, out + begin,
-              end - begin};
+      return {values + begin, is_gradient ? gradient + begin : nullptr,
+              is_gradient ? nullptr : terms + begin, out + begin, end - begin};
     }
 
     // An exact access stays within the group.
@@ -76,39 +82,45 @@ class NarrowGroups {
 
   explicit SIMD_INLINE NarrowGroups(int width) : width_(width), span_(span_of(width)) {}
 
-  // Returns whether every total was in range.
-  __attribute__((noinline)) bool run_unshifted(const Group all, const int64_t* bounds,
-                                               int64_t count) const {
+  // A step may run past the groups that end by the row `roomy_end`. Returns whether every total was
+  // in range.
+  __attribute__((noinline)) bool run_unshifted(const Group start, const int64_t* bounds,
+                                               int64_t count, int64_t roomy_end) const {
     const NarrowGroups self = *this;  // A copy stays in registers across the stores.
     RangeWatch<Real> watch;
-    int begin = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const int end = begin + int(bounds[i + 1] - bounds[i]) * self.width_;
-      if (end == begin) continue;
-      const Group group = all.part(begin, end);
-      watch.see(end + 2 * kFull <= all.size ? self.finish<false>(group) : self.finish<true>(group));
-      begin = end;
+    const int64_t* const last = bounds + count;
+    Group group = start;
+    const auto advance = [&]() __attribute__((always_inline)) {
+      group = group.part(group.size, group.size + int(bounds[1] - bounds[0]) * self.width_);
+      ++bounds;
+      return group.size > 0;
+    };
+    while (bounds < last && bounds[1] <= roomy_end) {
+      if (advance()) watch.see(self.finish<false>(group));
+    }
+    while (bounds < last) {
+      if (advance()) watch.see(self.finish<true>(group));
     }
     return is_gradient || !in_span(watch.failed());
   }
 
-  __attribute__((noinline)) void run_with_shifts(const Group all, const int64_t* bounds,
+  __attribute__((noinline)) void run_with_shifts(const Group start, const int64_t* bounds,
                                                  int64_t count) const {
     if constexpr (!is_gradient) {
       TileBuffer<Real> shifted;
       for (int64_t i = 0; i < count; ++i) {
         Group group =
-            all.part((bounds[i] - bounds[0]) * width_, (bounds[i + 1] - bounds[0]) * width_);
+            start.part((bounds[i] - bounds[0]) * width_, (bounds[i + 1] - bounds[0]) * width_);
         if (group.size == 0) continue;
         const Reals total = total_of<true>(group);
         if (!in_span(out_of_range<Real>(total))) continue;
         const auto value_at = [&](int at) { return group.template read<true>(group.values, at); };
         const Reals shift = shift_for<Real>(total, reduce<Max>(group.size, value_at));
-        for (int at = 0; at < group.size; at += 2 * span_) {
-          Reals x[] = {value_at(at) - shift, value_at(at + span_) - shift};
+        for (int at = 0; at < group.size; at += 2 * span()) {
+          Reals x[] = {value_at(at) - shift, value_at(at + span()) - shift};
           scaled_exp<Real>(x);
           store(shifted.data + at, x[0]);
-          store(shifted.data + at + span_, x[1]);
+          store(shifted.data + at + span(), x[1]);
         }
         group.terms = shifted.data;
         finish<true>(group);
@@ -133,8 +145,8 @@ class NarrowGroups {
     int at = 0;
     do {
       write(at);
-      write(at + span_);
-    } while ((at += 2 * span_) < group.size);
+      write(at + span());
+    } while ((at += 2 * span()) < group.size);
     return total;
   }
 
@@ -155,25 +167,28 @@ class NarrowGroups {
   SIMD_INLINE Reals reduce(int size, VectorAt vector_at) const {
     Reals first = broadcast<Real>(Reduction::kIdentity), second = first;
     int at = 0;
-    for (; size - at > 2 * span_; at += 2 * span_) {
+    for (; size - at > 2 * span(); at += 2 * span()) {
       first = Reduction::combine(first, vector_at(at));
-      second = Reduction::combine(second, vector_at(at + span_));
+      second = Reduction::combine(second, vector_at(at + span()));
     }
     const Mask<Real> lanes = lane_numbers<Real>();
     first = lanes < size - at ? Reduction::combine(first, vector_at(at)) : first;
-    second = lanes + span_ < size - at ? Reduction::combine(second, vector_at(at + span_)) : second;
+    second =
+        lanes + span() < size - at ? Reduction::combine(second, vector_at(at + span())) : second;
     Reals total = Reduction::combine(first, second);
-    for (int distance = span_ / 2; distance >= width_; distance /= 2) {
+    for (int distance = span() / 2; distance >= width_; distance /= 2) {
       const Mask<Real> partners = lanes + distance;
       total = Reduction::combine(
-          total, permute<Real>(total, partners < span_ ? partners : partners - span_));
+          total, permute<Real>(total, partners < span() ? partners : partners - span()));
     }
     return total;
   }
 
   SIMD_INLINE bool in_span(Mask<Real> mask) const {
-    return any_lane(mask & (lane_numbers<Real>() < span_));
+    return any_lane(mask & (lane_numbers<Real>() < span()));
   }
+
+  SIMD_INLINE int span() const { return fills_vector ? kFull : span_; }
 
   const int width_, span_;
 };

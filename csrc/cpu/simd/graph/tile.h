@@ -35,6 +35,14 @@ class Tile {
     if constexpr (is_gradient) gradient_ = rows_of(panel_.gradient, staged_gradient_.data);
   }
 
+  // Whether the tile is a window on the tensors themselves, whose later rows follow it.
+  bool is_window() const {
+    const auto is_dense = [&](const Matrix& matrix) {
+      return matrix.column_stride == 1 && matrix.row_stride == panel_.width;
+    };
+    return in_place_ && is_dense(panel_.values) && is_dense(panel_.gradient);
+  }
+
   int64_t first_row() const { return first_row_; }
   int64_t rows() const { return rows_; }
   int64_t size() const { return rows_ * panel_.width; }
