@@ -146,15 +146,19 @@ SIMD_INLINE bool any_lane(M mask) {
 // read it before finish_streaming.
 template <typename V>
 SIMD_INLINE void stream(void* to, V value) {
-#if defined(__AVX512F__)
-  _mm512_stream_si512(static_cast<__m512i*>(to), bit_cast<__m512i>(value));
-#elif defined(__AVX2__)
-  _mm256_stream_si256(static_cast<__m256i*>(to), bit_cast<__m256i>(value));
-#elif defined(__x86_64__)
-  _mm_stream_si128(static_cast<__m128i*>(to), bit_cast<__m128i>(value));
-#else
-  store(to, value);
+#if defined(__x86_64__)
+  if constexpr (sizeof(V) == 16)
+    return _mm_stream_si128(static_cast<__m128i*>(to), bit_cast<__m128i>(value));
 #endif
+#if defined(__AVX2__)
+  if constexpr (sizeof(V) == 32)
+    return _mm256_stream_si256(static_cast<__m256i*>(to), bit_cast<__m256i>(value));
+#endif
+#if defined(__AVX512F__)
+  if constexpr (sizeof(V) == 64)
+    return _mm512_stream_si512(static_cast<__m512i*>(to), bit_cast<__m512i>(value));
+#endif
+  store(to, value);
 }
 
 SIMD_INLINE void finish_streaming() {

@@ -24,11 +24,12 @@ class Strip {
   static constexpr int kFull = kLanes<Real>;
   // The exponentials of a group's later rows are computed twice.
   static constexpr int64_t kKeptRows = 64;
-  static constexpr int64_t kPrefetchRows = 8;
+  static constexpr int64_t kPrefetchRows = 12;
 
  public:
   // Vectors that would pass the end of the row overlap their neighbours instead.
-  SIMD_INLINE Strip(const Panel& panel, int64_t column) : panel_(panel) {
+  SIMD_INLINE Strip(const Panel& panel, int64_t column, bool streams)
+      : panel_(panel), streams_(streams) {
     FOR_STRIP(v) columns_[v] = lesser(column + v * kFull, panel.width - kFull);
   }
 
@@ -89,7 +90,11 @@ class Strip {
         }
         FOR_STRIP(v) results[v] = share_of<Real>(results[v], totals[v], reciprocals[v]);
       }
-      FOR_STRIP(v) store_narrowed<Format>(out_row(row) + columns_[v], results[v], kFull);
+      if (streams_) {
+        FOR_STRIP(v) stream(out_row(row) + columns_[v], Format::narrow(results[v]));
+      } else {
+        FOR_STRIP(v) store(out_row(row) + columns_[v], Format::narrow(results[v]));
+      }
     }
   }
 
@@ -130,7 +135,7 @@ class Strip {
       if (v * kFull * sizeof(Stored) % 64 != 0) continue;
       __builtin_prefetch(row_of(panel_.values, row) + columns_[v]);
       if (is_gradient) __builtin_prefetch(row_of(panel_.gradient, row) + columns_[v]);
-      __builtin_prefetch(out_row(row) + columns_[v]);
+      if (!streams_) __builtin_prefetch(out_row(row) + columns_[v]);
     }
   }
 
@@ -145,6 +150,7 @@ class Strip {
   }
 
   const Panel panel_;
+  const bool streams_;
   int64_t columns_[vectors];
 };
 
@@ -152,15 +158,24 @@ template <typename Format, bool is_gradient>
 void wide_groups(const Panel& shared_panel, const int64_t* bounds, int64_t count) {
   constexpr int kFull = kLanes<typename Format::Real>;
   const Panel panel = shared_panel;  // A copy cannot be what the stores overwrite.
+  // Fetching scattered lines of a large output, only to overwrite them, would double the time.
+  constexpr int64_t kSize = sizeof(typename Format::Stored), kCachedBytes = 8 << 20;
+  const bool whole_lines =
+      (reinterpret_cast<intptr_t>(panel.out) | panel.width * kSize | panel.out_row_stride * kSize) %
+          64 ==
+      0;
+  const bool streams =
+      panel.order && whole_lines && panel.rows * panel.out_row_stride * kSize > kCachedBytes;
   for (int64_t group = 0; group < count; ++group) {
     const int64_t begin = bounds[group], end = bounds[group + 1];
     if (begin == end) continue;
     int64_t column = 0;
     for (; panel.width - column > 2 * kFull; column += 4 * kFull) {
-      Strip<Format, is_gradient, 4>(panel, column).run(begin, end);
+      Strip<Format, is_gradient, 4>(panel, column, streams).run(begin, end);
     }
-    if (column < panel.width) Strip<Format, is_gradient, 2>(panel, column).run(begin, end);
+    if (column < panel.width) Strip<Format, is_gradient, 2>(panel, column, streams).run(begin, end);
   }
+  if (streams) finish_streaming();
 }
 
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL
