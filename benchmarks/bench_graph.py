@@ -11,11 +11,13 @@ from harness import (
     Call,
     Settings,
     Table,
+    draw,
     milliseconds,
     optional_module,
     race,
     scratch_bytes,
     verdict,
+    with_backward,
 )
 from torch import Tensor
 from torch_geometric.utils import softmax as pyg_softmax
@@ -40,8 +42,7 @@ class Row:
     dtype: torch.dtype = torch.float32
 
     def draw(self, edges: int, seed: int) -> Tensor:
-        generator = torch.Generator().manual_seed(seed)
-        return torch.randn(edges, self.heads, generator=generator).to(self.dtype)
+        return draw((edges, self.heads), self.dtype, seed)
 
 
 def _main_rows(real: Callable[[str], Grouping]) -> list[Row]:
@@ -95,11 +96,6 @@ def _peers(groups: Grouping, dtype: torch.dtype, settings: Settings) -> dict[str
     return {name: peer for name, peer in peers.items() if settings.wants_peer(name)}
 
 
-def _with_backward(softmax: Softmax, src: Tensor, grad: Tensor) -> Call:
-    leaf = src.detach().requires_grad_()
-    return lambda: torch.autograd.grad(softmax(leaf), leaf, grad)[0]
-
-
 def _time_row(row: Row, table: Table, settings: Settings, *, tiny: bool = False) -> None:
     groups = row.grouping()
     edges = len(groups.index)
@@ -108,7 +104,7 @@ def _time_row(row: Row, table: Table, settings: Settings, *, tiny: bool = False)
     # Each pass: how to call a softmax, and how many copies of src move as many bytes.
     passes: dict[str, tuple[Callable[[Softmax], Call], float]] = {
         "forward": (lambda softmax: partial(softmax, src.requires_grad_(tiny)), 1),
-        "+ backward": (lambda softmax: _with_backward(softmax, src, grad), 2.5),
+        "+ backward": (lambda softmax: with_backward(softmax, grad, src), 2.5),
     }
     for label, (bind, copies) in passes.items():
         timing = race(

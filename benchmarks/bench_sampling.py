@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from harness import Settings, Table, Timing, milliseconds, optional_module, race, verdict
+from harness import Contest, Settings, Table, Timing, milliseconds, optional_module, race, verdict
 from torch import Tensor
 
 import ascend_ragged
@@ -99,7 +99,7 @@ def _run_sample(settings: Settings) -> None:
             )
 
 
-def _race_topp_sample(rows: int, vocabulary: int, seconds: float) -> Timing:
+def topp_sample_contest(rows: int, vocabulary: int) -> Contest:
     sums = torch.linspace(0, 1, vocabulary).repeat(rows, 1)
     p = torch.full((rows, 1), TOP_P)
     u = torch.rand(rows, 1, generator=torch.Generator().manual_seed(0))
@@ -108,13 +108,7 @@ def _race_topp_sample(rows: int, vocabulary: int, seconds: float) -> Timing:
         last = torch.searchsorted(sums, p).clamp(min=1) - 1
         return torch.searchsorted(sums, u * sums.gather(1, last), right=True).minimum(last)
 
-    return race(
-        lambda: ascend_ragged.topp_sample(sums, p, u)[0],
-        {"peer": theirs},
-        copy_bytes=0,
-        tolerance=0,
-        seconds=seconds,
-    )
+    return Contest(lambda: ascend_ragged.topp_sample(sums, p, u)[0], theirs, copy_bytes=0)
 
 
 def _run_topp_sample(settings: Settings) -> None:
@@ -127,7 +121,7 @@ def _run_topp_sample(settings: Settings) -> None:
         name = f"topp_sample, V={2**bits:,}"
         if not settings.wants_row(name):
             continue
-        timing = _race_topp_sample(32, 2**bits, settings.seconds / 3)
+        timing = topp_sample_contest(32, 2**bits).race(settings.seconds / 3)
         first = first or (timing.ours, bits)
         growth, allowed = timing.ours / first[0], bits / first[1]
         table.add(

@@ -103,6 +103,35 @@ def race(
     return Timing(mine, dict(zip(peers, theirs, strict=True)), copy)
 
 
+@dataclass(frozen=True)
+class Contest:
+    """A race against one peer."""
+
+    ours: Call
+    peer: Call
+    copy_bytes: int  # The size of a copy that moves as many bytes.
+    tolerance: float = 0.0
+
+    def race(self, seconds: float) -> Timing:
+        return race(
+            self.ours,
+            {"peer": self.peer},
+            copy_bytes=self.copy_bytes,
+            tolerance=self.tolerance,
+            seconds=seconds,
+        )
+
+
+def draw(shape: Sequence[int], dtype: torch.dtype = torch.float32, seed: int = 1) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
+
+
+def with_backward(function: Callable[..., Tensor], grad: Tensor, *inputs: Tensor) -> Call:
+    """Finds the gradients of all the inputs, and returns the first."""
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+    return lambda: torch.autograd.grad(function(*leaves), leaves, grad)[0]
+
+
 def scratch_bytes(call: Call) -> int:
     """The most that the calling thread holds from torch's allocator, beyond the result."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or it logs each start and stop.

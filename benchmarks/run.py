@@ -1,6 +1,6 @@
 """Times the CPU kernels beside their peers, and counts the Ascend C kernels on the host model.
 
-python benchmarks/run.py [family ...] [--data DIR] [--only cpu|model]
+python benchmarks/run.py [family ...] [--data DIR] [--only cpu|model] [--sweep]
 """
 
 import argparse
@@ -34,6 +34,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1.5, help="time to spend on a row")
     parser.add_argument("--threads", type=int, default=2, help="the targets are for 2")
     parser.add_argument("--only", choices=["cpu", "model"], help="leave the other tables out")
+    parser.add_argument(
+        "--sweep", action="store_true", help="look for the worst cases instead, at 1x and 10x size"
+    )
     args = parser.parse_args()
     for family in args.families:
         if family not in FAMILIES:
@@ -54,9 +57,13 @@ def main() -> None:
     if args.only != "model":
         level = torch.ops.ascend_ragged._cpu_simd_level()
         print(f"torch {torch.__version__}, {level} kernels, {args.threads} threads; medians in ms")
-        for family in families:
+        if args.sweep:
+            importlib.import_module("sweep").run(settings, families)
+        for family in () if args.sweep else families:
             importlib.import_module(f"bench_{family}").run(settings)
-    if args.only != "cpu":
+    if args.only != "cpu" and args.sweep:
+        importlib.import_module("npu_sweep").run(args.rows)
+    elif args.only != "cpu":
         for family in families:
             if Path(__file__).with_name(f"npu_{family}.py").exists():
                 importlib.import_module(f"npu_{family}").run(settings)
