@@ -7,8 +7,8 @@
 
 namespace ascend_ragged::cpu {
 
-inline FloatType float_type(const at::Tensor& tensor) {
-  switch (tensor.scalar_type()) {
+inline FloatType float_type(at::ScalarType type) {
+  switch (type) {
     case at::kHalf:
       return kFloat16;
     case at::kBFloat16:
@@ -19,6 +19,8 @@ inline FloatType float_type(const at::Tensor& tensor) {
       return kFloat32;
   }
 }
+
+inline FloatType float_type(const at::Tensor& tensor) { return float_type(tensor.scalar_type()); }
 
 // Of a dense int32 or int64 tensor.
 inline Integers integers_of(const at::Tensor& tensor) {

@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "csrc/cpu/graph/group_order.h"
-#include "csrc/cpu/graph/job.h"
+#include "csrc/cpu/graph/table_run.h"
+#include "csrc/cpu/integers.h"
 #include "csrc/cpu/simd/edges/kernels.h"
 #include "csrc/cpu/tensors.h"
 #include "csrc/cpu/threads.h"
@@ -52,16 +53,7 @@ class Operands {
   at::Tensor src_, dst_, first_, second_;
 };
 
-at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
-                          const at::Tensor& src_index, const at::Tensor& dst_index,
-                          int64_t num_nodes) {
-  const Operands in(guard_edge_aggregate(weight, value, src_index, dst_index, num_nodes), weight,
-                    value);
-  at::Tensor out = allocate_output({num_nodes, value.size(1), value.size(2)}, in.type);
-  const int64_t edges = weight.size(0);
-  if (out.numel() == 0 || edges == 0) return out.zero_();
-
-  const EdgeJob job = in.job(out);
+void aggregate_in_node_order(const EdgeJob& job, FloatType type, int64_t edges, int64_t num_nodes) {
   const GroupOrder sorted(job.dst, edges, 0, num_nodes);
   const int64_t* bounds = sorted.boundaries();
   // Threads share the edges and nodes evenly, and each sums whole nodes in the edges' own order.
@@ -73,9 +65,39 @@ at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
   };
   parallel_ranges(edges + num_nodes, kGrainElements / (job.heads * job.depth) + 1,
                   [&](int64_t begin, int64_t end) {
-                    edge_kernels().aggregate[float_type(out)](
-                        job, bounds, sorted.order(), first_node_from(begin), first_node_from(end));
+                    edge_kernels().aggregate[type](job, bounds, sorted.order(),
+                                                   first_node_from(begin), first_node_from(end));
                   });
+}
+
+// Each thread looks at every edge, and keeps those into its own nodes.
+void aggregate_by_scattering(const EdgeJob& job, FloatType type, int64_t edges, int64_t num_nodes) {
+  constexpr int64_t kMostShares = 16;
+  const int64_t shares =
+      std::clamp<int64_t>(edges / kGrainElements, 1, std::min(available_threads(), kMostShares));
+  const int64_t pitch = pitch_of(job.heads * job.depth);
+  const Scratch<double> table(num_nodes * pitch);
+  parallel_tasks(shares, [&](int64_t share) {
+    const int64_t begin = share_start(num_nodes, shares, share),
+                  end = share_start(num_nodes, shares, share + 1);
+    edge_kernels().scatter[type](job, begin, end, table.data() + begin * pitch);
+  });
+}
+
+at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
+                          const at::Tensor& src_index, const at::Tensor& dst_index,
+                          int64_t num_nodes) {
+  const Operands in(guard_edge_aggregate(weight, value, src_index, dst_index, num_nodes), weight,
+                    value);
+  at::Tensor out = allocate_output({num_nodes, value.size(1), value.size(2)}, in.type);
+  const int64_t edges = weight.size(0);
+  if (out.numel() == 0 || edges == 0) return out.zero_();
+
+  const EdgeJob job = in.job(out);
+  const FloatType type = float_type(out);
+  job.heads* job.depth <= edge_kernels().most_scattered[type] && num_nodes <= edges
+      ? aggregate_by_scattering(job, type, edges, num_nodes)
+      : aggregate_in_node_order(job, type, edges, num_nodes);
   return out;
 }
 

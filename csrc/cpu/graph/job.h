@@ -33,9 +33,6 @@ struct SoftmaxJob {
   }
 };
 
-// ops.cpp: the range and order of `count` integers, at least one.
-IntegerSummary summarise(Integers integers, int64_t count);
-
 // segments.cpp: groups of adjacent rows. Boundaries must have been checked.
 void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups);
 // Checks the order as it goes. If the ids fall, returns false and leaves the output undefined.

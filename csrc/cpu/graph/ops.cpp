@@ -1,12 +1,10 @@
 // The CPU kernels of the graph softmax operators: checks, then the choice of a route.
 #include <torch/library.h>
 
-#include <mutex>
-
 #include "csrc/cpu/graph/job.h"
+#include "csrc/cpu/integers.h"
 #include "csrc/cpu/memory.h"
 #include "csrc/cpu/tensors.h"
-#include "csrc/cpu/threads.h"
 #include "csrc/ops/graph.h"
 
 namespace ascend_ragged::cpu {
@@ -90,19 +88,6 @@ at::Tensor segment_softmax_grad(const at::Tensor& ptr, const at::Tensor& softmax
 }
 
 }  // namespace
-
-IntegerSummary summarise(Integers integers, int64_t count) {
-  IntegerSummary whole{INT64_MAX, INT64_MIN, true};
-  std::mutex mutex;
-  parallel_ranges(count, 2 * kGrainElements, [&](int64_t begin, int64_t end) {
-    // Shares overlap by one, so that a fall between two is seen.
-    const auto share = graph_kernels().summarise(integers, std::max<int64_t>(begin - 1, 0), end);
-    const std::lock_guard<std::mutex> lock(mutex);
-    whole = {std::min(whole.least, share.least), std::max(whole.greatest, share.greatest),
-             whole.sorted && share.sorted};
-  });
-  return whole;
-}
 
 TORCH_LIBRARY_IMPL(ascend_ragged, CPU, m) {
   m.impl("graph_softmax", &graph_softmax);

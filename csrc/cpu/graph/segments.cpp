@@ -28,6 +28,18 @@ int64_t partition_point(int64_t begin, int64_t end, Predicate holds) {
   return begin;
 }
 
+// Copies the boundaries of `count` groups without their repeats, and returns the groups left.
+template <typename Bound>
+int64_t drop_empty_groups(const Bound* from, int64_t count, int64_t* to) {
+  int64_t kept = 0;
+  to[0] = from[0];
+  for (int64_t i = 1; i <= count; ++i) {
+    to[kept + 1] = from[i];
+    kept += from[i] != from[i - 1];
+  }
+  return kept;
+}
+
 // Samples ever closer to the end, where self-loops are often appended to sorted edges.
 bool look_sorted(Integers ids, int64_t rows) {
   const int64_t last = rows - 1;
@@ -119,13 +131,12 @@ void run_segments(const SoftmaxJob& job, Integers ptr, int64_t groups) {
     const int64_t last = first_group_from(end);
     for (int64_t group = first_group_from(begin); group < last; group += kWindow) {
       const int64_t count = std::min(kWindow, last - group);
-      if (ptr.is_64_bit) {
-        runner.run_groups(static_cast<const int64_t*>(ptr.data) + group, count);
-      } else {
-        int64_t bounds[kWindow + 1];
-        std::copy_n(static_cast<const int32_t*>(ptr.data) + group, count + 1, bounds);
-        runner.run_groups(bounds, count);
-      }
+      int64_t bounds[kWindow + 1];
+      runner.run_groups(
+          bounds,
+          ptr.is_64_bit
+              ? drop_empty_groups(static_cast<const int64_t*>(ptr.data) + group, count, bounds)
+              : drop_empty_groups(static_cast<const int32_t*>(ptr.data) + group, count, bounds));
     }
   });
   runner.run_giants();

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "csrc/cpu/memory.h"
+#include "csrc/cpu/packed/repeat_axes.h"
 #include "csrc/cpu/simd/packed/kernels.h"
 #include "csrc/cpu/threads.h"
 #include "csrc/ops/packed.h"
@@ -19,32 +20,6 @@ constexpr int64_t kSeedBytes = 8 << 10;
 // A large copy made of long runs is built afresh from the input, which is likelier to be cached.
 constexpr int64_t kLongPeriodBytes = 64 << 10;
 constexpr int64_t kLongRunBytes = 256;
-
-// `copies` times over, `size` items. The innermost axis's items are bytes.
-struct Axis {
-  int64_t copies;
-  int64_t size;
-  int64_t source_step = 1;
-  int64_t out_step = 1;
-};
-
-// The fewest axes that describe the result, outermost first.
-c10::SmallVector<Axis, 8> merged_axes(const at::Tensor& x, at::IntArrayRef multiples) {
-  c10::SmallVector<Axis, 8> axes{{1, 1}};
-  const int64_t added = static_cast<int64_t>(multiples.size()) - x.dim();
-  for (int64_t dim = -added; dim < x.dim(); ++dim) {
-    const int64_t copies = multiples[dim + added], size = dim < 0 ? 1 : x.size(dim);
-    if (copies > 1 && axes.back().size > 1) axes.push_back({1, 1});
-    axes.back().copies *= copies;
-    axes.back().size *= size;
-  }
-  axes.back().size *= x.element_size();
-  for (size_t i = axes.size() - 1; i > 0; --i) {
-    axes[i - 1].source_step = axes[i].source_step * axes[i].size;
-    axes[i - 1].out_step = axes[i].out_step * axes[i].size * axes[i].copies;
-  }
-  return axes;
-}
 
 // Cuts [begin, end) at the multiples of `step`. Calls part(piece, begin, end), with bounds inside
 // the piece, for those that are incomplete, and whole(first piece, count) for the rest.
@@ -118,7 +93,7 @@ at::Tensor repeat(const at::Tensor& x, at::IntArrayRef multiples) {
   const at::Tensor dense = x.contiguous();
   const auto* from = static_cast<const char*>(dense.const_data_ptr());
   auto* to = static_cast<char*>(out.mutable_data_ptr());
-  const auto axes = merged_axes(dense, multiples);
+  const auto axes = merged_axes(x.sizes(), multiples, x.element_size());
   const Filler filler(&axes.back());
   parallel_ranges(out.nbytes(), kGrainBytes, [&](int64_t begin, int64_t end) {
     filler.fill_copies(axes.data(), from, to, begin, end);

@@ -1,40 +1,50 @@
-// The gradient of repeat on the CPU, an axis at a time. Torch's sums there are cascaded, so float32
-// holds them accurately, where the portable form needs float64.
-#include <ATen/core/Tensor.h>
+// The gradient of repeat on the CPU, an axis at a time. The outermost goes first, since its copies
+// are the longest runs.
 #include <torch/library.h>
 
+#include "csrc/cpu/memory.h"
+#include "csrc/cpu/packed/repeat_axes.h"
+#include "csrc/cpu/simd/packed/kernels.h"
+#include "csrc/cpu/tensors.h"
+#include "csrc/cpu/threads.h"
 #include "csrc/ops/packed.h"
 
 namespace ascend_ragged::cpu {
 namespace {
 
-// Torch adds a few slices much faster than it reduces a short axis.
-constexpr int64_t kMostSlicesAdded = 4;
-
-at::Tensor sum_axis(const at::Tensor& copies, int64_t dim) {
-  const int64_t count = copies.size(dim);
-  // A complex `add` multiplies by 1, which spreads an infinite part to the other as NaN.
-  if (count == 0 || count > kMostSlicesAdded || copies.is_complex()) {
-    return copies.sum(dim, false, copies.scalar_type());
-  }
-  at::Tensor total = copies.select(dim, 0).add(copies.select(dim, 1));
-  for (int64_t copy = 2; copy < count; ++copy) total.add_(copies.select(dim, copy));
-  return total;
-}
+constexpr int64_t kGrainElements = 65536;
 
 at::Tensor sum_repeats(const at::Tensor& copies, at::IntArrayRef shape, at::IntArrayRef multiples) {
   guard_sum_repeats(copies, shape, multiples);
-  at::Tensor total = copies;
-  if (copies.element_size() < 4) total = copies.to(at::kFloat);
-  if (copies.scalar_type() == at::kComplexHalf) total = copies.to(at::kComplexFloat);
-  const int64_t added = multiples.size() - shape.size();
-  for (int64_t dim = 0; dim < copies.dim(); ++dim) {
-    if (multiples[dim] == 1) continue;
-    const int64_t size = dim < added ? 1 : shape[dim - added];
-    total = sum_axis(total.unflatten(dim, {multiples[dim], size}), dim);
+  const at::ScalarType type = copies.scalar_type();
+  if (copies.element_size() == 1)
+    return sum_repeats(copies.to(at::kFloat), shape, multiples).to(type);
+  at::Tensor out = allocate_output(shape, type);
+  if (copies.numel() == 0) return out.zero_();
+  const at::Tensor dense = copies.contiguous();
+  if (dense.numel() == out.numel()) return out.copy_(dense.view(shape));
+
+  const FloatType real_type = float_type(c10::toRealValueType(type));
+  const auto axes = merged_axes(shape, multiples, copies.is_complex() ? 2 : 1);
+  const void* from = dense.const_data_ptr();
+  c10::DataPtr partial_sums;
+  int64_t items = 1;
+  for (const Axis& axis : axes) {
+    const int64_t size = axis.size * axis.out_step, count = items * size;
+    items *= axis.size;
+    if (axis.copies == 1) continue;
+    const bool is_last = &axis == &axes.back();
+    c10::DataPtr sums = allocate_bytes(is_last ? 0 : count * (real_type == kFloat64 ? 8 : 4));
+    void* to = is_last ? out.mutable_data_ptr() : sums.get();
+    const CopyAxis step{from, to, axis.copies, size, !partial_sums, is_last};
+    parallel_ranges(count, std::max<int64_t>(kGrainElements / axis.copies, 64),
+                    [&](int64_t begin, int64_t end) {
+                      packed_kernels().sum_copies[real_type](step, begin, end);
+                    });
+    from = to;
+    partial_sums = std::move(sums);
   }
-  const bool must_copy = total.is_same(copies);
-  return total.reshape(shape).to(copies.scalar_type(), false, must_copy).contiguous();
+  return out;
 }
 
 }  // namespace

@@ -36,6 +36,10 @@ struct VectorOf {
 template <typename T, int lanes = kLanes<T>>
 using Vector = typename VectorOf<T, lanes>::Type;
 
+// Running sums that would drift in float32 are kept in these.
+template <typename Real>
+using WideVector = Vector<double, kLanes<Real>>;
+
 template <typename T>
 SIMD_INLINE T lesser(T a, T b) {
   return a < b ? a : b;

@@ -38,8 +38,7 @@ void aggregate_columns(const EdgeJob& job, const int64_t* bounds, const int64_t*
       const int64_t edge = order[i], row = id_at(src, edge) * width + column;
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) {
-        const Reals weight =
-            pick_lanes<Real>(weights.at(edge * heads + first_head[v]), lane_heads[v]);
+        const Reals weight = permute<Real>(weights.at(edge * heads + first_head[v]), lane_heads[v]);
         sums[v] = fma(weight, values.at(row + v * kStep), sums[v]);
       }
     }

@@ -67,8 +67,31 @@ auto long_lane_sums(const Reader<Format>& queries, int64_t q, const Reader<Forma
   return __builtin_convertvector(total, Vector<Real>);
 }
 
+// For rows of one number, a vector takes as many edges.
+template <typename Format>
+void multiply_ends(const EdgeJob& job, int64_t begin, int64_t end) {
+  using Stored = typename Format::Stored;
+  constexpr int64_t kBlock = 512;
+  const auto* queries = static_cast<const Stored*>(job.first.data);
+  const auto* keys = static_cast<const Stored*>(job.second.data);
+  const Integers src = job.src, dst = job.dst;
+  for (; begin < end; begin += kBlock) {
+    const int64_t count = lesser(kBlock, end - begin);
+    Stored q[kBlock], k[kBlock], *out = static_cast<Stored*>(job.out) + begin;
+    for (int64_t i = 0; i < count; ++i) {
+      q[i] = queries[id_at(dst, begin + i)];
+      k[i] = keys[id_at(src, begin + i)];
+    }
+    for_each_vector<typename Format::Real>(count, [&](int64_t i, int lanes) {
+      const auto products = load_widened<Format>(q + i, lanes) * load_widened<Format>(k + i, lanes);
+      store_narrowed<Format>(out + i, products, lanes);
+    });
+  }
+}
+
 template <typename Format>
 void dot(const EdgeJob& job, int64_t begin, int64_t end) {
+  if (job.heads * job.depth == 1) return multiply_ends<Format>(job, begin, end);
   constexpr int kStep = kLanes<typename Format::Real>;
   constexpr int64_t kRowsAhead = 8, kShortSum = 64 * kStep;
   const Reader<Format> queries(job.first), keys(job.second);

@@ -54,17 +54,4 @@ SIMD_INLINE Vector<T> pick_lanes(Vector<T> a, Vector<T> b, Mask<T> picks) {
 #endif
 }
 
-template <typename T>
-SIMD_INLINE Vector<T> pick_lanes(Vector<T> a, Mask<T> picks) {
-#if defined(__clang__)
-  return pick_lanes<T>(a, a, picks);
-#else
-  return __builtin_shuffle(a, picks);
-#endif
-}
-
-// Running sums that would drift in float32 are kept in these.
-template <typename Real>
-using WideVector = Vector<double, kLanes<Real>>;
-
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

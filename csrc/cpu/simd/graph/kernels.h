@@ -60,7 +60,7 @@ using MergeTables = void (*)(const void* const* tables, int64_t count, int64_t b
 
 struct SoftmaxKernels {
   int64_t (*most_rows_in_short_group)(int64_t width);
-  // Computes the short groups between `count` + 1 boundaries.
+  // Computes the short groups between `count` + 1 boundaries. None may be empty.
   void (*short_groups)(const Panel& panel, const int64_t* bounds, int64_t count);
 
   // Exponentials may be left in the output, for write_results to find there.

@@ -132,11 +132,15 @@ class Strip {
   SIMD_INLINE void prefetch(int64_t i) const {
     const int64_t row = row_at(lesser(i, panel_.rows - 1));
     FOR_STRIP(v) {
-      if (v * kFull * sizeof(Stored) % 64 != 0) continue;
-      __builtin_prefetch(row_of(panel_.values, row) + columns_[v]);
-      if (is_gradient) __builtin_prefetch(row_of(panel_.gradient, row) + columns_[v]);
-      if (!streams_) __builtin_prefetch(out_row(row) + columns_[v]);
+      if (v * kFull * sizeof(Stored) % 64 == 0) prefetch(row, columns_[v]);
     }
+    if (!streams_) prefetch(row, columns_[vectors - 1] + kFull - 1);
+  }
+
+  SIMD_INLINE void prefetch(int64_t row, int64_t column) const {
+    __builtin_prefetch(row_of(panel_.values, row) + column);
+    if (is_gradient) __builtin_prefetch(row_of(panel_.gradient, row) + column);
+    if (!streams_) __builtin_prefetch(out_row(row) + column);
   }
 
   SIMD_INLINE int64_t row_at(int64_t i) const { return panel_.order ? panel_.order[i] : i; }
@@ -168,7 +172,7 @@ void wide_groups(const Panel& shared_panel, const int64_t* bounds, int64_t count
       panel.order && whole_lines && panel.rows * panel.out_row_stride * kSize > kCachedBytes;
   for (int64_t group = 0; group < count; ++group) {
     const int64_t begin = bounds[group], end = bounds[group + 1];
-    if (begin == end) continue;
+
     int64_t column = 0;
     for (; panel.width - column > 2 * kFull; column += 4 * kFull) {
       Strip<Format, is_gradient, 4>(panel, column, streams).run(begin, end);

@@ -1,6 +1,7 @@
 #include "csrc/cpu/simd/packed/kernels.h"
 
 #include "csrc/cpu/simd/packed/copies.h"
+#include "csrc/cpu/simd/packed/copy_sums.h"
 #include "csrc/cpu/simd/packed/gradient.h"
 #include "csrc/cpu/simd/packed/softmax.h"
 
@@ -11,6 +12,7 @@ constexpr PackedKernels kPackedKernels = {
      ScoreSoftmax<Float64>::run},
     {score_gradient<Float32>, score_gradient<Float16>, score_gradient<BFloat16>,
      score_gradient<Float64>},
+    {sum_copies<Float32>, sum_copies<Float16>, sum_copies<BFloat16>, sum_copies<Float64>},
     repeat_runs,
     pick_rows,
 };

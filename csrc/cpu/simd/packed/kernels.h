@@ -30,9 +30,22 @@ struct ScoreRows {
   void* scratch;
 };
 
+// [items, copies, size], to be summed into [items, size]. What lies between two axes is in the type
+// of the arithmetic.
+struct CopyAxis {
+  const void* from;
+  void* to;
+  int64_t copies;
+  int64_t size;
+  bool is_first;
+  bool is_last;
+};
+
 struct PackedKernels {
   void (*softmax[kFloatTypeCount])(const ScoreRows& rows);
   void (*gradient[kFloatTypeCount])(const ScoreRows& rows);
+  // Writes about the elements [begin, end) of the sums: ranges that meet leave no gap or overlap.
+  void (*sum_copies[kFloatTypeCount])(const CopyAxis& axis, int64_t begin, int64_t end);
   // Writes each of `runs` consecutive runs `copies` times over.
   void (*repeat_runs)(const char* from, char* to, int64_t runs, int64_t run_bytes, int64_t copies);
   // Row i of `to` becomes row sources[i] of `from`, or zeros where that is negative.
