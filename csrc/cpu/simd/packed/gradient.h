@@ -68,7 +68,7 @@ struct ShortRow {
 template <typename Format, int vectors>
 void short_row_gradient(const ScoreRows& rows) {
   using Stored = typename Format::Stored;
-  constexpr int kWidth = kLanes<float>, kAhead = 1024;
+  constexpr int kWidth = kLanes<float>;
   if constexpr (vectors > 1) {
     if (rows.length <= (vectors - 1) * kWidth) return short_row_gradient<Format, vectors - 1>(rows);
   }
@@ -82,12 +82,6 @@ void short_row_gradient(const ScoreRows& rows) {
   for (int64_t first = 0; first <= last_row; first += 2 * length) {
     const int64_t second = lesser(first + length, last_row);
     const int64_t third = lesser(second + length, last_row);
-#pragma GCC unroll 8
-    for (int at = 0; at < 2 * vectors * kWidth; at += 64 / sizeof(Stored)) {
-      __builtin_prefetch(y + first + kAhead + at);
-      __builtin_prefetch(g + first + kAhead + at);
-      __builtin_prefetch(out + first + kAhead + at);
-    }
     odd.read(y + second, g + second, length, room - second);
     even.write(out + first, scale, room - first);
     even.read(y + third, g + third, length, room - third);
@@ -119,7 +113,7 @@ void long_row_gradient(const ScoreRows& rows) {
         const int64_t at = now + column, ahead = next + column;
         __builtin_prefetch(y + ahead + kAhead);
         __builtin_prefetch(g + ahead + kAhead);
-        __builtin_prefetch(out + at + kAhead);
+        
         sum = fma(load_widened<Format>(y + ahead, kWidth), load_widened<Format>(g + ahead, kWidth),
                   sum);
         const auto centred = load_widened<Format>(g + at, kWidth) - total;
