@@ -50,10 +50,10 @@ def is_plain_training_call(*tensors: Any) -> bool:
     """
     return (
         not torch.compiler.is_compiling()
+        and not has_torch_function(tensors)
         and type(tensors[0]) is Tensor
         and tensors[0].requires_grad
         and torch.is_grad_enabled()
-        and not has_torch_function(tensors)
         and not torch._C._are_functorch_transforms_active()
         and not torch._C._is_tracing()
     )

@@ -115,3 +115,20 @@ def test_groups_changed_before_backward_is_an_error(form, backend):
     groups.zero_()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
+
+
+def test_tracers_see_the_operator_in_a_training_call(form):
+    src, groups = torch.randn(6, 2, requires_grad=True), form.groups(form.random_index(6, 3))
+    name = "graph_softmax" if form.name == "index" else "segment_softmax"
+    seen = []
+
+    class Watcher(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs or {})
+
+    with Watcher():
+        form.softmax(src, groups)
+    assert seen == [getattr(torch.ops.ascend_ragged, name).default]
+    traced = torch.jit.trace(lambda x, at: form.softmax(x, at), (src, groups))
+    assert f"ascend_ragged::{name}" in str(traced.graph)

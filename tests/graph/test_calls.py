@@ -79,18 +79,6 @@ def test_deterministic_mode_ignores_the_thread_count(nodes, width, form, backend
     assert all(same_bits(results[0], result) for result in results[1:])
 
 
-@pytest.mark.backends("cpu")
-@pytest.mark.parametrize("nodes", [1, 3, 5000])
-def test_accurate_on_many_threads(nodes, form, backend):
-    problem = Problem(torch.randn(100_000, 4), form.random_index(100_000, nodes))
-    before = torch.get_num_threads()
-    torch.set_num_threads(7)
-    try:
-        problem.verify(backend, form)
-    finally:
-        torch.set_num_threads(before)
-
-
 @pytest.mark.one_core_count
 @pytest.mark.parametrize("autocast_dtype", HALF_TYPES)
 @pytest.mark.parametrize("dtype", [torch.float32, *HALF_TYPES])

@@ -112,12 +112,21 @@ def never_raise_on_bad_values(monkeypatch):
 
 
 @contextlib.contextmanager
-def deterministic_with_threads(threads):
-    before = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+def with_threads(threads):
+    before = torch.get_num_threads()
     torch.set_num_threads(threads)
-    torch.use_deterministic_algorithms(True)
     try:
         yield
     finally:
-        torch.set_num_threads(before[0])
-        torch.use_deterministic_algorithms(before[1])
+        torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def deterministic_with_threads(threads):
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(True)
+    try:
+        with with_threads(threads):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(before)
