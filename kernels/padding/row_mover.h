@@ -1,6 +1,7 @@
 // Moves rows from GM to GM, a run of consecutive ones at a time.
 #pragma once
 
+#include "../common/word_reader.h"
 #include "filler.h"
 #include "integers.h"
 
@@ -11,15 +12,17 @@ struct Run {
   int32_t position, value, count;
 };
 
-// Splits a tile into runs. The scalar unit then reads two words for each.
+// Splits a tile into runs. The scalar unit then reads two words for each, in pairs.
 class Runs {
  public:
   __aicore__ inline Runs(TPipe& pipe, Lanes& lanes)
       : lanes_(lanes),
         expected_(vec::zeros<int32_t>(pipe, kTile)),
-        positions_(scratch<int32_t>(pipe, kTile)),
-        values_(scratch<int32_t>(pipe, kTile)),
-        starts_(vec::new_mask(pipe, kTile)) {}
+        positions_(vec::zeros<int32_t>(pipe, kTile)),
+        values_(vec::zeros<int32_t>(pipe, kTile)),
+        starts_(vec::new_mask(pipe, kTile)),
+        position_reader_(positions_),
+        value_reader_(values_) {}
 
   // Returns their number. No value is the lowest int32 or the highest.
   __aicore__ inline int32_t find(const Ub<int32_t>& values, int32_t count) {
@@ -33,14 +36,16 @@ class Runs {
     order<HardEvent::V_S>();
     count_ = count;
     next_ = 0;
+    position_reader_ = WordReader(positions_);
+    value_reader_ = WordReader(values_);
     position_ = 0;
     return runs_;
   }
 
   __aicore__ inline Run next() {
     const int32_t first = position_;
-    const int32_t value = values_.GetValue(next_++);
-    position_ = next_ < runs_ ? positions_.GetValue(next_) : count_;
+    const int32_t value = value_reader_.at(next_++);
+    position_ = next_ < runs_ ? position_reader_.at(next_) : count_;
     return {first, value, position_ - first};
   }
 
@@ -48,6 +53,7 @@ class Runs {
   Lanes& lanes_;
   Ub<int32_t> expected_, positions_, values_;
   vec::Mask starts_;
+  WordReader position_reader_, value_reader_;
   int32_t runs_ = 0, count_ = 0, next_ = 0, position_ = 0;
 };
 

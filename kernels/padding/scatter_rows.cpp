@@ -112,7 +112,7 @@ class Scatter {
   __aicore__ inline bool in_any_order(TPipe& pipe, int32_t all_rows) {
     sources_ = vec::zeros<int32_t>(pipe, kWindow);
     clamped_ = vec::zeros<int32_t>(pipe, kTile);
-    positions_ = scratch<int32_t>(pipe, kTile);
+    positions_ = vec::zeros<int32_t>(pipe, kTile);
     inside_ = vec::new_mask(pipe, kTile);
     for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += kWindow) {
       const int32_t rows = fitting(mover_.end_row() - row, kWindow);
@@ -180,9 +180,9 @@ class Scatter {
       if (found == 0) continue;
       vec::compress(clamped_, targets_, inside_, tile);
       order<HardEvent::V_S>();
+      WordReader targets(clamped_), positions(positions_);
       for (int32_t i = 0; i < found; ++i) {  // A2 has no vector scatter.
-        sources_.SetValue(clamped_.GetValue(i) - row,
-                          static_cast<int32_t>(first) + positions_.GetValue(i));
+        sources_.SetValue(targets.at(i) - row, static_cast<int32_t>(first) + positions.at(i));
       }
       order<HardEvent::S_V>();
     }
