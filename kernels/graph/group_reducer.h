@@ -103,6 +103,16 @@ class GroupReducer {
     return moved_;
   }
 
+  // Each row's group's maximum, or 0 where that lies within `limit` of 0.
+  __aicore__ inline const Ub<float>& maxima_beyond(float limit) {
+    const int32_t count = rows_ * pitch_;
+    const vec::Mask beyond = as<uint16_t>(spare_[1]);
+    vec::abs(values_, reduce_groups(Reduction::kMax), count);
+    vec::compare(beyond, values_, AscendC::CMPMODE::GT, limit, count);
+    vec::select(moved_, beyond, moved_, 0, count);
+    return moved_;
+  }
+
   // The total of `rows` rows of one group, as a single row.
   __aicore__ inline const Ub<float>& reduce_all(Reduction reduction, int32_t rows) {
     for (; rows > 1; rows -= rows / 2) {

@@ -39,16 +39,12 @@ class SoftmaxTiles {
       if (whole_groups) vec::mul(values, x, g, count);
       vec::sub(g, g, sums(rows, whole_groups), count);
       vec::mul(result, x, g, count);
+    } else if (whole_groups) {
+      normalise_groups(result, x, count);
     } else {
-      if (!whole_groups) {
-        vec::sub(x, x, reducer.repeat_row(totals.shift(), rows), count);
-      } else if (!(reducer.largest_magnitude(x, count) <= kSafeUnshifted)) {
-        vec::copy(values, x, count);
-        vec::sub(x, x, reducer.reduce_groups(Reduction::kMax), count);
-      }
+      vec::sub(x, x, reducer.repeat_row(totals.shift(), rows), count);
       vec::exp(x, x, count);
-      if (whole_groups) vec::copy(values, x, count);
-      vec::div(result, x, sums(rows, whole_groups), count);
+      vec::div(result, x, sums(rows, false), count);
     }
     if (args_.half_blocks()) {
       narrow_half_blocks(raw, args_.type, result, rows);
@@ -111,6 +107,35 @@ class SoftmaxTiles {
  private:
   // Within this of 0, no exponential, sum or quotient of two leaves float32's normal range.
   static constexpr float kSafeUnshifted = 40;
+
+  // A group within the safe range gets the same bits by either route, whatever shares its tile.
+  __aicore__ inline void normalise_groups(const Ub<float>& result, const Ub<float>& x,
+                                          int32_t count) {
+    const Ub<float>& values = reducer.values();
+    if (!(reducer.largest_magnitude(x, count) <= kSafeUnshifted)) {
+      vec::copy(values, x, count);
+      vec::sub(x, x, reducer.maxima_beyond(kSafeUnshifted), count);
+      if (args_.type == FloatType::kBFloat16) return normalise_in_two_factors(result, x, count);
+    }
+    vec::exp(x, x, count);
+    vec::copy(values, x, count);
+    vec::div(result, x, reducer.reduce_groups(Reduction::kSum), count);
+  }
+
+  // Under an unshifted maximum of -40, an exponential underflows once its result is below 1e-20,
+  // but bfloat16 is held to its last place there too. The second factor is 1 in the safe range.
+  __aicore__ inline void normalise_in_two_factors(const Ub<float>& result, const Ub<float>& x,
+                                                  int32_t count) {
+    const Ub<float>& values = reducer.values();
+    vec::exp(values, x, count);
+    const Ub<float>& group_sums = reducer.reduce_groups(Reduction::kSum);
+    vec::max(values, x, -kSafeUnshifted, count);
+    vec::sub(x, x, values, count);
+    vec::exp(values, values, count);
+    vec::div(values, values, group_sums, count);
+    vec::exp(x, x, count);
+    vec::mul(result, x, values, count);
+  }
 
   __aicore__ inline Span tile_at(const Span& piece, int32_t done) const {
     return {piece.begin + done, smaller(piece.rows - done, args_.tile_rows)};

@@ -126,6 +126,10 @@ def two_levels(level):
     return lambda index, shape: level * torch.randn(shape).sign()
 
 
+def far_below_a_safe_maximum(index, shape):
+    return torch.where(torch.rand(shape) < 0.2, -39.0, -125 + 60 * torch.rand(shape))
+
+
 def a_few_far_out(index, shape):
     """Only some tiles need their groups' maxima."""
     return normal(index, shape) + ((index % 300 == 7) * 100 - (index % 300 == 150) * 120)[:, None]
@@ -267,6 +271,7 @@ CASES = [
     *both_orders("levels_far_apart", uniform(2000, 200), values=levels_far_apart),
     *both_orders("wide_range", uniform(2000, 40), values=wide_range, **every_type),
     *both_orders("just_unshifted", uniform(2000, 40), values=two_levels(40), **every_type),
+    *both_orders("low_tail", uniform(1000, 40), values=far_below_a_safe_maximum, **every_type),
     *both_orders("just_shifted", uniform(2000, 40), values=two_levels(45)),
     *both_orders("a_few_far_out", uniform(6000, 700), values=a_few_far_out),
     *both_orders("extremes", uniform(600, 200), values=extremes),
