@@ -9,8 +9,9 @@ class Filler {
  public:
   __aicore__ inline explicit Filler(TPipe& pipe) : pattern_(scratch<int32_t>(pipe, kWords)) {}
 
-  // Comes before the first fill, and only then.
   __aicore__ inline void choose(int64_t low, int64_t high) {
+    if (ready_) AscendC::PipeBarrier<PIPE_ALL>();
+    ready_ = false;
     low_ = low;
     high_ = high;
   }

@@ -73,6 +73,7 @@ class RowMover {
 
   __aicore__ inline int64_t first_row() const { return begin_ / row_bytes_; }
   __aicore__ inline int64_t end_row() const { return ceil_div(end_, row_bytes_); }
+  __aicore__ inline int64_t own_bytes() const { return end_ - begin_; }
   __aicore__ inline bool is_narrow() const { return row_bytes_ <= padding::kNarrowRowBytes; }
   __aicore__ inline Filler& filler() { return filler_; }
 
@@ -94,23 +95,51 @@ class RowMover {
     }
   }
 
+  // Like `copy`, for rows that may have been written before. The later write stands.
+  __aicore__ inline void overwrite(int64_t row, int64_t source_row, int32_t rows) {
+    overwrites_ = true;
+    if (rows > kPieces / 4 || row_bytes_ > kBufferBytes) {
+      flush();
+      copy(row, source_row, rows);
+      flush();
+      return;
+    }
+    for (int32_t i = 0; i < rows; ++i) {
+      const uint64_t bit = uint64_t{1} << (row + i) % 64;
+      if (waiting_rows_ & bit) cancel(larger((row + i) * row_bytes_, begin_));
+      copy(row + i, source_row + i, 1);
+      waiting_rows_ |= bit;
+    }
+  }
+
   // Short runs share a buffer, so that they also share the wait for their data.
   __aicore__ inline void flush() {
     if (pieces_ == 0) return;
     buffers_.EnQue(buffer_);
     buffer_ = buffers_.DeQue<uint8_t>();
+    if (overwrites_) AscendC::PipeBarrier<PIPE_MTE3>();  // Stores need not finish in order.
     for (int32_t piece = 0, at = 0; piece < pieces_; ++piece) {
-      store(global<uint8_t>(to_)[targets_[piece]], buffer_[at], sizes_[piece]);
+      if (targets_[piece] != kCancelled) {
+        store(global<uint8_t>(to_)[targets_[piece]], buffer_[at], sizes_[piece]);
+      }
       at += round_up(sizes_[piece], kBlockBytes);
     }
     buffers_.FreeTensor(buffer_);
     pieces_ = used_ = 0;
+    waiting_rows_ = 0;
   }
 
  private:
   static constexpr int32_t kBuffers = 4;
   static constexpr int32_t kBufferBytes = 8192;
   static constexpr int32_t kPieces = 32;
+  static constexpr int64_t kCancelled = -1;
+
+  __aicore__ inline void cancel(int64_t target) {
+    for (int32_t piece = 0; piece < pieces_; ++piece) {
+      if (targets_[piece] == target) targets_[piece] = kCancelled;
+    }
+  }
 
   Filler filler_;
   GM_ADDR to_;
@@ -121,6 +150,8 @@ class RowMover {
   int64_t targets_[kPieces];
   int32_t sizes_[kPieces];
   int32_t pieces_ = 0, used_ = 0;
+  bool overwrites_ = false;
+  uint64_t waiting_rows_ = 0;  // A bit for each row in the buffer, modulo 64.
 };
 
 }  // namespace ascend_ragged::device

@@ -1,7 +1,7 @@
 // padded[indices[i]] = tokens[i], and zeros elsewhere. Each core owns a share of the output and
 // looks for the tokens that belong there, so no byte has two writers.
 #include "../grouping/findings.h"
-#include "row_mover.h"
+#include "shuffled_rows.h"
 #include "sparse_tiles.h"
 
 namespace ascend_ragged::device {
@@ -108,33 +108,13 @@ class Scatter {
     return seen;
   }
 
-  // Reads all indices for each window of rows. Returns false, with nothing written, for a bad one.
+  // Returns false for a bad index, and leaves the rows to be filled.
   __aicore__ inline bool in_any_order(TPipe& pipe, int32_t all_rows) {
-    sources_ = vec::zeros<int32_t>(pipe, kWindow);
-    clamped_ = vec::zeros<int32_t>(pipe, kTile);
-    positions_ = vec::zeros<int32_t>(pipe, kTile);
-    inside_ = vec::new_mask(pipe, kTile);
-    for (int64_t row = mover_.first_row(); row < mover_.end_row(); row += kWindow) {
-      const int32_t rows = fitting(mover_.end_row() - row, kWindow);
-      if (!find_sources(static_cast<int32_t>(row), rows, all_rows)) return false;
-      for (int32_t done = 0; done < rows; done += kTile) {
-        const int32_t tile = smaller(rows - done, kTile);
-        for (int32_t left = runs_.find(sources_[done], tile); left > 0; --left) {
-          const Run run = runs_.next();
-          if (run.value < 0) {
-            mover_.fill(row + done + run.position, run.count);
-          } else {
-            mover_.copy(row + done + run.position, run.value, run.count);
-          }
-        }
-      }
-    }
-    return true;
+    return ShuffledRows(pipe, mover_, reader_, lanes_, runs_, indices_, count_, targets_)
+        .write(all_rows);
   }
 
  private:
-  static constexpr int32_t kWindow = 16 * kTile;
-
   // Reading this many indices too many is cheaper than the search's last steps.
   __aicore__ inline int32_t slack() const { return mover_.is_narrow() ? kTile : 128; }
 
@@ -158,37 +138,6 @@ class Scatter {
     return low;
   }
 
-  // Each row's last token. Gaps get rising negative numbers, so that they too form runs.
-  __aicore__ inline bool find_sources(int32_t row, int32_t rows, int32_t all_rows) {
-    for (int32_t done = 0; done < rows; done += kTile) {
-      vec::add(sources_[done], lanes_.iota(), -2 * kTile, kTile);
-    }
-    bool bad = false;
-    reader_.fetch(indices_, 0, fitting(count_, kTile));
-    for (int64_t first = 0; first < count_; first += kTile) {
-      const int32_t tile = fitting(count_ - first, kTile);
-      const int64_t next = first + kTile;
-      if (next < count_) reader_.fetch(indices_, next, fitting(count_ - next, kTile));
-      reader_.take(targets_, indices_, tile);
-      if (row == mover_.first_row()) {
-        vec::clamp(clamped_, targets_, 0, all_rows - 1, tile);
-        bad = bad || lanes_.differ(clamped_, targets_, tile);
-      }
-      vec::clamp(clamped_, targets_, row, row + rows - 1, tile);
-      vec::equal(inside_, clamped_, targets_, tile);
-      const int32_t found = vec::compress(positions_, lanes_.iota(), inside_, tile);
-      if (found == 0) continue;
-      vec::compress(clamped_, targets_, inside_, tile);
-      order<HardEvent::V_S>();
-      WordReader targets(clamped_), positions(positions_);
-      for (int32_t i = 0; i < found; ++i) {  // A2 has no vector scatter.
-        sources_.SetValue(targets.at(i) - row, static_cast<int32_t>(first) + positions.at(i));
-      }
-      order<HardEvent::S_V>();
-    }
-    return !bad;
-  }
-
   RowMover& mover_;
   Integers indices_;
   int64_t count_;
@@ -196,8 +145,7 @@ class Scatter {
   Lanes lanes_;
   Runs runs_;
   SparseTiles sparse_;
-  Ub<int32_t> targets_, sources_, clamped_, positions_;
-  vec::Mask inside_;
+  Ub<int32_t> targets_;
 };
 
 }  // namespace ascend_ragged::device

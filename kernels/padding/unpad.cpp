@@ -24,8 +24,10 @@ class Unpad {
     pipe.InitBuffer(id_tiles_, 2, kIdTile * 8);
   }
 
-  // The padding of rows [begin, end), with a peak of 1 if their values are bad.
-  __aicore__ inline Tally tally(int64_t begin, int64_t end, const Integers& offsets, bool given) {
+  // The padding of rows [begin, end), with a peak of 1 if their values are bad. Leaves that of the
+  // rows up to `own_row` in `before`.
+  __aicore__ inline Tally tally(int64_t begin, int64_t end, const Integers& offsets, bool given,
+                                int64_t own_row, Tally& before) {
     Tally found;
     for (int64_t row = begin; row < end; row += kTile) {
       const int32_t rows = fitting(end - row, kTile);
@@ -40,6 +42,9 @@ class Unpad {
         lanes_.shift(b_, a_, 1, row > 0 ? static_cast<int32_t>(offsets.at(row - 1)) : 0, rows);
         vec::add(b_, b_, per_row_, rows);
         bad = bad || lanes_.differ(a_, b_, rows);
+      }
+      if (row < own_row && own_row <= row + rows) {
+        before.count = found.count + lanes_.sum(per_row_, static_cast<int32_t>(own_row - row));
       }
       found.add({lanes_.sum(per_row_, rows), bad ? 1 : 0});
     }
@@ -169,14 +174,14 @@ extern "C" __global__ __aicore__ void ragged_unpad(GM_ADDR ids, GM_ADDR lengths,
 
   Tally before, all;
   if (static_cast<UnpadPhase>(phase) == UnpadPhase::kTally) {
-    write_tally(pipe, tallies, unpad.tally(first_row, end_row, given_offsets, given));
+    write_tally(pipe, tallies,
+                unpad.tally(first_row, end_row, given_offsets, given, first_row, before));
     return;
   }
   if (static_cast<UnpadPhase>(phase) == UnpadPhase::kPackFromTallies) {
     read_tallies(pipe, tallies, AscendC::GetBlockNum(), before, all);
   } else {
-    all = before = unpad.tally(0, first_row, given_offsets, given);
-    all.add(unpad.tally(first_row, rows, given_offsets, given));
+    all = unpad.tally(0, rows, given_offsets, given, first_row, before);
   }
 
   Filler filler(pipe);

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from ascend_ragged import pad_input
 from support.accuracy import INDEX_TYPES
 from support.layouts import LAYOUTS
 
@@ -77,3 +78,24 @@ def test_one_swap_is_noticed_wherever_a_tile_of_indices_ends(at, backend):
     indices = torch.arange(2500) + torch.arange(2500) // 100 * 30
     indices[[at, at + 1]] = indices[[at + 1, at]]
     verify_pad_input(backend, random_bits((2500, 64), torch.float32), indices, 2, 2500)
+
+
+@pytest.mark.backends("model")
+@pytest.mark.parametrize("order", ["shuffled", "repeating", "runs"])
+def test_many_narrow_rows_for_each_core(order, backend):
+    """With few cores, each clears its share and then writes its tokens as they come."""
+    starts, lengths = torch.randint(119_000, (500,)), torch.randint(1, 40, (500,))
+    indices = {
+        "shuffled": places(10_000, 120_000),
+        "repeating": torch.randint(40, (10_000,)) * 2992,
+        "runs": torch.cat([s + torch.arange(n) for s, n in zip(starts, lengths, strict=True)] * 2),
+    }[order]
+    verify_pad_input(backend, random_bits((len(indices),), torch.int16), indices, 4, 30_000)
+
+
+@pytest.mark.backends("model")
+@pytest.mark.parametrize("bad", [-1, 120_000, 2**32])
+def test_a_bad_index_among_many_narrow_rows_spoils_them_all(bad, backend):
+    indices = places(10_000, 120_000)
+    indices[-2] = bad
+    assert backend.run(pad_input, torch.ones(10_000).half(), indices, 4, 30_000).isnan().all()
