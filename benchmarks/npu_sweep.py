@@ -226,7 +226,9 @@ def _sampling_rows() -> Iterator[Row]:
         for dtype, settings in (("bfloat16", top_p), ("float32", top_p), ("float32", top_k))
     ]
     cases.append(("sample", "flat under a peak", large, "float32", top_p))
-    cases.append(("sample", "Zipf", large, "float32", {"top_k": 20_000, "top_p": 0.9}))
+    cases += [
+        ("sample", "Zipf", large, "float32", {"top_k": k, "top_p": 0.9}) for k in (20_000, 70_000)
+    ]
     cases += [("sample", "Zipf", size, "float16", top_p) for size in ((8, 32_000), (256, 256))]
     cases += [("filter_logits", "Zipf", large, "bfloat16", settings) for settings in (top_p, top_k)]
     for op, shape, size, dtype, settings in cases:

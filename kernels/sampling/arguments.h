@@ -66,19 +66,28 @@ struct Arguments {
 // The words of a slice's record of its candidates. Those of a single value are not listed.
 enum Candidates { kHighest, kMinusLowest, kCount };
 
+// Where the slices leave the candidates of one bracket, and where a search may narrow them down.
+struct CandidateList {
+  Gm<float> counts, histograms, logits, narrowed;
+};
+
 // A row's workspace. Each slice has a block of each record but the histograms, which take four.
 struct RowMemory {
-  Gm<float> cut, extents, counts, tallies, histograms, finer_histograms, candidates, narrowed;
+  Gm<float> cut, extents, tallies, histograms;
+  CandidateList lists[2];
 
   __aicore__ inline void locate(const Arguments& args, int64_t row) {
     cut = global<float>(args.workspace)[row * args.row_words];
     extents = cut[kBlockWords];
-    counts = extents[args.slices * kBlockWords];
-    tallies = counts[args.slices * kBlockWords];
+    tallies = extents[args.slices * kBlockWords];
     histograms = tallies[args.slices * kBlockWords];
-    finer_histograms = histograms[args.slices * 2 * kPivots];
-    candidates = finer_histograms[args.slices * 2 * kPivots];
-    narrowed = candidates[args.slices * args.slice_length];
+    Gm<float> next = histograms[args.slices * 2 * kPivots];
+    for (int32_t i = 0; i < 2; ++i) {
+      lists[i].counts = next;
+      lists[i].histograms = next[args.slices * kBlockWords];
+      lists[i].logits = lists[i].narrowed = lists[i].histograms[args.slices * 2 * kPivots];
+      if (i == 0) next = lists[i].logits[args.slices * args.slice_length];
+    }
   }
 };
 

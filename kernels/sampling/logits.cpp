@@ -11,7 +11,7 @@ class LogitsKernel {
         histogram_(pipe, measures_),
         records_(pipe, args.slices),
         row_(args, measures_, records_),
-        selection_(pipe, args, measures_, histogram_, records_, row_.memory),
+        selection_(pipe, args, measures_, histogram_, records_),
         slices_(pipe, args),
         kept_(pipe, args, row_, slices_, measures_, records_),
         draw_(args, row_, slices_, measures_, records_, kept_),
@@ -36,7 +36,9 @@ class LogitsKernel {
     if (phase == sampling::kHistogram && row_.searches()) {
       make_histogram(row_.memory.histograms, slices_.x(), slices_.count(), row_.pivots);
     }
-    if (phase == sampling::kCollect && row_.has_candidates()) collect();
+    if (phase == sampling::kCollect && row_.has_candidates()) {
+      for (int32_t i = 0; i < row_.search_count; ++i) collect(row_.search[i], row_.memory.lists[i]);
+    }
     if (phase == sampling::kTally && row_.has_answer && (args_.draws || row_.selects())) tally();
     if (phase == sampling::kFinish) filter();
   }
@@ -48,6 +50,8 @@ class LogitsKernel {
     float found[2 * kPivots];
     measures_.find_extent(found_, slices_.x(), slices_.count());
     read_floats(found, found_, 2);
+    found[2] = -found[0];
+    found[3] = -found[1];
     row_.set_extent(row, found);
     if (row_.searches()) {
       take_histogram(found_, slices_.x(), slices_.count(), row_.pivots);
@@ -67,7 +71,7 @@ class LogitsKernel {
     row_.memory.locate(args_, row);
     if (phase == sampling::kExtent) return;
     float found[2 * kPivots];
-    records_.fold(found, 2, row_.memory.extents, kBlockWords, true);
+    records_.fold(found, 4, row_.memory.extents, kBlockWords, true);
     row_.set_extent(row, found);
     if (row_.searches() && (phase == sampling::kCollect || phase == sampling::kSelect)) {
       records_.fold(found, 2 * kPivots, row_.memory.histograms, 2 * kPivots, false);
@@ -91,7 +95,7 @@ class LogitsKernel {
   __aicore__ inline void find_extent() {
     const Ub<float> record = out_.AllocTensor<float>();
     vec::fill(record, 0, kBlockWords);
-    measures_.find_extent(record, slices_.x(), slices_.count());
+    measures_.find_extent(record, slices_.x(), slices_.count(), true);
     publish(row_.memory.extents[slice_ * kBlockWords], record, kBlockWords);
   }
 
@@ -107,19 +111,18 @@ class LogitsKernel {
     publish(records[slice_ * 2 * kPivots], record, 2 * kPivots);
   }
 
-  __aicore__ inline void collect() {
+  __aicore__ inline void collect(const Search& search, const CandidateList& to) {
     Ub<float> list = out_.AllocTensor<float>();
-    const int32_t count = measures_.collect(list, slices_.x(), slices_.count(), row_.bracket);
+    const int32_t count = measures_.collect(list, slices_.x(), slices_.count(), search.bracket);
     const int32_t padded = round_up(count, kRepeatWords);
     float extent[2] = {0, 0};
     if (count > 0) {
       measures_.find_extent(found_, list, padded);
       read_floats(extent, found_, 2);
     }
-    make_histogram(row_.memory.finer_histograms, list, padded, row_.finer_pivots);
+    make_histogram(to.histograms, list, padded, search.pivots);
     if (extent[kHighest] != -extent[kMinusLowest]) {
-      publish(row_.memory.candidates[slice_ * args_.slice_length], list,
-              round_up(count, kBlockWords));
+      publish(to.logits[slice_ * args_.slice_length], list, round_up(count, kBlockWords));
     } else {
       out_.FreeTensor(list);
     }
@@ -130,7 +133,7 @@ class LogitsKernel {
     } else {
       vec::fill(record, minus_infinity(), 2);
     }
-    publish(row_.memory.counts[slice_ * kBlockWords], record, kBlockWords);
+    publish(to.counts[slice_ * kBlockWords], record, kBlockWords);
   }
 
   __aicore__ inline void select() {

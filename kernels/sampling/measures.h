@@ -57,7 +57,9 @@ class Measures {
   }
 
   // to[0] = the largest logit, NaN if there is one; to[1] = minus the smallest above -inf.
-  __aicore__ inline void find_extent(const Ub<float>& to, const Ub<float>& x, int32_t count) {
+  // With `negated_too`, to[2] and to[3] become minus those.
+  __aicore__ inline void find_extent(const Ub<float>& to, const Ub<float>& x, int32_t count,
+                                     bool negated_too = false) {
     vec::compare(mask, x, AscendC::CMPMODE::GT, minus_infinity(), count);
     vec::mul(spare, x, -1, count);
     vec::select(spare, mask, spare, minus_infinity(), count);
@@ -70,6 +72,12 @@ class Measures {
     vec::barrier();
     AscendC::WholeReduceMax(to, lanes_, kRepeatWords, 2, 1, 1, 8,
                             AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    if (negated_too) {
+      AscendC::Muls(spare, lanes_, -1.0f, 2 * kRepeatWords);
+      vec::barrier();
+      AscendC::WholeReduceMin(to[2], spare, kRepeatWords, 2, 1, 1, 8,
+                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    }
     vec::barrier();
   }
 

@@ -10,10 +10,23 @@ struct Pivots {
   float at[kPivots];
 
   __aicore__ inline void space_by_value(float top, float bottom) {
-    const float step = top / (kPivots - 1) - bottom / (kPivots - 1);
-    for (int32_t j = 0; j < kPivots - 1; ++j)
-      at[j] = larger(top - static_cast<float>(j + 1) * step, bottom);
+    spread(0, kPivots - 1, top, bottom);
     at[kPivots - 1] = minus_infinity();
+  }
+
+  // For a row whose bulk lies below `crest`, far under a few peaks.
+  __aicore__ inline void space_under_peaks(float top, float crest, float bottom) {
+    constexpr int32_t kForPeaks = 3;
+    spread(0, kForPeaks, top, crest);
+    spread(kForPeaks, kPivots - 1 - kForPeaks, crest, bottom);
+    at[kPivots - 1] = minus_infinity();
+  }
+
+  __aicore__ inline void spread(int32_t first, int32_t count, float top, float bottom) {
+    const float step = top / static_cast<float>(count) - bottom / static_cast<float>(count);
+    for (int32_t j = 0; j < count; ++j) {
+      at[first + j] = larger(top - static_cast<float>(j + 1) * step, bottom);
+    }
   }
 
   // Evenly among the floats that lie between, which narrows any range to one value in nine rounds.

@@ -6,12 +6,20 @@
 
 namespace ascend_ragged::device {
 
+// A bracket that holds a cut, with what lies above it and the pivots of its first round.
+struct Search {
+  Bracket bracket;
+  Sums above;
+  Pivots pivots;
+};
+
 class RowPlan {
  public:
   __aicore__ inline RowPlan(const Arguments& args, Measures& measures, Records& records)
       : args_(args), measures_(measures), records_(records) {}
 
-  // `extent` is as Measures::find_extent gives it, for the whole row.
+  // `extent` is as Measures::find_extent gives it, for the whole row. Two more words follow: minus
+  // the lowest of the slices' maxima, and the highest of their minima.
   __aicore__ inline void set_extent(int64_t row, const float* extent) {
     settings = args_.settings_of(row);
     cut = {minus_infinity(), 0};
@@ -23,7 +31,13 @@ class RowPlan {
     measures_.set_scale(extent_.high, settings.temperature);
     // Far below the top there is no mass, and masked logits would stretch the pivots uselessly.
     const float reach = 32 * larger(settings.temperature, 1.0f);
-    pivots.space_by_value(extent_.high, larger(extent_.low, extent_.high - reach));
+    const float bottom = larger(extent_.low, extent_.high - reach), crest = -extent[2];
+    // Where the slices' ranges all overlap, little of the row lies above the lowest maximum.
+    if (crest > larger(bottom, extent[3]) && crest - bottom < (extent_.high - bottom) / 4) {
+      pivots.space_under_peaks(extent_.high, crest, bottom);
+    } else {
+      pivots.space_by_value(extent_.high, bottom);
+    }
   }
 
   __aicore__ inline bool uses_top_p() const { return settings.top_p < 1; }
@@ -34,50 +48,52 @@ class RowPlan {
   __aicore__ inline bool searches() const { return selects() && settings.top_k != 1; }
   __aicore__ inline bool has_candidates() const { return searches() && extent_.low < extent_.high; }
 
-  // Chooses the bracket: from below the top-k cut up to where the top-p cut may lie.
+  // Chooses the bracket: from below the top-k cut up to where the top-p cut may lie. Where that is
+  // much of the row and the cuts lie apart, each gets a bracket of its own.
   __aicore__ inline void set_histogram(const float* sums) {
-    for (int32_t j = 0; j < 2 * kPivots; ++j) sums_[j] = sums[j];
-    const float *masses = sums_, *counts = sums_ + kPivots;
+    const float *masses = sums, *counts = sums + kPivots;
     const float top_k = static_cast<float>(settings.top_k);
     uses_top_k_ = settings.top_k > 0 && top_k < counts[kPivots - 1];
     int32_t lowest = kPivots - 1;
-    float least_total = masses[lowest];
+    float least_total = total_mass_ = masses[lowest];
     if (uses_top_k_) {
       lowest = first_reaching(counts, 0, top_k);
       least_total = lowest > 0 ? masses[lowest - 1] : 0;
     }
-    highest_ = uses_top_p()
-                   ? smaller(first_reaching(masses, 0, settings.top_p * least_total), lowest)
-                   : lowest;
-    if (!uses_top_k_) lowest = highest_;
-    bracket = {pivots.at[lowest], highest_ > 0 ? pivots.at[highest_ - 1] : extent_.high};
-    if (!uses_top_k_ && !uses_top_p()) bracket = {extent_.high, extent_.high};
-    finer_pivots.space_by_value(bracket.high, larger(extent_.low, bracket.low));
+    const int32_t highest =
+        uses_top_p() ? smaller(first_reaching(masses, 0, settings.top_p * least_total), lowest)
+                     : lowest;
+    search_count = 1;
+    if (uses_top_k_ && uses_top_p() && args_.slices > 1 && counts[lowest] > sampling::kMaxSlice) {
+      const int32_t lowest_by_mass = first_reaching(masses, 0, settings.top_p * masses[lowest]);
+      if (lowest_by_mass < lowest) {
+        search_count = 2;
+        plan_search(search[0], sums, lowest, lowest);
+        plan_search(search[1], sums, highest, lowest_by_mass);
+        return;
+      }
+    }
+    plan_search(search[0], sums, highest, uses_top_k_ ? lowest : highest);
+    if (!uses_top_k_ && !uses_top_p()) search[0].bracket = {extent_.high, extent_.high};
   }
 
   __aicore__ inline void find_cut(Selection& selection) {
-    Bracket extent = {larger(extent_.low, bracket.low), bracket.high};
-    const float mass_above = highest_ > 0 ? sums_[highest_ - 1] : 0;
-    float finer[2 * kPivots];
-    const bool has_finer = has_candidates() && args_.slices > 1;
-    if (has_finer) {
-      records_.fold(finer, 2, memory.counts, kBlockWords, true);
-      if (finer[kHighest] == -finer[kMinusLowest]) extent = {finer[kHighest], finer[kHighest]};
-      records_.fold(finer, 2 * kPivots, memory.finer_histograms, 2 * kPivots, false);
-    }
-    float total = sums_[kPivots - 1];
+    if (!uses_top_k_ && !uses_top_p()) return;
+    float total = total_mass_, finer[2 * kPivots];
+    const float* first_sums = has_candidates() && args_.slices > 1 ? finer : nullptr;
+    Bracket extent = open_search(selection, 0, finer);
     if (uses_top_k_) {
-      const float count_above = highest_ > 0 ? sums_[kPivots + highest_ - 1] : 0;
-      cut = selection.find(bracket, extent, count_above, static_cast<float>(settings.top_k), false,
-                           has_finer ? finer + kPivots : nullptr);
-      if (uses_top_p()) {
-        total = mass_above +
-                selection.mass_kept(bracket, cut, has_candidates() && cut.value < extent.high);
-      }
+      Sums above = search[0].above;
+      cut = selection.find(search[0].bracket, extent, above, static_cast<float>(settings.top_k),
+                           uses_top_p() ? Goal::kCountWithMass : Goal::kCount, first_sums);
+      if (!uses_top_p()) return;
+      total = selection.mass_kept(above, cut);
     }
-    if (!uses_top_p()) return;
-    const Cut by_mass = selection.find(bracket, extent, mass_above, settings.top_p * total, true,
-                                       has_finer ? finer : nullptr);
+    if (search_count == 2) extent = open_search(selection, 1, finer);
+    const Search& last = search[search_count - 1];
+    Sums above = last.above;
+    const Cut by_mass = selection.find(last.bracket, extent, above, settings.top_p * total,
+                                       Goal::kMass, first_sums);
     const bool stricter =
         by_mass.value > cut.value || (by_mass.value == cut.value && by_mass.ties < cut.ties);
     if (stricter) cut = by_mass;
@@ -85,18 +101,39 @@ class RowPlan {
 
   RowMemory memory;
   Settings settings;
-  Pivots pivots, finer_pivots;
-  Bracket bracket;
+  Pivots pivots;
+  Search search[2];
+  int32_t search_count;
   Cut cut;
   bool poisoned, has_answer;
 
  private:
+  // For the histogram's buckets `first` to `last`.
+  __aicore__ inline void plan_search(Search& to, const float* sums, int32_t first, int32_t last) {
+    to.bracket = {pivots.at[last], first > 0 ? pivots.at[first - 1] : extent_.high};
+    to.above = {first > 0 ? sums[first - 1] : 0, first > 0 ? sums[kPivots + first - 1] : 0};
+    to.pivots.space_by_value(to.bracket.high, larger(extent_.low, to.bracket.low));
+  }
+
+  // Returns the extent of the search's candidates, and adds up the slices' histograms of them.
+  __aicore__ inline Bracket open_search(Selection& selection, int32_t which, float* finer) {
+    Bracket extent = {larger(extent_.low, search[which].bracket.low), search[which].bracket.high};
+    CandidateList list = memory.lists[which];
+    // A list that serves both cuts must outlast the first search.
+    if (search_count == 1) list.narrowed = memory.lists[1].logits;
+    selection.use_list(list);
+    if (!has_candidates() || args_.slices == 1) return extent;
+    records_.fold(finer, 2, list.counts, kBlockWords, true);
+    if (finer[kHighest] == -finer[kMinusLowest]) extent = {finer[kHighest], finer[kHighest]};
+    records_.fold(finer, 2 * kPivots, list.histograms, 2 * kPivots, false);
+    return extent;
+  }
+
   const Arguments& args_;
   Measures& measures_;
   Records& records_;
   Bracket extent_;
-  float sums_[2 * kPivots];
-  int32_t highest_;  // The bracket's first bucket.
+  float total_mass_;
   bool uses_top_k_;
 };
 

@@ -7,26 +7,37 @@
 
 namespace ascend_ragged::device {
 
+struct Sums {
+  float mass, count;
+};
+
+// What a search must reach. Top-p needs the mass that top-k keeps, which is found on the way.
+enum class Goal { kMass, kCount, kCountWithMass };
+
 class Selection {
  public:
   __aicore__ inline Selection(TPipe& pipe, const Arguments& args, Measures& measures,
-                              Histogram& histogram, Records& records, const RowMemory& memory)
+                              Histogram& histogram, Records& records)
       : args_(args),
         measures_(measures),
         histogram_(histogram),
         records_(records),
-        memory_(memory),
         batch_(scratch<float>(pipe, sampling::kMaxSlice)),
         found_(scratch<float>(pipe, 2 * kPivots)) {}
 
   // Where a row is one slice, its candidates are taken from that and not from GM.
   __aicore__ inline void use_slice(const Ub<float>& x, int32_t count) { slice_ = {x, count}; }
 
+  __aicore__ inline void use_list(const CandidateList& list) { list_ = list; }
+
   // The cut at which the count, or the mass, reaches `target`. The candidates are the row's logits
-  // in `bracket`, they lie within `extent`, and `above` is the measure of the logits beyond them.
-  // `first_sums`, unless null, are the first round's, which the slices took in parallel.
-  __aicore__ inline Cut find(Bracket bracket, Bracket extent, float above, float target,
-                             bool by_mass, const float* first_sums) {
+  // in `bracket`, they lie within `extent`, and `above` measures the logits beyond them; it ends up
+  // measuring those above the cut. `first_sums`, unless null, are the first round's, which the
+  // slices took in parallel.
+  __aicore__ inline Cut find(Bracket bracket, Bracket extent, Sums& above, float target, Goal goal,
+                             const float* first_sums) {
+    const bool by_mass = goal == Goal::kMass;
+    const float& reached = by_mass ? above.mass : above.count;
     restart();
     for (int32_t round = 0; extent.low < extent.high; ++round) {
       const bool given = round == 0 && first_sums != nullptr;
@@ -41,40 +52,31 @@ class Selection {
       } else {
         pivots.space_by_rank(extent.high, extent.low);
       }
-      float sums[kPivots];
-      for (int32_t j = 0; j < kPivots; ++j) sums[j] = given ? first_sums[j] : 0;
+      float sums[2 * kPivots];
+      for (int32_t j = 0; j < 2 * kPivots; ++j) sums[j] = given ? first_sums[j] : 0;
       if (held_.count > 0) {
-        add_histogram(sums, held_, pivots, by_mass);
+        add_histogram(sums, held_, pivots, goal);
       } else if (!given) {
-        extent = narrow_in_gm(sums, pivots, bracket, by_mass);
+        extent = narrow_in_gm(sums, pivots, bracket, goal);
         if (extent.low == extent.high) break;
       }
-      const int32_t j = first_reaching(sums, above, target);
+      const int32_t j = first_reaching(by_mass ? sums : sums + kPivots, reached, target);
       bracket.low = larger(bracket.low, pivots.at[j]);
       if (j > 0) {
         bracket.high = smaller(bracket.high, pivots.at[j - 1]);
-        above += sums[j - 1];
+        above.mass += sums[j - 1];
+        above.count += sums[kPivots + j - 1];
       }
       extent = {larger(extent.low, bracket.low), smaller(extent.high, bracket.high)};
     }
     const float each = by_mass ? measures_.weight_of(extent.high) : 1;
-    const float needed = smaller((target - above) / larger(each, 1e-30f), 16777216.0f);
+    const float needed = smaller((target - reached) / larger(each, 1e-30f), 16777216.0f);
     const int32_t whole = static_cast<int32_t>(needed);
     return {extent.high, larger(static_cast<float>(whole) < needed ? whole + 1 : whole, 1)};
   }
 
-  // The mass of the candidates that a cut keeps. Only with `any_above` may some lie above it.
-  __aicore__ inline float mass_kept(const Bracket& bracket, const Cut& cut, bool any_above) {
-    float above = 0;
-    restart();
-    if (any_above && held_.count > 0) {
-      above = mass_above(held_, bracket, cut.value);
-    } else if (any_above) {
-      for (List list = load_batch(); list.count > 0; list = load_batch()) {
-        above += mass_above(list, bracket, cut.value);
-      }
-    }
-    return above + static_cast<float>(cut.ties) * measures_.weight_of(cut.value);
+  __aicore__ inline float mass_kept(const Sums& above, const Cut& cut) {
+    return above.mass + static_cast<float>(cut.ties) * measures_.weight_of(cut.value);
   }
 
  private:
@@ -91,7 +93,7 @@ class Selection {
     held_ = slice_;
     narrowed_ = -1;
     next_ = 0;
-    records_.open(memory_.counts);
+    records_.open(list_.counts);
   }
 
   // Packs the logits in `bracket` into `batch_`, and returns their number.
@@ -107,28 +109,19 @@ class Selection {
   }
 
   __aicore__ inline void add_histogram(float* sums, const List& list, const Pivots& pivots,
-                                       bool by_mass) {
-    histogram_.take(found_, list.x, list.count, pivots, by_mass, !by_mass);
-    float part[kPivots];
-    read_floats(part, found_[by_mass ? 0 : kPivots], kPivots);
-    for (int32_t j = 0; j < kPivots; ++j) sums[j] += part[j];
-  }
-
-  __aicore__ inline float mass_above(const List& list, const Bracket& bracket, float value) {
-    const int32_t count =
-        round_up(keep(list, {larger(bracket.low, value), bracket.high}), kRepeatWords);
-    float mass = 0;
-    if (count == 0) return mass;
-    measures_.weigh(batch_, count);
-    measures_.sum_above(found_, batch_, count, value);
-    read_floats(&mass, found_, 1);
-    return mass;
+                                       Goal goal) {
+    const bool masses = goal != Goal::kCount, counts = goal != Goal::kMass;
+    histogram_.take(found_, list.x, list.count, pivots, masses, counts);
+    const int32_t first = masses ? 0 : kPivots, end = counts ? 2 * kPivots : kPivots;
+    float part[2 * kPivots];
+    read_floats(part, found_[first], end - first);
+    for (int32_t j = first; j < end; ++j) sums[j] += part[j - first];
   }
 
   // Makes the logits in `bracket` the list, adds their histogram to `sums`, and returns their
   // extent.
   __aicore__ inline Bracket narrow_in_gm(float* sums, const Pivots& pivots, const Bracket& bracket,
-                                         bool by_mass) {
+                                         Goal goal) {
     Bracket extent = {-vec::kLowestFloat, vec::kLowestFloat};
     int32_t written = 0;
     for (next_ = 0; !all_loaded();) {
@@ -140,12 +133,12 @@ class Selection {
         held_ = list;
       } else {
         order<HardEvent::V_MTE3>();
-        store(memory_.narrowed[written], batch_, round_up(kept, kBlockWords));
+        store(list_.narrowed[written], batch_, round_up(kept, kBlockWords));
         written += round_up(kept, kBlockWords);
       }
       const Bracket part = extent_of(list);
       extent = {smaller(extent.low, part.low), larger(extent.high, part.high)};
-      add_histogram(sums, list, pivots, by_mass);
+      add_histogram(sums, list, pivots, goal);
     }
     narrowed_ = written;
     return extent;
@@ -164,7 +157,7 @@ class Selection {
     int32_t loaded = 0;
     if (narrowed_ >= 0) {
       loaded = smaller(narrowed_ - next_, kCapacity);
-      if (loaded > 0) load(batch_, memory_.narrowed[next_], loaded);
+      if (loaded > 0) load(batch_, list_.narrowed[next_], loaded);
       next_ += loaded;
     } else {
       for (; next_ < args_.slices; ++next_) {
@@ -175,7 +168,7 @@ class Selection {
         if (highest == -records_.word(next_, kMinusLowest)) {
           vec::fill(batch_[loaded], highest, count);
         } else {
-          load(batch_[loaded], memory_.candidates[next_ * args_.slice_length],
+          load(batch_[loaded], list_.logits[next_ * args_.slice_length],
                round_up(count, kBlockWords));
         }
         loaded += round_up(count, kBlockWords);
@@ -189,7 +182,7 @@ class Selection {
   Measures& measures_;
   Histogram& histogram_;
   Records& records_;
-  const RowMemory& memory_;
+  CandidateList list_;
   Ub<float> batch_, found_;
   List slice_ = {}, held_ = {};  // `held_` is the list, once all of it is in UB.
   int32_t narrowed_ = -1;        // The narrowed list's length, once there is one.

@@ -24,11 +24,12 @@ struct Tiling {
   int32_t slice_length;
   int32_t slices;
   int64_t batch_rows;  // At a time, to bound the workspace.
-  int64_t row_words;   // Of workspace: the records, then two lists of logits.
+  int64_t row_words;   // Of workspace: the records, and two lists of logits.
 };
 
-// A row's records, in words for each slice: extent, candidate count, tally, two histograms.
-constexpr int32_t kRecordWordsPerSlice = 3 * kBlockWords + 4 * kPivots;
+// A row's records, in words for each slice: extent, tally and histogram, and for each of two lists
+// of candidates a count and a histogram.
+constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
 
 inline Tiling plan(const Chip& chip, int64_t rows, int64_t vocabulary) {
   using namespace planning;

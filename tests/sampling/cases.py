@@ -184,6 +184,9 @@ CASES = [
     Case(zipf, 4, 32_000, dtypes=FLOAT16),
     Case(zipf, 2, 128_256, dtypes=BFLOAT16),
     Case(bfloat16_ties, 1, 151_936, {"top_k": 70_000, "top_p": 0.9}, dtypes=BFLOAT16),
+    Case(zipf, 2, 40_000, {"top_k": 25_000, "top_p": 0.9}),  # Each cut has its own bracket.
+    Case(normal, 2, 9000, {"top_k": 6000, "top_p": 0.99}, dtypes=BFLOAT16),
+    Case(one_peak, 2, 20_000, {"top_k": 15_000, "top_p": 0.5}),
     Case(flat, 1, 262_144, {"top_p": 0.9}),
     Case(all_equal, 1, 262_144, {"top_p": 0.7}),
     Case(one_peak, 1, 600_001, {"top_p": 0.8}),
