@@ -4,6 +4,7 @@
 #include <torch/library.h>
 
 #include <algorithm>
+#include <array>
 #include <cfloat>
 #include <cmath>
 #include <numeric>
@@ -52,17 +53,36 @@ at::Tensor upload_sums_as(at::IntArrayRef lengths, c10::Device device) {
   return at::empty({count}, options.device(device)).copy_(pinned, /*non_blocking=*/true);
 }
 
-// Every core reads them all, so they are as narrow as they can be.
-at::Tensor sums_on(c10::Device device, at::IntArrayRef lengths) {
+// The running sums on the device, or else a list that travels with the launch.
+struct Lengths {
+  int64_t count;
+  at::Tensor sums;
+  std::array<int64_t, packed_softmax::kListWords> list{};
+};
+
+Lengths lengths_for(c10::Device device, at::IntArrayRef lengths) {
+  using namespace packed_softmax;
+  Lengths given{static_cast<int64_t>(lengths.size()), {}};
+  if (given.count <= kListWords * kLengthsPerWord &&
+      *std::max_element(lengths.begin(), lengths.end()) <= kLongestListed) {
+    for (int64_t i = 0; i < given.count; ++i) {
+      given.list[i / kLengthsPerWord] |= lengths[i] << (i % kLengthsPerWord * kListedLengthBits);
+    }
+    return given;
+  }
+  // Every core reads all the sums, so they are as narrow as they can be.
   const bool narrow = std::accumulate(lengths.begin(), lengths.end(), int64_t{0}) <= INT32_MAX;
-  return narrow ? upload_sums_as<int32_t>(lengths, device)
-                : upload_sums_as<int64_t>(lengths, device);
+  given.sums =
+      narrow ? upload_sums_as<int32_t>(lengths, device) : upload_sums_as<int64_t>(lengths, device);
+  return given;
 }
 
-at::Tensor sums_on(c10::Device, const at::Tensor& cu_seqlens) { return row_major(cu_seqlens); }
+Lengths lengths_for(c10::Device, const at::Tensor& cu_seqlens) {
+  return {cu_seqlens.numel() - 1, row_major(cu_seqlens)};
+}
 
-template <typename Lengths>
-at::Tensor run(const Call& call, const Lengths& lengths) {
+template <typename Given>
+at::Tensor run(const Call& call, const Given& lengths) {
   const FloatType type = float_type_of(call.op, call.first);
   const c10::Device device = call.first.tensor.device();
   const c10::DeviceGuard on_device(device);
@@ -72,8 +92,9 @@ at::Tensor run(const Call& call, const Lengths& lengths) {
   const bool gradient = call.second != nullptr;
   const at::Tensor first = row_major(call.first.tensor);
   const at::Tensor second = gradient ? row_major(*call.second) : first;
-  const at::Tensor sums = sums_on(device, lengths);
-  const packed_softmax::Problem problem{out.numel(), sums.numel() - 1, call.heads, type, gradient};
+  const auto [count, sums, list] = lengths_for(device, lengths);
+  const bool listed = !sums.defined();
+  const packed_softmax::Problem problem{out.numel(), count, call.heads, type, gradient};
   const packed_softmax::Tiling tiling = packed_softmax::plan(chip_of(device), problem);
   const Factors factors = gradient ? Factors{1, std::clamp<double>(call.scale, -FLT_MAX, FLT_MAX)}
                                    : softmax_factors(call.scale);
@@ -85,10 +106,11 @@ at::Tensor run(const Call& call, const Lengths& lengths) {
            sums.element_size());
   }
   launch(call.op, device, tiling.cores, aclrtlaunch_ragged_packed_softmax, address(first),
-         address(second), address(out), address(sums), tallies ? (*tallies)[0] : nullptr,
-         problem.elements, problem.sequences, call.heads, tiling.tally_share, sums.element_size(),
-         type, tiling.tile, gradient, call.causal, tiling.batches_short_rows, factors.prescale,
-         factors.scale);
+         address(second), address(out), listed ? nullptr : address(sums),
+         tallies ? (*tallies)[0] : nullptr, problem.elements, problem.sequences, call.heads,
+         tiling.tally_share, listed ? 4 : sums.element_size(), type, tiling.tile, gradient,
+         call.causal, tiling.batches_short_rows, factors.prescale, factors.scale, listed, list[0],
+         list[1], list[2], list[3], list[4], list[5], list[6], list[7]);
   return out;
 }
 

@@ -35,6 +35,22 @@ class Sequences {
     if (count >= group_) vec::mul(word_offsets_, word_offsets_, 4, kWindowWords);
   }
 
+  // Takes the lengths from the launch's arguments instead. They are too few for the vector unit.
+  __aicore__ inline void use_list(const int64_t* words) {
+    using namespace packed_softmax;
+    static_assert(kListWords * kLengthsPerWord < kRepeatWords);
+    int32_t sum = 0;
+    window_.SetValue(0, sum);
+    for (int32_t i = 0; i < count_; ++i) {
+      const int64_t word = words[i / kLengthsPerWord];
+      sum +=
+          static_cast<int32_t>(word >> (i % kLengthsPerWord * kListedLengthBits) & kLongestListed);
+      window_.SetValue(i + 1, sum);
+    }
+    window_end_ = count_ + 1;
+    listed_ = true;
+  }
+
   // Reports the running sum at a stretch's end, and the sum of its squared lengths, or -1.
   __aicore__ inline void tally(TPipe& pipe, GM_ADDR tallies, int64_t stretch) {
     at_ = {stretch * stretch_, sums_.at(stretch * stretch_), 0};
@@ -105,7 +121,7 @@ class Sequences {
     first_marked_ = at_.sequence;
     do {
       const int32_t span = fitting(end - at_.sequence, kGroups * group_);
-      fetch(at_.sequence, span + 1);
+      if (!listed_) fetch(at_.sequence, span + 1);
       if (at_.sequence == 0 && sum_at(0) != 0) return false;
       if (span >= group_) sum_groups(span / group_);
       for (int32_t done = 0; done < span; done += group_) {
@@ -219,6 +235,7 @@ class Sequences {
   Ub<int64_t> marks_;
   Position at_ = {0, 0, 0};
   int32_t mark_count_ = 0;
+  bool listed_ = false;
   int64_t first_marked_ = 0, window_first_ = 0, window_end_ = 0, share_begin_ = 0, share_end_ = 0;
 };
 

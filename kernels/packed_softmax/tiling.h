@@ -14,6 +14,10 @@ constexpr int32_t kFixedUbBytes = 38 * 1024;  // Every buffer whose size ignores
 constexpr int64_t kRowCost = 128;
 constexpr int64_t kSequenceCost = 2048;
 
+// A short list of lengths travels in the launch's arguments, 16 bits each, and needs no upload.
+constexpr int32_t kListWords = 8, kLengthsPerWord = 4, kListedLengthBits = 16;
+constexpr int64_t kLongestListed = 0x7FFF;
+
 struct Problem {
   int64_t elements;
   int64_t sequences;

@@ -25,7 +25,8 @@ def launch(kernel, first, second, sums, heads, tile, causal=False):
     sums = sums.to("npu")  # Also passed for the tallies, which a share of 0 leaves unread.
     sizes = (first.numel(), len(sums) - 1, heads, 0, sums.element_size())
     settings = (TYPES.index(first.dtype), tile, second is not None, causal, False, 1.0, SCALE)
-    kernel.launch("ragged_packed_softmax", *inputs, out, sums, sums, *sizes, *settings, blocks=5)
+    arguments = (*inputs, out, sums, sums, *sizes, *settings, *[0] * 9)  # No listed lengths.
+    kernel.launch("ragged_packed_softmax", *arguments, blocks=5)
     return out.cpu()
 
 
