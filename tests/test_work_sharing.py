@@ -80,6 +80,11 @@ def test_edge_operators(row, choose, backend):
     )
 
 
+@pytest.mark.parametrize(("seed", "ids"), list(enumerate([cases.skewed, cases.hubs])))
+def test_edges_sorted_by_several_threads(ids, choose, backend):
+    EdgeProblem.on(ids(200_000, 5000)(), 5000, 700, 1, 9, torch.randn).verify(backend)
+
+
 @pytest.mark.parametrize("copies", [2, 4, 5, 131, 5000])
 @pytest.mark.parametrize(("seed", "run"), list(enumerate([1, 3, 16, 17, 1100])))
 def test_gradient_of_repeat(run, copies, choose, backend):
