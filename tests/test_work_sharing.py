@@ -7,8 +7,8 @@ import random
 
 import pytest
 import torch
-from edges.problem import Problem as EdgeProblem
 
+from edges.problem import Problem as EdgeProblem
 from graph import cases
 from graph.verify import BY_INDEX, BY_PTR, Problem
 from packed.verify import random_bits, verify_pad_input, verify_sum_repeats, verify_unpad_input

@@ -70,7 +70,11 @@ at::Tensor edge_dot(const at::Tensor& query, const at::Tensor& key, const at::Te
   const c10::DeviceGuard on_device(device);
   const Operands in(edges, {"query", query}, {"key", key});
   at::Tensor out = empty_like(in.b, {count, heads});
-  if (out.numel() == 0 || depth == 0) return out.zero_();
+  if (out.numel() == 0) return out;
+  if (depth == 0) {  // The sums are 0, but a bad id must still show.
+    const auto zeros = [&](int64_t nodes) { return empty_like(in.b, {nodes, heads, 1}).zero_(); };
+    return edge_dot(zeros(query.size(0)), zeros(key.size(0)), in.src, in.dst);
+  }
 
   const edges::Tiling tiling = edges::plan_dot(chip_of(device), count, heads, depth);
   launch(edges.op, device, tiling.cores, aclrtlaunch_ragged_edge_dot, address(in.a), address(in.b),

@@ -28,17 +28,25 @@ struct Call {
   bool causal;
 };
 
-// The scale as two float32 factors: an exact one for the scores, and a positive one for their
-// distances below the row's maximum.
+// The scale as two float32 factors, the first of them exact.
 struct Factors {
   double prescale, scale;
 };
 
+// One is for the scores, and a positive one for their distances below the row's maximum.
 Factors softmax_factors(double scale) {
   constexpr double kTiny = 0x1p-64;  // Under such a scale, a distance that overflows would count.
   if (scale == 0) return {0, 1};
   const double prescale = std::copysign(std::abs(scale) < kTiny ? kTiny : 1, scale);
   return {prescale, std::clamp<double>(scale / prescale, FLT_MIN, FLT_MAX)};
+}
+
+// An extreme scale gives up a power of two, so that float32 holds both factors.
+Factors gradient_factors(double scale) {
+  const double size = std::abs(scale);
+  if (size == 0 || (size >= FLT_MIN && size <= 0x1p40)) return {1, scale};
+  const double prescale = std::ldexp(1.0, std::clamp(std::ilogb(size), -126, 127));
+  return {prescale, std::copysign(std::clamp<double>(size / prescale, FLT_MIN, FLT_MAX), scale)};
 }
 
 // A copy from pinned memory does not block, and its allocator keeps the source until it is done.
@@ -96,8 +104,7 @@ at::Tensor run(const Call& call, const Given& lengths) {
   const bool listed = !sums.defined();
   const packed_softmax::Problem problem{out.numel(), count, call.heads, type, gradient};
   const packed_softmax::Tiling tiling = packed_softmax::plan(chip_of(device), problem);
-  const Factors factors = gradient ? Factors{1, std::clamp<double>(call.scale, -FLT_MAX, FLT_MAX)}
-                                   : softmax_factors(call.scale);
+  const Factors factors = gradient ? gradient_factors(call.scale) : softmax_factors(call.scale);
   std::optional<Workspace> tallies;
   if (tiling.tally_cores > 0) {
     tallies = Workspace(device, {tiling.tally_cores * 16});

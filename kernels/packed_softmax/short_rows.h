@@ -103,8 +103,7 @@ class ShortRowMath {
     vec::select(spread_, inside_, spread_, 0, size_);
     spread(fold<Fold::kSum>(spread_));
     vec::sub(g, g, spread_, size_);
-    vec::mul(g, g, y, size_);
-    if (settings_.scale != 1.0f) vec::mul(g, g, settings_.scale, size_);
+    settings_.weigh_gradient(g, y, size_);
     vec::compress(flat_g, g, inside_, size_);
   }
 

@@ -6,12 +6,21 @@
 namespace ascend_ragged::device {
 
 // The softmax is exp(scale * (x * prescale - the row's maximum of that)), normalised. Scaling
-// differences keeps large scores accurate. The gradient uses `scale` alone.
+// differences keeps large scores accurate. The gradient is multiplied by both factors.
 struct Settings {
   FloatType type;
   int32_t tile;
   bool gradient, causal, batches_short_rows;
   float prescale, scale;
+
+  // g *= y * prescale * scale, in the order that underflows least. Spoils `y`.
+  __aicore__ inline void weigh_gradient(const Ub<float>& g, const Ub<float>& y,
+                                        int32_t count) const {
+    if (prescale > 1.0f) vec::mul(y, y, prescale, count);
+    vec::mul(g, g, y, count);
+    if (scale != 1.0f) vec::mul(g, g, scale, count);
+    if (prescale < 1.0f) vec::mul(g, g, prescale, count);
+  }
 
   __aicore__ inline int32_t pitch_for(int32_t width) const {
     return round_up(width, width > kRepeatWords ? kRepeatWords : kBlockBytes / bytes_of(type));

@@ -57,8 +57,7 @@ class TileMath {
       if (!tile.writes()) return add_to_sum(tile);
     }
     rows_.apply<RowOp::kSubtract>(g, m);
-    vec::mul(g, g, y, m.size());
-    multiply(g, settings_.scale, m.size());
+    settings_.weigh_gradient(g, y, m.size());
   }
 
  private:

@@ -18,11 +18,6 @@ def integers(*values):
     return torch.tensor(values, dtype=torch.int64)
 
 
-def open_on_an_npu(request, backend):
-    if backend.device == "npu":
-        request.applymarker(pytest.mark.xfail(reason="listed in open_faults.py"))
-
-
 @pytest.mark.parametrize(
     ("message", "shape", "call"),
     [
@@ -45,8 +40,7 @@ def test_edge_dot_of_no_heads_and_vast_depth_ends(backend):
 
 
 @pytest.mark.backends("portable", "model", "npu", "cuda")
-def test_edge_dot_of_no_depth_spoils_a_bad_edge(unchecked, request):
-    open_on_an_npu(request, unchecked)
+def test_edge_dot_of_no_depth_spoils_a_bad_edge(unchecked):
     features = torch.zeros(2, 1, 0)
     dots = unchecked.run(ops.edge_dot, features, features, integers(0, 5), integers(0, 1))
     assert_equal(dots, torch.tensor([[0], [nan]]))
@@ -64,9 +58,7 @@ def test_softmax_with_a_scale_beyond_float32(form, scale, backend):
 @pytest.mark.parametrize(
     ("scale", "y", "g"), [(1e200, 0, 1), (1e-60, 0.5, inf), (1e30, 1e-42, 0.3)]
 )
-def test_softmax_gradient_with_an_extreme_scale(form, scale, y, g, backend, request):
-    if scale < 1e200:
-        open_on_an_npu(request, backend)
+def test_softmax_gradient_with_an_extreme_scale(form, scale, y, g, backend):
     y, g = torch.tensor([y, 0.5, 0.5, 0.5]), torch.tensor([1.0, g, 1, 1])
     gradient = backend.run(form.gradient, y, g, form.lengths([2]), 1, scale=scale)
     close_to(oracle.softmax_grad(y, g, [2], 1, scale), y.dtype).verify(gradient)

@@ -10,11 +10,9 @@ from support.backends import never_raise_on_bad_values
 
 from .dice import Dice
 from .mutations import MUTATIONS
-from .open_faults import meets_an_open_fault
 from .placing import memory_of, place
 from .verdicts import (
     VAST,
-    Answer,
     CostlyError,
     InvalidError,
     VastError,
@@ -78,8 +76,6 @@ class Trial:
             return "left out"
         except (InvalidError, VastError) as error:
             verdict = error
-        if isinstance(verdict, Answer) and meets_an_open_fault(self, verdict):
-            return "left out"
         before = list(map(memory_of, self.tensors))
         with pytest.MonkeyPatch.context() as patch:
             if self.checked:
