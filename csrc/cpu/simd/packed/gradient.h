@@ -113,7 +113,7 @@ void long_row_gradient(const ScoreRows& rows) {
         const int64_t at = now + column, ahead = next + column;
         __builtin_prefetch(y + ahead + kAhead);
         __builtin_prefetch(g + ahead + kAhead);
-        
+
         sum = fma(load_widened<Format>(y + ahead, kWidth), load_widened<Format>(g + ahead, kWidth),
                   sum);
         const auto centred = load_widened<Format>(g + at, kWidth) - total;
