@@ -38,6 +38,7 @@ class FusedRows {
     const auto count = totals.counter();
     for (int64_t at = 0, row = 0; at < kTileElements; at += kStepElements, row += kStepRows) {
       prefetch_slots(table, row);
+      prefetch_rows(at);
       Step terms;
       read(values_ + at, terms);
       if constexpr (is_gradient) {
@@ -105,6 +106,15 @@ class FusedRows {
     } else {
       return join(totals_at<lanes / 2>(table, row, element),
                   totals_at<lanes / 2>(table, row, element + lanes / 2));
+    }
+  }
+
+  // Only the first pass gains by this, since the second finds its rows nearer.
+  SIMD_INLINE void prefetch_rows(int64_t at) const {
+    constexpr int kAhead = 2048 / sizeof(Stored), kLine = 64 / sizeof(Stored);
+    for (int i = 0; i < kStepElements; i += kLine) {
+      __builtin_prefetch(values_ + at + kAhead + i);
+      __builtin_prefetch((is_gradient ? gradient_ : out_) + at + kAhead + i);
     }
   }
 
