@@ -7,6 +7,7 @@
 #   make test-aarch64, make test-old-x86, make test-sanitizers, make test-torch-2.7,
 #   make test-binding-2.7: see docs/verification.md
 #   make bench [ARGS=...]        time the operators beside their peers
+#   make chart                   redraw the README's chart from docs/benchmarks.md
 #   make lint, make build, make wheel
 PYTHON ?= python3
 VENV ?= .venv
@@ -19,7 +20,7 @@ CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7
-.PHONY: demo test test-slow test-packaging test-binding bench lint build wheel
+.PHONY: demo test test-slow test-packaging test-binding bench chart lint build wheel
 
 demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)")
@@ -54,6 +55,10 @@ test-sanitizers: $(READY)
 
 bench: build
 	"$(BIN)/python" benchmarks/run.py $(ARGS)
+
+chart: $(READY)
+	"$(BIN)/python" -m pip install --quiet matplotlib
+	"$(BIN)/python" benchmarks/chart.py
 
 lint: $(READY)
 	"$(BIN)/ruff" check .
