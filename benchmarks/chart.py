@@ -45,8 +45,8 @@ def main() -> None:
     values = [speedups[place] for place in BARS.values()]
     # With text as text and fixed ids, the file is small and changes only when the figures do.
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})
+    plt.rcParams["figure.constrained_layout.w_pad"] = 0.2  # A browser may draw the labels wider.
     figure, axes = plt.subplots(figsize=(7.5, 4.4), layout="constrained")
-    figure.get_layout_engine().set(w_pad=0.2)  # A browser may draw the labels wider.
     colours = ["#2a6fb0" if value >= 1 else "#b5532a" for value in values]
     bars = axes.barh(list(BARS), [value - 1 for value in values], left=1, color=colours)
     axes.bar_label(bars, [f"{value:.1f}x" for value in values], padding=3)
