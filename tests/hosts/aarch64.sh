@@ -9,19 +9,22 @@ work=$PWD/build/aarch64
 root=$work/root
 site=$work/site-$torch_version
 
-if [[ ! -e $root/usr/bin/python3 ]]; then
+if [[ ! -e $root/ready ]]; then
+  rm -rf "$root"
   mkdir -p "$work"
   mmdebstrap --quiet --variant=extract --architectures=arm64 \
     --include=python3,libpython3-dev,libstdc++6 "$(. /etc/os-release && echo "$VERSION_CODENAME")" "$root"
+  touch "$root/ready"
 fi
 python_name=$(basename "$(readlink "$root/usr/bin/python3")")
-if [[ ! -d $site/torch ]]; then
+if [[ ! -e $site/ready ]]; then
   python -m pip install --quiet --no-compile --target "$site" --only-binary :all: --no-deps \
     --platform manylinux_2_28_aarch64 "--python-version=${python_name#python}" "torch==$torch_version"
   python -m pip install --quiet --no-compile --target "$site" --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
     "--python-version=${python_name#python}" \
     numpy pytest hypothesis filelock fsspec jinja2 networkx sympy typing_extensions
+  touch "$site/ready"
 fi
 
 cmake -S . -B "$work/cmake-$torch_version" -GNinja -DCMAKE_BUILD_TYPE=Release \
