@@ -95,9 +95,11 @@ at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
 
   const EdgeJob job = in.job(out);
   const FloatType type = float_type(out);
-  job.heads* job.depth <= edge_kernels().most_scattered[type] && num_nodes <= edges
-      ? aggregate_by_scattering(job, type, edges, num_nodes)
-      : aggregate_in_node_order(job, type, edges, num_nodes);
+  if (job.heads * job.depth <= edge_kernels().most_scattered[type] && num_nodes <= edges) {
+    aggregate_by_scattering(job, type, edges, num_nodes);
+  } else {
+    aggregate_in_node_order(job, type, edges, num_nodes);
+  }
   return out;
 }
 

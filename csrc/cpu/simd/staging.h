@@ -51,12 +51,6 @@ const T* dense_rows(const Matrix& matrix, int64_t first_row, int64_t rows, int64
   return buffer;
 }
 
-template <typename T>
-SIMD_INLINE void prefetch_row(const T* row, int64_t width) {
-  for (int64_t column = 0; column < width; column += 64 / sizeof(T))
-    __builtin_prefetch(row + column, 0, 2);
-}
-
 // The rows that `order` names, back to back in `buffer`.
 template <typename T>
 const T* gather_rows(const Matrix& matrix, const int64_t* order, int64_t rows, int64_t width,
