@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from support.accuracy import FLOAT_TYPES
+from support.ids import ordered, runs, shuffled, skewed, uniform
 
 from .problem import Problem
 
@@ -39,26 +40,6 @@ class Case:
 
 def listed(*ids):
     return lambda: torch.tensor(ids, dtype=torch.int64)
-
-
-def runs(*sizes):
-    return lambda: torch.repeat_interleave(torch.tensor(sizes))
-
-
-def uniform(edges, nodes):
-    return lambda: torch.randint(nodes, (edges,))
-
-
-def skewed(edges, nodes):
-    return lambda: (torch.rand(edges) ** 3 * nodes).long()
-
-
-def ordered(ids, descending=False):
-    return lambda: ids().sort(descending=descending).values
-
-
-def shuffled(ids):
-    return lambda: (drawn := ids())[torch.randperm(len(drawn))]
 
 
 def one_swap(edges, at):

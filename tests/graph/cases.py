@@ -11,6 +11,7 @@ import torch
 
 from support.accuracy import FLOAT_TYPES
 from support.data import require_graph
+from support.ids import ordered, runs, shuffled, skewed, uniform
 
 from .verify import Problem
 
@@ -48,18 +49,6 @@ class Case:
 # Ids
 
 
-def runs(*sizes):
-    return lambda: torch.repeat_interleave(torch.tensor(sizes))
-
-
-def uniform(edges, nodes):
-    return lambda: torch.randint(nodes, (edges,))
-
-
-def skewed(edges, nodes):
-    return lambda: (torch.rand(edges) ** 3 * nodes).long()
-
-
 def among(edges, *ids):
     return lambda: torch.tensor(ids)[torch.randperm(edges) % len(ids)]
 
@@ -74,14 +63,6 @@ def a_few_with_one_key():
     """Ids 2^30 apart share a sort key. Long stretches between those that do need no second sort."""
     index = torch.randint(3000, (9000,))
     return index + (index % 700 < 2) * torch.randint(3, (9000,)) * 2**30
-
-
-def ordered(ids, descending=False):
-    return lambda: ids().sort(descending=descending).values
-
-
-def shuffled(ids):
-    return lambda: (index := ids())[torch.randperm(len(index))]
 
 
 def joined(*parts):
