@@ -34,7 +34,7 @@ constexpr int64_t kL2Piece = 128;        // vendor: the least that a request mov
 constexpr double kHbmBytesPerNs = 1448;  // calibrated, row 10
 constexpr double kL2BytesPerNs = 6030;   // calibrated, row 13
 constexpr double kStraddleNs = 0.36;     // calibrated, row 11: a burst from mid-line into the next
-constexpr double kSameLineNs = 10;       // guess: each request to one line, served in turn
+constexpr double kSameLineNs = 39;       // calibrated, ops-gnn: each request to one line, in turn
 
 // A launch costs the first on one core, rising evenly to the second on 48.
 constexpr double kLaunchOneCoreUs = 0.5;  // vendor
@@ -47,20 +47,20 @@ struct Vector {
   double repeat, repeat_16_bit, latency;
 };
 constexpr Vector kVector[] = {
-    {"Exp", 2, 4, 32},          // vendor
-    {"Ln", 2, 4, 32},           // vendor
-    {"Div", 4, 4, 31},          // vendor: the measured rate, half of the nominal one
-    {"Cast", 1, 1, 32},         // vendor
-    {"Select", 2, 2, 27},       // vendor
-    {"BlockReduce", 1, 7, 35},  // vendor
-    {"WholeReduce", 7, 7, 46},  // vendor
-    {"Reduce", 7, 7, 46},       // guess: as WholeReduce
-    {"GatherMask", 2, 2, 34},   // vendor: the nominal rate
-    {"Gatherb", 3, 3, 34},      // vendor's rate, guessed latency
-    {"Gather", 13, 26, 34},     // vendor's rate, guessed latency
-    {"Sort32", 16, 16, 34},     // vendor's rate, guessed latency
-    {"MrgSort", 16, 16, 34},    // vendor's rate, for 32 records; guessed latency
-    {"", 1, 1, 24},             // vendor for Add, Mul, Max and their kin; a guess for the rest
+    {"Exp", 2, 4, 32},           // vendor
+    {"Ln", 2, 4, 32},            // vendor
+    {"Div", 4, 4, 31},           // vendor: the measured rate, half of the nominal one
+    {"Cast", 1, 1, 32},          // vendor
+    {"Select", 2, 2, 27},        // vendor
+    {"BlockReduce", 1, 7, 35},   // vendor
+    {"WholeReduce", 7, 7, 46},   // vendor
+    {"Reduce", 7, 7, 46},        // guess: as WholeReduce
+    {"GatherMask", 14, 14, 34},  // vendor: the measured rate, a seventh of the nominal one
+    {"Gatherb", 3, 3, 34},       // vendor's rate, guessed latency
+    {"Gather", 13, 26, 34},      // vendor's rate, guessed latency
+    {"Sort32", 16, 16, 34},      // vendor's rate, guessed latency
+    {"MrgSort", 16, 16, 34},     // vendor's rate, for 32 records; guessed latency
+    {"", 1, 1, 24},              // vendor for Add, Mul, Max and their kin; a guess for the rest
 };
 
 }  // namespace npu_model::cost
