@@ -35,6 +35,7 @@ OPERAND_FAULTS = {
     "reads_fresh_gm": "GetValue: uses never-written data",
     "accumulates_into_fresh_gm": "DataCopy: uses never-written data",
     "uses_garbage_padding": "never-written data at byte 4",
+    "uses_what_follows_packed": "Exp: uses never-written data at byte 20",
     "sorts_nan": "sorts a NaN",
     "merges_ascending_list": "not in descending order",
 }
@@ -61,6 +62,7 @@ ORDERING_FAULTS = {
     "cores_write_same_bytes": "race between cores: writes GM byte 28, which another core writes",
     "core_overwrites_shared_input": "writes GM byte 0, which another core reads",
     "cores_share_cache_line": "race between cores on the scalar cache line",
+    "leaves_line_dirty": "at exit: missing DataCacheCleanAndInvalid: the line at GM byte 64",
     "copies_from_dirty_line": "is dirty in the scalar cache",
     "reads_stale_line": "holds a stale line",
     "leaves_atomic_on": "an atomic mode is left on",

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 import npu_model
 
 UNTOUCHED = -7
+POISON = 0x7FC17FC1
 NONE, RINT, FLOOR, CEIL, ROUND, TRUNC = range(6)
 
 
@@ -173,9 +174,11 @@ def test_broadcasts_and_gathers(run):
 def test_gather_mask(run):
     a, words = integers(0, 0, 10**6), integers(1, -(2**31), 2**31)
     bits = (words[:, None] >> torch.arange(32) & 1).flatten().bool()
-    for op, expected in [(3, a[1::2]), (4, a[:201][bits[:201]])]:
+    cases = [(3, a[1::2], 255), (4, a[:201][bits[:201]], 255), (6, a[:70:2], 128)]
+    for op, expected, spoilt_end in cases:
         out = run("rearrange", (a, words), op)
-        assert_only(out[:-1], expected)
+        spoilt = torch.full((spoilt_end - len(expected),), POISON, dtype=torch.int32)
+        assert_only(out[:-1], torch.cat([expected, spoilt]))
         assert out[-1] == len(expected)
 
 

@@ -17,8 +17,8 @@ class Ranks {
     make_records(run_records_, spare, iota, 0, capacity);
   }
 
-  // to[i] = the entries that are at most `first + i`. The spares are written already, and hold 4
-  // and 2 words for each of `capacity`, rounded up to whole repeats.
+  // to[i] = the entries that are at most `first + i`. The spares hold 4 and 2 words for each of
+  // `capacity`, rounded up to whole repeats, and are left undefined.
   __aicore__ inline void find(const Ub<int32_t>& to, const Ub<int32_t>& entries,
                               int32_t entry_count, int32_t first, int32_t count,
                               const Ub<int32_t>& merged, const Ub<int32_t>& spare) {
@@ -35,6 +35,7 @@ class Ranks {
     const int32_t both = count + entry_count;
     vec::take_word(spare, merged, vec::Word::kLow, both);
     vec::shift_left(as<uint32_t>(spare), as<uint32_t>(spare), 31, both);
+    vec::pad(spare, 0, both);
     vec::equal(of_the_run_, spare, 0, both);
     vec::compress(merged, iota_, of_the_run_, both);
     vec::sub(to, merged, iota_, count);

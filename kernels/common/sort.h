@@ -27,6 +27,7 @@ class Sorter {
     if (padded > count) {  // Keys of 0 sort last.
       uint64_t padding[2] = {uint64_t{0xFFFFFFFF} >> count % kGroup << count % kGroup, 0};
       AscendC::Duplicate(keys_[padded - kGroup], 0, padding, 1, 1, 8);
+      AscendC::Duplicate(payloads_[padded - kGroup], 0, padding, 1, 1, 8);
       vec::barrier();
     }
     order<HardEvent::MTE3_V>();

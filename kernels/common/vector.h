@@ -82,6 +82,17 @@ __aicore__ inline void fill(const Ub<T>& to, typename Scalar<T>::Type value, int
   barrier();
 }
 
+// Fills the lanes from `count` to the end of their repeat, which a comparison would read.
+template <typename T>
+__aicore__ inline void pad(const Ub<T>& x, typename Scalar<T>::Type value, int32_t count) {
+  static_assert(sizeof(T) == 4);
+  const int32_t used = count % kRepeatWords;
+  if (used == 0) return;
+  uint64_t rest[2] = {~uint64_t{0} << used, 0};
+  AscendC::Duplicate(x[count - used], value, rest, 1, 1, 8);
+  barrier();
+}
+
 // For buffers that whole-repeat instructions read beyond the lanes in use.
 template <typename T>
 __aicore__ inline Ub<T> zeros(TPipe& pipe, int32_t count) {
@@ -167,7 +178,8 @@ __aicore__ inline void gather_blocks(const Ub<T>& to, const Ub<T>& from, const U
   barrier();
 }
 
-// Packs the lanes that `keep` marks, and returns their number.
+// Packs the lanes that `keep` marks, and returns their number. What follows them in `to` becomes
+// undefined, as far as `from` is long in whole repeats.
 template <typename T>
 __aicore__ inline int32_t compress(const Ub<T>& to, const Ub<T>& from, const Mask& keep,
                                    int32_t count) {
@@ -180,7 +192,7 @@ __aicore__ inline int32_t compress(const Ub<T>& to, const Ub<T>& from, const Mas
 
 enum class Word : uint8_t { kLow = 1, kHigh = 2 };  // GatherMask's even and odd patterns.
 
-// One word of each of `pairs` 8-byte items.
+// One word of each of `pairs` 8-byte items. Spoils what follows them, as `compress` does.
 __aicore__ inline void take_word(const Ub<int32_t>& to, const Ub<int32_t>& from, Word word,
                                  int32_t pairs) {
   uint64_t kept = 0;

@@ -82,6 +82,8 @@ class Messages {
     if (args_.permuted) {
       vec::take_word(words_, raw_, vec::Word::kHigh, count);
       vec::take_word(targets_, raw_, vec::Word::kLow, count);
+      vec::pad(words_, 0, count);  // They are read in pairs.
+      vec::pad(targets_, 0, count);
       vec::add(targets_, targets_, -grouping::kFirstKey, count);
       vec::max(targets_, targets_, kNoTarget, count);
     } else {

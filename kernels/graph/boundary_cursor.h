@@ -183,6 +183,7 @@ class BoundaryCursor {
     order<HardEvent::S_V>();
     vec::mul(raw_, iota_, 4, count - 1);
     vec::gather(following, batch, raw_, 4, count - 1);
+    vec::pad(batch, 0, count);
     vec::equal(changes_, batch, following, count - 1);
     vec::bit_not(changes_, changes_, vec::mask_words(count - 1));
     const int32_t kept = vec::compress(raw_, batch, changes_, count - 1);
@@ -225,6 +226,7 @@ class BoundaryCursor {
     vec::mul(keys_, iota_, kRecordWords * 4, pairs);
     vec::gather(next_keys_, raw_, keys_, kRecordWords * 4, pairs);
     vec::take_word(keys_, raw_, vec::Word::kLow, pairs);
+    vec::pad(keys_, 0, pairs);
     vec::equal(changes_, keys_, next_keys_, pairs);
     vec::bit_not(changes_, changes_, vec::mask_words(pairs));
   }

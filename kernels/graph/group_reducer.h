@@ -108,6 +108,7 @@ class GroupReducer {
     const int32_t count = rows_ * pitch_;
     const vec::Mask beyond = as<uint16_t>(spare_[1]);
     vec::abs(values_, reduce_groups(Reduction::kMax), count);
+    vec::pad(values_, 0, count);
     vec::compare(beyond, values_, AscendC::CMPMODE::GT, limit, count);
     vec::select(moved_, beyond, moved_, 0, count);
     return moved_;

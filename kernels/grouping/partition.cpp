@@ -92,8 +92,10 @@ class Partition {
     const int32_t largest_low = static_cast<int32_t>((largest_id_ & 0xFFFFFFFF) - 0x80000000LL);
     vec::take_word(keys, raw, vec::Word::kLow, count);
     vec::add(word_, keys, vec::kInt32Min, count);  // A low word is unsigned.
+    vec::pad(word_, 0, count);
     mark_within(valid_, word_, vec::kInt32Min, largest_low, count);
     vec::take_word(word_, raw, vec::Word::kHigh, count);
+    vec::pad(word_, 0, count);
     vec::equal(condition_, word_, largest_high, count);
     vec::bit_and(valid_, valid_, condition_, words);
     if (largest_high > 0) {

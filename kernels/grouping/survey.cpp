@@ -99,6 +99,7 @@ class Survey {
                                        const Ub<int32_t>& raw, int32_t word, int32_t pairs) {
     if (values_.is_64_bit()) {
       vec::take_word(left_, raw, word == 0 ? vec::Word::kLow : vec::Word::kHigh, pairs);
+      vec::pad(left_, 0, pairs);
     } else {
       vec::copy(left_, raw, pairs);
     }

@@ -62,12 +62,12 @@ class Pipeline {
     Ub<uint8_t> raw = inputs_.DeQue<uint8_t>();
     const int32_t size = tile.matrix.size();
     const Ub<float> first = widen(raw, settings_.type, first_wide_, size);
-    const Ub<float> results =
+    Ub<float> results =
         settings_.gradient ? widen(raw[tile_bytes_], settings_.type, second_wide_, size) : first;
     if (tile.step == Step::kShortRows && settings_.gradient) {
-      short_math_.gradient(first, results, tile.batch);
+      results = short_math_.gradient(first, results, tile.batch);
     } else if (tile.step == Step::kShortRows) {
-      short_math_.softmax(first, tile.batch);
+      results = short_math_.softmax(first, tile.batch);
     } else if (settings_.gradient) {
       math_.gradient(first, results, tile);
     } else {
@@ -87,8 +87,8 @@ class Pipeline {
     const Matrix& m = tile.matrix;
     const int32_t pitch = settings_.pitch_for(tile.length);
     if (pitch == m.pitch) {
-      if (bytes_ == 4) vec::copy(as<float>(out), results, m.size());
-      narrow(out, settings_.type, results, m.size());
+      const int32_t count = tile.step == Step::kShortRows ? m.width : m.size();
+      narrow_or_copy(out, settings_.type, results, count);
       return;
     }
     vec::fill(as<int32_t>(out), 0, m.rows * pitch * bytes_ / 4);

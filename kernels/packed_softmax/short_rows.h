@@ -76,8 +76,9 @@ class ShortRowMath {
     visible_ = settings.causal ? vec::new_mask(pipe, tile) : inside_;
   }
 
-  // In place, as in TileMath.
-  __aicore__ inline void softmax(const Ub<float>& flat, const ShortBatch& batch) {
+  // Both return a flat run of results. Packing it over an input would spoil the lanes after it,
+  // which later tiles read as padding.
+  __aicore__ inline const Ub<float>& softmax(const Ub<float>& flat, const ShortBatch& batch) {
     locate(batch);
     const Ub<float>& x = first_;
     vec::gather(x, flat, as<int32_t>(spread_), 0, size_);
@@ -90,11 +91,12 @@ class ShortRowMath {
     spread(fold<Fold::kSum>(x));
     vec::div(x, x, spread_, size_);
     if (settings_.causal) vec::select(x, visible_, x, 0, size_);  // A NaN row has spread there.
-    vec::compress(flat, x, inside_, size_);
+    vec::compress(spread_, x, inside_, size_);
+    return spread_;
   }
 
-  __aicore__ inline void gradient(const Ub<float>& flat_y, const Ub<float>& flat_g,
-                                  const ShortBatch& batch) {
+  __aicore__ inline const Ub<float>& gradient(const Ub<float>& flat_y, const Ub<float>& flat_g,
+                                              const ShortBatch& batch) {
     locate(batch);
     const Ub<float>&y = first_, &g = second_;
     vec::gather(y, flat_y, as<int32_t>(spread_), 0, size_);
@@ -104,7 +106,8 @@ class ShortRowMath {
     spread(fold<Fold::kSum>(spread_));
     vec::sub(g, g, spread_, size_);
     settings_.weigh_gradient(g, y, size_);
-    vec::compress(flat_g, g, inside_, size_);
+    vec::compress(spread_, g, inside_, size_);
+    return spread_;
   }
 
  private:

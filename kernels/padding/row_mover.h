@@ -36,8 +36,8 @@ class Runs {
     order<HardEvent::V_S>();
     count_ = count;
     next_ = 0;
-    position_reader_ = WordReader(positions_);
-    value_reader_ = WordReader(values_);
+    position_reader_ = WordReader(positions_, runs_);
+    value_reader_ = WordReader(values_, runs_);
     position_ = 0;
     return runs_;
   }

@@ -63,7 +63,7 @@ class ShuffledRows {
     }
     for (int64_t first = 0; first < count_; first += kTile) {
       const int32_t found = pick(first, row, rows);
-      WordReader targets(found_rows_), positions(found_lanes_);
+      WordReader targets(found_rows_, found), positions(found_lanes_, found);
       for (int32_t i = 0; i < found; ++i) {  // A2 has no vector scatter.
         sources_.SetValue(targets.at(i) - row, static_cast<int32_t>(first) + positions.at(i));
       }
@@ -78,7 +78,7 @@ class ShuffledRows {
     mover_.fill(row, rows);
     for (int64_t first = 0; first < count_; first += kTile) {
       const int32_t found = pick(first, row, rows);
-      WordReader targets(found_rows_), positions(found_lanes_);
+      WordReader targets(found_rows_, found), positions(found_lanes_, found);
       for (int32_t i = 0; i < found;) {
         const int32_t target = targets.at(i), position = positions.at(i);
         int32_t run = 1;
@@ -104,6 +104,7 @@ class ShuffledRows {
     vec::min(lowest_, lowest_, targets_, tile);
     vec::max(highest_, highest_, targets_, tile);
     vec::clamp(found_rows_, targets_, row, row + rows - 1, tile);
+    vec::pad(found_rows_, 0, tile);
     vec::equal(inside_, found_rows_, targets_, tile);
     const int32_t found = vec::compress(found_lanes_, lanes_.iota(), inside_, tile);
     if (found == 0) return 0;

@@ -14,7 +14,8 @@ class Histogram {
         lanes_(scratch<float>(pipe, 2 * kPivots * kRepeatWords)) {}
 
   // Writes kPivots masses and then kPivots counts, with 0 for those not wanted. Pivots with the
-  // same logits above them get the same bits. Uses up the measures' buffers.
+  // same logits above them get the same bits. `count` is whole repeats. Uses up the measures'
+  // buffers.
   __aicore__ inline void take(const Ub<float>& to, Ub<float> x, int32_t count, const Pivots& pivots,
                               bool masses, bool counts) {
     vec::fill(lanes_, 0, 2 * kPivots * kRepeatWords);
@@ -30,13 +31,13 @@ class Histogram {
       count = vec::compress(free, x, measures_.mask, count);
       swap(free, list);
       x = list;
+      pad(x, weights, count, masses);
       if (masses) add_to_lanes(left - 1, weights, count);
       if (counts) AscendC::Duplicate(lanes(kPivots + left - 1), static_cast<float>(count), 1);
     }
     vec::barrier();
     if (left > 0 && count > 0) {
       const int32_t padded = round_up(count, kRepeatWords);
-      if (padded > count) pad(x, count);
       for (int32_t j = 0; j < left; ++j) {
         AscendC::CompareScalar(as<uint8_t>(short_mask(j)), x, pivots.at[j], AscendC::CMPMODE::GT,
                                padded);
@@ -68,19 +69,20 @@ class Histogram {
     return measures_.mask[pivot * kShortList / vec::kMaskLanes];
   }
 
-  __aicore__ inline static void pad(const Ub<float>& x, int32_t count) {
-    uint64_t beyond[2] = {~uint64_t{0} << count % kRepeatWords, 0};
-    AscendC::Duplicate(x[count / kRepeatWords * kRepeatWords], minus_infinity(), beyond, 1, 1, 8);
+  // Completes a packed list's last repeat with logits that weigh nothing.
+  __aicore__ inline static void pad(const Ub<float>& x, const Ub<float>& weights, int32_t count,
+                                    bool masses) {
+    const int32_t used = count % kRepeatWords;
+    if (used == 0) return;
+    uint64_t rest[2] = {~uint64_t{0} << used, 0};
+    AscendC::Duplicate(x[count - used], minus_infinity(), rest, 1, 1, 8);
+    if (masses) AscendC::Duplicate(weights[count - used], 0.0f, rest, 1, 1, 8);
     vec::barrier();
   }
 
   // Leaves the last barrier to the caller.
   __aicore__ inline void add_to_lanes(int32_t slot, const Ub<float>& weights, int32_t count) {
-    const int32_t whole = count / kRepeatWords * kRepeatWords;
-    if (whole > 0) Measures::add_repeats(lanes(slot), weights, whole);
-    if (whole == count) return;
-    vec::barrier();
-    AscendC::Add(lanes(slot), weights[whole], lanes(slot), count - whole);
+    if (count > 0) Measures::add_repeats(lanes(slot), weights, round_up(count, kRepeatWords));
   }
 
   __aicore__ inline void add_marked(int32_t first_slot, int32_t pivots, const Ub<float>& weights,

@@ -88,7 +88,6 @@ class Measures {
     vec::compare(other_mask, x, AscendC::CMPMODE::LE, bracket.high, count);
     vec::bit_and(mask, mask, other_mask, vec::mask_words(count));
     const int32_t kept = vec::compress(spare, x, mask, count);
-    // What GatherMask leaves beyond its last element is not specified.
     if (kept > 0) {
       vec::fill(to[round_up(kept, kRepeatWords) - kRepeatWords], minus_infinity(), kRepeatWords);
       vec::copy(to, spare, kept);

@@ -104,6 +104,8 @@ extern "C" __global__ __aicore__ void rearrange(GM_ADDR x, GM_ADDR y, GM_ADDR ou
   if (op == 3) GatherMask(c, a, 2, false, 0, {1, 4, 8, 0}, kept);
   if (op == 4) GatherMask(c, a, b, true, 201, {1, 1, 8, 0}, kept);
   if (op == 5) DataCopy(c, a, DataCopyParams(4, 1, 7, 0));
+  if (op == 6) GatherMask(c, a, 1, true, 70, {1, 1, 8, 0}, kept);
+  order<HardEvent::V_S>();
   if (kept) c.SetValue(255, kept);
   save(out, c);
 }

@@ -130,6 +130,15 @@ extern "C" __global__ __aicore__ void uses_garbage_padding(GM_ADDR gm, GM_ADDR f
   a.GetValue(1);
 }
 
+extern "C" __global__ __aicore__ void uses_what_follows_packed(GM_ADDR gm, GM_ADDR fresh) {
+  TPipe pipe;
+  auto a = loaded(gm), packed = loaded(gm);
+  uint64_t kept = 0;
+  GatherMask(packed, a, 1, true, 10, {1, 1, 8, 0}, kept);
+  PipeBarrier<PIPE_V>();
+  Exp(packed, packed, kept + 1);
+}
+
 extern "C" __global__ __aicore__ void sorts_nan(GM_ADDR gm, GM_ADDR fresh) {
   TPipe pipe;
   auto a = local();

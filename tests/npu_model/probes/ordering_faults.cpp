@@ -148,7 +148,17 @@ extern "C" __global__ __aicore__ void core_overwrites_shared_input(GM_ADDR gm, G
 
 extern "C" __global__ __aicore__ void cores_share_cache_line(GM_ADDR gm, GM_ADDR fresh) {
   TPipe pipe;
-  global<float>(fresh).SetValue(GetBlockIdx(), 1.0f);
+  auto line = global<float>(fresh);
+  line.SetValue(GetBlockIdx(), 1.0f);
+  DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE, DcciDst::CACHELINE_OUT>(line);
+}
+
+extern "C" __global__ __aicore__ void leaves_line_dirty(GM_ADDR gm, GM_ADDR fresh) {
+  TPipe pipe;
+  auto lines = global<float>(fresh)[32 * GetBlockIdx()];
+  lines.SetValue(0, 1.0f);
+  lines.SetValue(16, 1.0f);
+  DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE, DcciDst::CACHELINE_OUT>(lines);
 }
 
 extern "C" __global__ __aicore__ void copies_from_dirty_line(GM_ADDR gm, GM_ADDR fresh) {

@@ -50,4 +50,5 @@ extern "C" __global__ __aicore__ void own_cache_line(GM_ADDR lines) {
   DataCopy(a, mine, 4);
   order<HardEvent::MTE2_S>();
   mine.SetValue(1, a.GetValue(0));
+  DataCacheCleanAndInvalid<int64_t, CacheLine::ENTIRE_DATA_CACHE, DcciDst::CACHELINE_OUT>(mine);
 }

@@ -18,6 +18,14 @@ bool pattern_keeps(int pattern, int64_t element) {
   return pattern == 7 || element % 4 == pattern - 3;
 }
 
+// The vendor leaves the rest of the destination undefined, and its example shows that reaching as
+// far as the source is long. A shorter destination is legal, so the damage stops at its buffer.
+void spoil_after_packed(const Ub& dst, int64_t packed_bytes, int64_t source_bytes) {
+  if (source_bytes == 0) return;
+  const int64_t end = std::min(source_bytes, core.buffers[dst.buffer].end - dst.address);
+  forget(write_ub(dst, packed_bytes, end - packed_bytes), end - packed_bytes);
+}
+
 }  // namespace
 
 void broadcast_blocks(const Operand& dst, const Ub& src, int64_t repeats) {
@@ -98,7 +106,8 @@ uint64_t gather_mask(const Ub& dst, const Ub& src, const Ub* bits, int pattern, 
   }
   if (!counter_mode) count = 256 / size;
   check_range("mask", count, 1, UINT32_MAX);
-  issue_vector(params.repeatTimes * ((count * size + 255) / 256), Overlap::kInPlace);
+  const int64_t source_repeats = params.repeatTimes * ((count * size + 255) / 256);
+  issue_vector(source_repeats, Overlap::kInPlace);
   const Operand source{src, params.src0BlockStride, params.src0RepeatStride};
   int64_t written = 0;
   std::vector<uint8_t> kept;
@@ -118,6 +127,7 @@ uint64_t gather_mask(const Ub& dst, const Ub& src, const Ub* bits, int pattern, 
     std::copy(kept.begin(), kept.end(), write_ub(dst, written, kept.size()));
     written += kept.size();
   }
+  spoil_after_packed(dst, written, source_repeats * 256);
   return written / size;
 }
 

@@ -97,6 +97,11 @@ void check_gm_written(const Allocation& allocation, int64_t begin, int64_t bytes
        describe_earlier(earlier).c_str());
 }
 
+[[noreturn]] void fail_dirty_line(int64_t line, Stamp dirtied) {
+  fail("missing DataCacheCleanAndInvalid: the line at GM byte %ld is dirty in the scalar cache%s",
+       line * kLine, describe_earlier(dirtied).c_str());
+}
+
 // Copies bypass the scalar cache, which writes whole lines back whenever it likes.
 void check_copy_against_cache(Allocation& allocation, int64_t begin, int64_t bytes, bool writes) {
   if (allocation.lines.empty()) return;
@@ -106,12 +111,7 @@ void check_copy_against_cache(Allocation& allocation, int64_t begin, int64_t byt
     CachedLine& line = found->second;
     if (writes && is_foreign(line.written)) fail_shared_line(index, line.written);
     if (line.holder != core.index) continue;
-    if (line.dirtied) {
-      fail(
-          "missing DataCacheCleanAndInvalid: the line at GM byte %ld is dirty in the scalar "
-          "cache%s",
-          index * kLine, describe_earlier(line.dirtied).c_str());
-    }
+    if (line.dirtied) fail_dirty_line(index, line.dirtied);
     if (writes) line.outdated = core.stamp;
   }
 }
@@ -190,6 +190,14 @@ void finish_atomics() {
   for (const AtomicCopy& copy : atomics_in_flight)
     apply(copy.to, copy.values.data(), copy.values.size(), copy.mode, copy.type);
   atomics_in_flight.clear();
+}
+
+void check_cache_at_exit() {
+  for (const Allocation* allocation : touched) {
+    for (const auto& [index, line] : allocation->lines) {
+      if (line.holder == core.index && line.dirtied) fail_dirty_line(index, line.dirtied);
+    }
+  }
 }
 
 void forget_gm_history() {

@@ -43,6 +43,8 @@ void store_gm_atomically(const Gm& to, int64_t offset, const uint8_t* from, int6
 
 // Applies the atomic copies in flight, which may land in any order.
 void finish_atomics();
+// Nothing writes the scalar cache back when a kernel ends, so a dirty line may never reach GM.
+void check_cache_at_exit();
 void forget_gm_history();
 
 }  // namespace npu_model

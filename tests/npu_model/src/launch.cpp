@@ -26,6 +26,7 @@ void run_block(int64_t index, void (*body)(void*), void* arguments) {
   enter("at exit", nullptr);
   finish_atomics();
   check_flags_at_exit();
+  check_cache_at_exit();
   if (core.atomic != Reduction::kNone)
     fail("an atomic mode is left on\n  it was set%s", source_lines({core.atomic_site}).c_str());
 }
