@@ -7,8 +7,9 @@ from functools import partial
 import graphs
 import torch
 from graphs import Grouping
-from harness import Settings
-from npu_harness import Counts, Targets
+from harness import Settings, Table
+from npu_harness import CORES, Counts, Targets, npu_model
+from torch import Tensor
 
 import ascend_ragged
 
@@ -21,6 +22,11 @@ TARGETS = {
     "sorted": (Targets(traffic=1.5, transfers=0.05),) * 2,
     "unsorted": (Targets(transfers=2.2), Targets(transfers=3.2)),
 }
+
+# An index's estimate, over that of the same groups with small random ids in random order.
+MAX_UNLUCKY_RATIO = 2
+# Edges and heads. With one head the grouping weighs most.
+UNLUCKY_SIZES = ((50_000, 1), (50_000, 8), (1_000_000, 1))
 
 
 def _hub(edges: int, nodes: int) -> Grouping:
@@ -67,6 +73,67 @@ def _count(counts: Counts, name: str, form: str, groups: Grouping) -> None:
     counts.add(f"{name}, backward", gradient, [out, grad, ids], edges, backward)
 
 
+def _unlucky_ids(edges: int) -> dict[str, Callable[[], Tensor]]:
+    nodes = edges // 8
+    generator = torch.Generator().manual_seed(2)
+    uniform, hub = graphs.uniform(edges, nodes).index, _hub(edges, nodes).index
+    wide = torch.randint(2**63 - 1, (edges,), generator=generator)
+    edge = torch.arange(edges)
+    sample_stride = -(-edges // min(edges // 32, 64 * CORES))
+    return {
+        "a hub, from 2^30": lambda: hub + 2**30,
+        "3 hubs, 63 bits": lambda: wide[uniform.where(edge % 4 == 0, edge % 3)],
+        "multiples of 2^20": lambda: uniform << 20,
+        "multiples of 2^45": lambda: uniform << 45,
+        "63 bits, distinct": lambda: wide,
+        "falling, from 2^62": lambda: 2**62 + (edges - edge) // 8,
+        "sorted blocks": lambda: uniform.view(50, -1).sort().values.flatten(),
+        f"arange % {CORES}": lambda: edge % CORES,
+        f"arange % {sample_stride}": lambda: edge % sample_stride,
+    }
+
+
+def _with_small_random_ids(index: Tensor) -> Tensor:
+    generator = torch.Generator().manual_seed(3)
+    ids, groups = index.unique(return_inverse=True)
+    renamed = torch.randperm(len(ids), generator=generator)[groups]
+    return renamed[torch.randperm(len(index), generator=generator)]
+
+
+def _estimates(index: Tensor, heads: int) -> tuple[float, float]:
+    """Forward and backward, in microseconds."""
+    src = torch.randn(len(index), heads, generator=torch.Generator().manual_seed(1)).to("npu")
+    ids = index.to("npu")
+    with npu_model.record() as forward:
+        out = ascend_ragged.graph_softmax(src, ids)
+    with npu_model.record() as backward:
+        ascend_ragged.graph_softmax_grad(ids, out, src)
+    return forward.estimated_us, backward.estimated_us
+
+
+def _compare_unlucky_ids(settings: Settings) -> None:
+    table = Table(
+        f"Graph softmax with unlucky ids, float32, forward / backward: estimates on the host model,"
+        f" {CORES} cores; no NPU was used",
+        ["ids", "edges x heads", "estimated us   ", "small random ids", "ratio".ljust(23)],
+    )
+    for edges, heads in UNLUCKY_SIZES:
+        for name, ids in _unlucky_ids(edges).items():
+            if not settings.wants_row(f"unlucky, {name}, {edges} x {heads}"):
+                continue
+            index = ids()
+            ours, plain = _estimates(index, heads), _estimates(_with_small_random_ids(index), heads)
+            ratios = [a / b for a, b in zip(ours, plain, strict=True)]
+            verdict = "met" if max(ratios) <= MAX_UNLUCKY_RATIO else "MISSED"
+            table.add(
+                name,
+                f"{edges} x {heads}",
+                "{:.1f} / {:.1f}".format(*ours),
+                "{:.1f} / {:.1f}".format(*plain),
+                f"{ratios[0]:.2f} / {ratios[1]:.2f} <={MAX_UNLUCKY_RATIO} {verdict}",
+            )
+
+
 def run(settings: Settings) -> None:
     source = "real graphs" if settings.data else "synthetic graphs of the real sizes"
     counts = Counts(f"Graph softmax, float32, {HEADS} heads, {source}", "an edge")
@@ -74,3 +141,4 @@ def run(settings: Settings) -> None:
         for form in TARGETS:
             if settings.wants_row(name := f"{form}, {workload}"):
                 _count(counts, name, form, grouping())
+    _compare_unlucky_ids(settings)

@@ -29,10 +29,9 @@ Grouping group_by_index(const char* op, const Chip& chip, Argument index, NodeCo
     kEdges
   };
   const int64_t record_bytes = edges * 8;
-  const Workspace memory(
-      device, {survey.cores * kBlockBytes, edges / 8 + 1, sort.samples * id_bytes,
-               int64_t{sort.tiles} * grouping::kSplitsPerTile * 4, record_bytes, record_bytes,
-               record_bytes, edges * 4});
+  const Workspace memory(device, {survey.findings_bytes, edges / 8 + 1, sort.samples * id_bytes,
+                                  int64_t{sort.tiles} * grouping::kSplitsPerTile * 4, record_bytes,
+                                  record_bytes, record_bytes, edges * 4});
   launch(op, device, survey.cores, aclrtlaunch_ragged_survey, address(ids), memory[kFindings],
          memory[kChanges], memory[kSamples], edges, survey.share, largest, 0, largest,
          sort.sample_stride, id_bytes);
@@ -50,7 +49,7 @@ Grouping group_by_index(const char* op, const Chip& chip, Argument index, NodeCo
 Grouping group_by_ptr(const char* op, const Chip& chip, const at::Tensor& ptr, int64_t rows) {
   const at::Tensor bounds = row_major(ptr);
   const auto survey = grouping::plan_survey(chip, bounds.numel());
-  const Workspace memory(bounds.device(), {survey.cores * kBlockBytes});
+  const Workspace memory(bounds.device(), {survey.findings_bytes});
   launch(op, bounds.device(), survey.cores, aclrtlaunch_ragged_survey, address(bounds), memory[0],
          nullptr, nullptr, bounds.numel(), survey.share, 0, rows, rows, 0, bounds.element_size());
   return {memory,          bounds,  memory[0], survey.cores,

@@ -3,6 +3,7 @@
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <limits>
@@ -91,7 +92,8 @@ at::Tensor scatter_rows(const at::Tensor& tokens, const at::Tensor& indices, int
   const auto shares = padding::plan_rows(chip, rows, row_bytes);
   const auto survey = grouping::plan_survey(chip, count);
   const auto first_phase = padding::plan_scatter(shares, survey.cores, count, index.element_size());
-  const Workspace findings(device, {shares.cores * kBlockBytes});
+  const Workspace findings(device,
+                           {std::max<int64_t>(shares.cores * kBlockBytes, survey.findings_bytes)});
   if (first_phase == ScatterPhase::kAfterSurvey) {
     launch(op, device, survey.cores, aclrtlaunch_ragged_survey, address(index), findings[0],
            nullptr, nullptr, count, survey.share, rows - 1, 0, rows - 1, 0, index.element_size());

@@ -33,8 +33,9 @@ class Ranks {
                      AscendC::MrgSort4Info(lengths, false, 0b11, 1));
     vec::barrier();
     const int32_t both = count + entry_count;
-    vec::take_word(spare, merged, vec::Word::kLow, both);
-    vec::shift_left(as<uint32_t>(spare), as<uint32_t>(spare), 31, both);
+    // Only a key's parity is left of each record, and narrowing keeps 0 apart from the rest.
+    vec::shift_left(as<uint32_t>(merged), as<uint32_t>(merged), 31, both * kRecordWords);
+    vec::cast(spare, as<int64_t>(merged), AscendC::RoundMode::CAST_NONE, both);
     vec::pad(spare, 0, both);
     vec::equal(of_the_run_, spare, 0, both);
     vec::compress(merged, iota_, of_the_run_, both);

@@ -15,11 +15,22 @@ class Sorter {
         front_(scratch<int32_t>(pipe, capacity * kRecordWords)),
         back_(scratch<int32_t>(pipe, capacity * kRecordWords)),
         keys_(vec::zeros<int32_t>(pipe, capacity)),
-        payloads_(vec::zeros<int32_t>(pipe, capacity)) {}
+        payloads_(vec::zeros<int32_t>(pipe, capacity)),
+        record_offsets_(vec::new_iota(pipe, capacity)) {
+    vec::mul(record_offsets_, record_offsets_, kRecordWords * 4, capacity);
+  }
 
   // The caller writes `count` keys and payloads before it calls sort(count).
   __aicore__ inline const Ub<int32_t>& keys() const { return keys_; }
   __aicore__ inline const Ub<int32_t>& payloads() const { return payloads_; }
+  // 0, 8, 16, ... A Gather with these takes a word of each record in half the time of GatherMask.
+  __aicore__ inline const Ub<int32_t>& record_offsets() const { return record_offsets_; }
+
+  // Fills the keys and the payloads from records.
+  __aicore__ inline void unpack(const Ub<int32_t>& records, int32_t count) {
+    vec::gather(keys_, records, record_offsets_, 0, count);
+    vec::gather(payloads_, records, record_offsets_, 4, count);
+  }
 
   // The sorted records, which last until the next call.
   __aicore__ inline Ub<int32_t> sort(int32_t count) {
@@ -101,8 +112,7 @@ class Sorter {
       load(front_, from[first * kRecordWords], run * kRecordWords);
 
       order<HardEvent::MTE2_V>();
-      vec::take_word(keys_, front_, vec::Word::kLow, run);
-      vec::take_word(payloads_, front_, vec::Word::kHigh, run);
+      unpack(front_, run);
       const Ub<int32_t> sorted = sort(run);
       order<HardEvent::V_MTE3>();
       store(to[first * kRecordWords], sorted, run * kRecordWords);
@@ -147,7 +157,7 @@ class Sorter {
   }
 
   int32_t capacity_;
-  Ub<int32_t> front_, back_, keys_, payloads_;
+  Ub<int32_t> front_, back_, keys_, payloads_, record_offsets_;
 };
 
 }  // namespace ascend_ragged::device

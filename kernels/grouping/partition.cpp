@@ -3,6 +3,7 @@
 #include "../common/search.h"
 #include "../common/sort.h"
 #include "findings.h"
+#include "wide_keys.h"
 
 namespace ascend_ragged::device {
 
@@ -10,15 +11,20 @@ using grouping::kSplitsPerTile;
 
 class Partition {
  public:
-  __aicore__ inline Partition(TPipe& pipe, int32_t id_words, int64_t largest_id, int32_t capacity)
-      : sorter_(pipe, capacity), id_words_(id_words), largest_id_(largest_id) {
-    pipe.InitBuffer(tiles_, 2, capacity * id_words * sizeof(int32_t));
+  __aicore__ inline Partition(TPipe& pipe, const Integers& ids, int64_t largest_id, bool wide,
+                              int32_t capacity)
+      : sorter_(pipe, capacity),
+        ids_(ids),
+        largest_id_(largest_id),
+        wide_(wide),
+        buckets_(static_cast<int32_t>(AscendC::GetBlockNum())),
+        word_(scratch<int32_t>(pipe, capacity)),
+        spare_(vec::zeros<int32_t>(pipe, capacity)),
+        wide_keys_(sorter_, word_, spare_, ids.words_each(), largest_id) {
+    pipe.InitBuffer(tiles_, 2, capacity * ids.words_each() * sizeof(int32_t));
     pipe.InitBuffer(splits_, 2, kSplitsPerTile * sizeof(int32_t));
-    iota_ = vec::new_iota(pipe, capacity);
-    word_ = vec::zeros<int32_t>(pipe, capacity);
-    spare_ = vec::zeros<int32_t>(pipe, capacity);
+    if (wide) wide_keys_.allocate(pipe, capacity);
     valid_ = vec::new_mask(pipe, capacity);
-    condition_ = vec::new_mask(pipe, capacity);
     splitter_keys_ = scratch<int32_t>(pipe, kSplitsPerTile);
     splitter_edges_ = scratch<int32_t>(pipe, kSplitsPerTile);
   }
@@ -30,33 +36,41 @@ class Partition {
   }
 
   // Every core sorts the same samples, and so picks the same splitters.
-  __aicore__ inline void choose_splitters(int32_t samples, int32_t sample_stride, int32_t buckets) {
-    const Ub<int32_t> sorted = sort_fetched(0, samples);
-    vec::mul(spare_, iota_, samples * 256 / buckets, kSplitsPerTile);
-    vec::shift_right(spare_, spare_, 8, kSplitsPerTile);
+  __aicore__ inline void choose_splitters(int32_t samples, int32_t sample_stride) {
+    Ub<int32_t> raw = tiles_.DeQue<int32_t>();
+    make_keys(raw, samples);
+    const Ub<int32_t> sorted = sort(0, samples);
+    vec::mul(spare_, sorter_.record_offsets(), samples * 256 / buckets_, kSplitsPerTile);
+    vec::shift_right(spare_, spare_, 8 + kRecordShift, kSplitsPerTile);
     vec::min(spare_, spare_, samples - 1, kSplitsPerTile);
     vec::mul(spare_, spare_, kRecordWords * 4, kSplitsPerTile);
     vec::gather(splitter_keys_, sorted, spare_, 0, kSplitsPerTile);
     vec::gather(splitter_edges_, sorted, spare_, 4, kSplitsPerTile);
+    if (wide_) wide_keys_.keep_splitters(raw, splitter_edges_);
+    tiles_.FreeTensor(raw);
     vec::mul(splitter_edges_, splitter_edges_, sample_stride, kSplitsPerTile);
   }
 
-  // With `share_keys`, a splitter's own key goes to the bucket before it from the tiles before its
-  // edge. That spreads a hub over many buckets.
+  // A splitter's own key goes to the bucket before it from the tiles before its edge. That spreads
+  // a hub over many buckets.
   __aicore__ inline void split_fetched(const Gm<int32_t>& records, const Gm<int32_t>& splits,
-                                       int32_t first, int32_t count, bool share_keys) {
-    const Ub<int32_t> sorted = sort_fetched(first, count);
+                                       int32_t first, int32_t count) {
+    Ub<int32_t> raw = tiles_.DeQue<int32_t>();
+    make_keys(raw, count);
+    tiles_.FreeTensor(raw);
+    if (wide_) wide_keys_.make_others_odd(splitter_keys_, buckets_, count);
+    const Ub<int32_t> sorted = sort(first, count);
     order<HardEvent::V_MTE3>();
     store(records, sorted, count * kRecordWords);
 
     const Ub<int32_t>& thresholds = word_;
     vec::add(thresholds, splitter_edges_, -(first + count / 2), kSplitsPerTile);
-    vec::clamp(thresholds, thresholds, 0, share_keys ? 1 : 0, kSplitsPerTile);
+    vec::clamp(thresholds, thresholds, 0, 1, kSplitsPerTile);
     vec::sub(thresholds, splitter_keys_, thresholds, kSplitsPerTile);
     Ub<int32_t> starts = splits_.AllocTensor<int32_t>();
     bytes_before(starts, {sorted, 0, kRecordWords * 4, count, true}, thresholds, spare_,
                  kSplitsPerTile);
-    vec::shift_right(starts, starts, 3, kSplitsPerTile);
+    vec::shift_right(starts, starts, kRecordShift, kSplitsPerTile);
     splits_.EnQue(starts);
     starts = splits_.DeQue<int32_t>();
     store(splits, starts, kSplitsPerTile);
@@ -64,62 +78,39 @@ class Partition {
   }
 
  private:
-  __aicore__ inline Ub<int32_t> sort_fetched(int32_t first, int32_t count) {
-    Ub<int32_t> raw = tiles_.DeQue<int32_t>();
-    const Ub<int32_t>& keys = sorter_.keys();
+  static constexpr int32_t kRecordShift = 3;  // From a record's byte offset to its number.
 
-    if (id_words_ == 2) {
-      read_long_ids(raw, count);
-    } else {
-      vec::copy(keys, raw, count);
-      mark_within(valid_, keys, 0, static_cast<int32_t>(smaller<int64_t>(largest_id_, 0x7FFFFFFF)),
-                  count);
+  __aicore__ inline void make_keys(const Ub<int32_t>& raw, int32_t count) {
+    if (wide_) {
+      wide_keys_.hash(valid_, raw, count);
+      return;
     }
-    tiles_.FreeTensor(raw);
-    vec::shift_left(as<uint32_t>(keys), as<uint32_t>(keys), 32 - grouping::kKeyBits, count);
-    vec::shift_right(as<uint32_t>(keys), as<uint32_t>(keys), 32 - grouping::kKeyBits, count);
-    vec::add(keys, keys, grouping::kFirstKey, count);
-    vec::select(as<float>(keys), valid_, as<float>(keys), grouping::kBadKeyAsFloat, count);
-    vec::add(sorter_.payloads(), iota_, first, count);
+    const Ub<int32_t>& keys = sorter_.keys();
+    const int64_t largest = smaller<int64_t>(largest_id_, (1 << grouping::kKeyBits) - 1);
+    vec::narrow_integers(keys, raw, ids_, count);
+    vec::clamp(spare_, keys, 0, static_cast<int32_t>(largest), count);
+    vec::equal(valid_, spare_, keys, count);
+    vec::add(keys, spare_, grouping::kFirstKey, count);
+  }
+
+  __aicore__ inline Ub<int32_t> sort(int32_t first, int32_t count) {
+    const Ub<float> keys = as<float>(sorter_.keys());
+    vec::select(keys, valid_, keys, grouping::kBadKeyAsFloat, count);
+    vec::shift_right(sorter_.payloads(), sorter_.record_offsets(), kRecordShift, count);
+    vec::add(sorter_.payloads(), sorter_.payloads(), first, count);
     return sorter_.sort(count);
   }
 
-  __aicore__ inline void read_long_ids(const Ub<int32_t>& raw, int32_t count) {
-    constexpr int32_t kMixer = 0x3779B1;
-    const Ub<int32_t>& keys = sorter_.keys();
-    const int32_t words = vec::mask_words(count);
-    const int32_t largest_high = static_cast<int32_t>(largest_id_ >> 32);
-    const int32_t largest_low = static_cast<int32_t>((largest_id_ & 0xFFFFFFFF) - 0x80000000LL);
-    vec::take_word(keys, raw, vec::Word::kLow, count);
-    vec::add(word_, keys, vec::kInt32Min, count);  // A low word is unsigned.
-    vec::pad(word_, 0, count);
-    mark_within(valid_, word_, vec::kInt32Min, largest_low, count);
-    vec::take_word(word_, raw, vec::Word::kHigh, count);
-    vec::pad(word_, 0, count);
-    vec::equal(condition_, word_, largest_high, count);
-    vec::bit_and(valid_, valid_, condition_, words);
-    if (largest_high > 0) {
-      mark_within(condition_, word_, 0, largest_high - 1, count);
-      vec::bit_or(valid_, valid_, condition_, words);
-      // Ids that differ in their high word alone should still spread over the buckets.
-      vec::mul(word_, word_, kMixer, count);
-      vec::add(keys, keys, word_, count);
-    }
-  }
-
-  __aicore__ inline void mark_within(const vec::Mask& to, const Ub<int32_t>& values, int32_t low,
-                                     int32_t high, int32_t count) {
-    vec::clamp(spare_, values, low, high, count);
-    vec::equal(to, spare_, values, count);
-  }
-
   Sorter sorter_;
-  int32_t id_words_;
+  Integers ids_;
   int64_t largest_id_;
+  bool wide_;
+  int32_t buckets_;
+  Ub<int32_t> word_, spare_, splitter_keys_, splitter_edges_;
+  WideKeys wide_keys_;
   InQueue tiles_;
   OutQueue splits_;
-  Ub<int32_t> iota_, word_, spare_, splitter_keys_, splitter_edges_;
-  vec::Mask valid_, condition_;
+  vec::Mask valid_;
 };
 
 }  // namespace ascend_ragged::device
@@ -139,19 +130,17 @@ extern "C" __global__ __aicore__ void ragged_partition(
   if (!(found & grouping::kDisordered) || core * tile_edges >= edges) return;
 
   const Integers ids(index, id_bytes);
-  Partition partition(pipe, ids.words_each(), largest_id,
+  Partition partition(pipe, ids, largest_id, found & grouping::kWideIds,
                       round_up(larger(tile_edges, sample_count), kRepeatWords));
   partition.fetch(Integers(samples, id_bytes), 0, sample_count);
   partition.fetch(ids, core * tile_edges, fitting(edges - core * tile_edges, tile_edges));
-  partition.choose_splitters(sample_count, sample_stride, static_cast<int32_t>(buckets));
+  partition.choose_splitters(sample_count, sample_stride);
   for (int64_t tile = core; tile * tile_edges < edges; tile += buckets) {
     const int64_t first = tile * tile_edges;
     const int64_t next = first + buckets * tile_edges;
     if (next < edges) partition.fetch(ids, next, fitting(edges - next, tile_edges));
-    // Wide ids may share a key, and only one core can tell them apart.
     partition.split_fetched(global<int32_t>(tile_records)[first * kRecordWords],
                             global<int32_t>(splits)[tile * kSplitsPerTile],
-                            static_cast<int32_t>(first), fitting(edges - first, tile_edges),
-                            !(found & grouping::kWideIds));
+                            static_cast<int32_t>(first), fitting(edges - first, tile_edges));
   }
 }

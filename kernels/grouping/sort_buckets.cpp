@@ -1,8 +1,8 @@
 // Second half of the sample sort: each core collects its bucket's piece of every tile and sorts
 // them. Afterwards neighbouring records have the same key exactly when their edges share an id.
 #include "../common/record_window.h"
+#include "collisions.h"
 #include "findings.h"
-#include "wide_ids.h"
 
 namespace ascend_ragged::device {
 
@@ -66,15 +66,14 @@ class Joiner {
 };
 
 __aicore__ inline void list_edges(const Gm<int32_t>& list, const Gm<int32_t>& records,
-                                  int64_t count, const Ub<int32_t>& staging, const Ub<int32_t>& bad,
-                                  const Ub<int32_t>& edges) {
+                                  int64_t count, const Ub<int32_t>& staging, Sorter& sorter) {
+  const Ub<int32_t> bad = sorter.keys(), edges = sorter.payloads();
   for (int64_t first = 0; first < count; first += grouping::kSortTile) {
     const int32_t batch = fitting(count - first, grouping::kSortTile);
     order<HardEvent::MTE3_MTE2>();
     load(staging, records[first * kRecordWords], batch * kRecordWords);
     order<HardEvent::MTE2_V>();
-    vec::take_word(bad, staging, vec::Word::kLow, batch);
-    vec::take_word(edges, staging, vec::Word::kHigh, batch);
+    sorter.unpack(staging, batch);
     vec::add(bad, bad, -grouping::kFirstKey, batch);
     vec::clamp(bad, bad, -1, 0, batch);
     vec::shift_left(as<uint32_t>(bad), as<uint32_t>(bad), 31, batch);
@@ -120,9 +119,8 @@ extern "C" __global__ __aicore__ void ragged_sort_buckets(
   sorter.sort_in_gm(bucket, spare, count);
 
   if (found & grouping::kWideIds) {
-    WideIds wide(pipe, sorter, index, id_bytes, largest_id);
-    wide.separate(bucket, spare, count);
+    Collisions collisions(pipe, sorter, index, id_bytes, largest_id);
+    collisions.separate(bucket, spare, count);
   }
-  list_edges(global<int32_t>(edge_list)[first], bucket, count, staging, sorter.keys(),
-             sorter.payloads());
+  list_edges(global<int32_t>(edge_list)[first], bucket, count, staging, sorter);
 }

@@ -1,12 +1,14 @@
 // Reads an index or a list of boundaries once and reports whether it is in order. For an index it
 // also marks where the id changes, and draws the samples that a sort would need.
-#include "../common/vector.h"
-#include "tiling.h"
+#include "findings.h"
+#include "samples.h"
 
 namespace ascend_ragged::device {
 
 using grouping::kSurveyTile;
 
+// It first narrows int64 values to int32, which saturates. That is far quicker than comparing both
+// words, and gives the same verdict unless wide values are allowed and present.
 class Survey {
  public:
   __aicore__ inline Survey(TPipe& pipe, const Integers& values, int64_t count)
@@ -14,23 +16,21 @@ class Survey {
     pipe.InitBuffer(tiles_, 2, kRawWords * sizeof(int32_t));
     pipe.InitBuffer(changes_, 2, kSurveyTile / 8);
     offsets_ = vec::new_iota(pipe, kSurveyTile);
-    vec::mul(offsets_, offsets_, values.words_each() * 4, kSurveyTile);
+    vec::mul(offsets_, offsets_, 4, kSurveyTile);
+    narrowed_ = scratch<int32_t>(pipe, kSurveyTile + kRepeatWords);
     left_ = vec::zeros<int32_t>(pipe, kSurveyTile + kRepeatWords);
     right_ = vec::zeros<int32_t>(pipe, kSurveyTile + kRepeatWords);
-    all_bits_ = vec::zeros<int32_t>(pipe, kRawWords);
+    all_bits_ = vec::zeros<int32_t>(pipe, kSurveyTile);
     same_ = vec::new_mask(pipe, kSurveyTile);
     rising_ = vec::new_mask(pipe, kSurveyTile);
     high_same_ = vec::new_mask(pipe, kSurveyTile);
     high_rising_ = vec::new_mask(pipe, kSurveyTile);
     falls_ = vec::new_mask(pipe, kSurveyTile);
-    samples_ = scratch<int32_t>(pipe, grouping::kSortTile * values.words_each());
   }
 
-  // Surveys [begin, end). A `sample_stride` of 0 asks for neither samples nor change bits.
+  // Surveys [begin, end).
   __aicore__ inline void run(int64_t begin, int64_t end, const Gm<uint8_t>& change_bits,
-                             const Gm<int32_t>& samples, int64_t sample_stride) {
-    const int64_t first_sample = sample_stride > 0 ? ceil_div(begin, sample_stride) : 0;
-    int64_t sample = first_sample;
+                             bool marks_changes, Samples& samples) {
     fetch(begin, end);
     for (int64_t first = begin; first < end; first += kSurveyTile) {
       const int32_t tile_count = fitting(end - first, kSurveyTile);
@@ -38,40 +38,34 @@ class Survey {
       Ub<int32_t> raw = tiles_.DeQue<int32_t>();
       order<HardEvent::MTE2_S>();
       if (first + kSurveyTile < end) fetch(first + kSurveyTile, end);
-      for (; sample_stride > 0 && sample * sample_stride < first + tile_count; ++sample) {
-        keep_sample(raw, sample * sample_stride - first, sample - first_sample);
+      if (!by_words_) {
+        vec::narrow_integers(narrowed_, raw, values_, pairs + 1);
+        vec::bit_or(as<uint16_t>(all_bits_), as<uint16_t>(all_bits_), as<uint16_t>(narrowed_),
+                    2 * tile_count);
       }
-      vec::bit_or(as<uint16_t>(all_bits_), as<uint16_t>(all_bits_), as<uint16_t>(raw),
-                  2 * tile_count * values_.words_each());
       if (pairs > 0) {
-        compare_neighbours(raw, pairs);
-        if (sample_stride > 0) store_changes(change_bits[first / 8], pairs);
+        compare_neighbours(by_words_ ? raw : narrowed_, pairs);
+        if (marks_changes) store_changes(change_bits[first / 8], pairs);
       }
+      samples.draw(raw, first, tile_count);
       tiles_.FreeTensor(raw);
     }
-    if (sample > first_sample) {
-      store_from_scalar(samples[first_sample * values_.words_each()], samples_,
-                        static_cast<int32_t>(sample - first_sample) * values_.words_each());
-    }
   }
 
-  __aicore__ inline bool saw_a_fall() {
-    return vec::compress(left_, offsets_, falls_, kSurveyTile) > 0;
+  // Has the next run compare whole int64 values.
+  __aicore__ inline void start_again_by_words() {
+    by_words_ = true;
+    vec::mul(offsets_, offsets_, 2, kSurveyTile);
+    vec::fill(falls_, 0, vec::mask_words(kSurveyTile));
+    AscendC::PipeBarrier<PIPE_MTE3>();  // The change bits are written again.
   }
+
+  __aicore__ inline bool saw_a_fall() { return !is_all(falls_, 0); }
 
   __aicore__ inline bool saw_wide_ids() {
-    if (values_.is_64_bit()) {
-      vec::take_word(left_, all_bits_, vec::Word::kLow, kSurveyTile);
-      vec::take_word(right_, all_bits_, vec::Word::kHigh, kSurveyTile);
-    } else {
-      vec::copy(left_, all_bits_, kSurveyTile);
-      vec::fill(right_, 0, kSurveyTile);
-    }
-    vec::shift_right(as<uint32_t>(left_), as<uint32_t>(left_), grouping::kKeyBits, kSurveyTile);
+    vec::shift_right(as<uint32_t>(left_), as<uint32_t>(all_bits_), grouping::kKeyBits, kSurveyTile);
     vec::equal(same_, left_, 0, kSurveyTile);
-    vec::equal(high_same_, right_, 0, kSurveyTile);
-    vec::bit_and(same_, same_, high_same_, vec::mask_words(kSurveyTile));
-    return vec::compress(left_, offsets_, same_, kSurveyTile) < kSurveyTile;
+    return !is_all(same_, -1);
   }
 
  private:
@@ -85,26 +79,24 @@ class Survey {
     tiles_.EnQue(raw);
   }
 
-  __aicore__ inline void keep_sample(const Ub<int32_t>& raw, int32_t position, int32_t slot) {
-    if (values_.is_64_bit()) {
-      as<int64_t>(samples_).SetValue(slot, as<int64_t>(raw).GetValue(position));
-    } else {
-      samples_.SetValue(slot, raw.GetValue(position));
-    }
+  // Whether every 32 bits of a tile's mask equal `bits`.
+  __aicore__ inline bool is_all(const vec::Mask& mask, int32_t bits) {
+    constexpr int32_t kWords = kSurveyTile / 32;
+    vec::equal(rising_, as<int32_t>(mask), bits, kWords);
+    return vec::compress(narrowed_, offsets_, rising_, kWords) == kWords;
   }
 
   // Compares one word of each value with the same word of the next. A2 compares integers for
   // equality only, so a <= b is tested as max(a, b) == b. Unused lanes come out rising.
   __aicore__ inline void compare_words(const vec::Mask& same, const vec::Mask& rising,
                                        const Ub<int32_t>& raw, int32_t word, int32_t pairs) {
-    if (values_.is_64_bit()) {
-      vec::take_word(left_, raw, word == 0 ? vec::Word::kLow : vec::Word::kHigh, pairs);
-      vec::pad(left_, 0, pairs);
+    if (by_words_) {
+      vec::gather(left_, raw, offsets_, 4 * word, pairs);
     } else {
       vec::copy(left_, raw, pairs);
     }
-    vec::gather(right_, raw, offsets_, 4 * (word + values_.words_each()), pairs);
-    if (values_.is_64_bit() && word == 0) {  // A low word is unsigned.
+    vec::gather(right_, raw, offsets_, by_words_ ? 8 + 4 * word : 4, pairs);
+    if (by_words_ && word == 0) {  // A low word is unsigned.
       vec::add(left_, left_, vec::kInt32Min, pairs);
       vec::add(right_, right_, vec::kInt32Min, pairs);
     }
@@ -119,7 +111,7 @@ class Survey {
     vec::fill(left_[last_repeat], 0, kRepeatWords);
     vec::fill(right_[last_repeat], 0, kRepeatWords);
     compare_words(same_, rising_, raw, 0, pairs);
-    if (values_.is_64_bit()) {
+    if (by_words_) {
       compare_words(high_same_, high_rising_, raw, 1, pairs);
       vec::bit_and(same_, same_, high_same_, words);
       vec::bit_not(high_same_, high_same_, words);
@@ -141,16 +133,18 @@ class Survey {
 
   Integers values_;
   int64_t count_;
+  bool by_words_ = false;
   InQueue tiles_;
   OutQueue changes_;
-  Ub<int32_t> offsets_, left_, right_, all_bits_, samples_;
+  Ub<int32_t> offsets_, narrowed_, left_, right_, all_bits_;
   vec::Mask same_, rising_, high_same_, high_rising_, falls_;
 };
 
 }  // namespace ascend_ragged::device
 
 // In order means: never falling, first in [0, first_at_most], last in [last_at_least,
-// last_at_most]. Bit i of `change_bits` says that values i and i + 1 differ.
+// last_at_most]. Bit i of `change_bits` says that values i and i + 1 differ. A `sample_stride` of 0
+// asks for neither samples nor change bits.
 extern "C" __global__ __aicore__ void ragged_survey(GM_ADDR values, GM_ADDR findings,
                                                     GM_ADDR change_bits, GM_ADDR samples,
                                                     int64_t count, int64_t share,
@@ -166,7 +160,16 @@ extern "C" __global__ __aicore__ void ragged_survey(GM_ADDR values, GM_ADDR find
   const int64_t begin = core * share;
   const int64_t end = smaller(begin + share, count);
   Survey survey(pipe, integers, count);
-  survey.run(begin, end, global<uint8_t>(change_bits), global<int32_t>(samples), sample_stride);
+  Samples drawn(pipe, integers.words_each(), count, sample_stride, begin);
+  bool wide = false;
+  while (true) {
+    survey.run(begin, end, global<uint8_t>(change_bits), sample_stride > 0, drawn);
+    if (wide) break;
+    wide = (last_at_most >> grouping::kKeyBits) > 0 && survey.saw_wide_ids();
+    if (!wide || !integers.is_64_bit()) break;
+    survey.start_again_by_words();
+  }
+  drawn.store_to(global<int32_t>(samples));
 
   bool disordered = survey.saw_a_fall();
   if (begin == 0) {
@@ -177,10 +180,6 @@ extern "C" __global__ __aicore__ void ragged_survey(GM_ADDR values, GM_ADDR find
     const int64_t last = integers.at(count - 1);
     disordered = disordered || last < last_at_least || last > last_at_most;
   }
-  const bool wide = (last_at_most >> grouping::kKeyBits) > 0 && survey.saw_wide_ids();
-  const Ub<int32_t> report = scratch<int32_t>(pipe, kBlockWords);
-  vec::fill(report, (disordered ? grouping::kDisordered : 0) | (wide ? grouping::kWideIds : 0),
-            kBlockWords);
-  order<HardEvent::V_MTE3>();
-  store(global<int32_t>(findings)[core * kBlockWords], report, kBlockWords);
+  write_findings(pipe, findings,
+                 (disordered ? grouping::kDisordered : 0) | (wide ? grouping::kWideIds : 0));
 }

@@ -13,6 +13,7 @@ from support.accuracy import FLOAT_TYPES
 from support.data import require_graph
 from support.ids import ordered, runs, shuffled, skewed, uniform
 
+from .colliding_ids import with_hash
 from .verify import Problem
 
 MILLION = 1_000_000
@@ -60,9 +61,24 @@ def hubs(edges, nodes):
 
 
 def a_few_with_one_key():
-    """Ids 2^30 apart share a sort key. Long stretches between those that do need no second sort."""
-    index = torch.randint(3000, (9000,))
-    return index + (index % 700 < 2) * torch.randint(3, (9000,)) * 2**30
+    """Long stretches between the ids that share a key need no second sort."""
+    hashes = torch.randint(3000, (9000,))
+    return with_hash(hashes, (hashes % 700 < 2) * torch.randint(3, (9000,)) + 2)
+
+
+def colliding(edges, keys, *upper):
+    """Every key stands for an id with each of these upper bits."""
+    return lambda: with_hash(torch.randint(keys, (edges,)), among(edges, *upper)())
+
+
+def hubs_with_one_key():
+    """Two hubs and many small groups all share a key, between others that do not."""
+    upper = hubs(12_000, 500)()
+    return with_hash(torch.randint(3, (12_000,)) * (upper % 2 == 0) * (upper > 0) + 5, upper << 20)
+
+
+def spread(ids, times, plus=0):
+    return lambda: ids() * times + plus
 
 
 def joined(*parts):
@@ -194,6 +210,20 @@ CASES = [
     Case("ids_int32_bound_beyond_int32", uniform(300, 40), nodes=2**32 + 1, **int32),
     Case("ids_all_63_bits", lambda: torch.randint(2**63 - 1, (1500,))[uniform(5000, 1500)()]),
     Case("ids_a_few_with_one_key", a_few_with_one_key),
+    Case("ids_all_keys_shared", colliding(9000, 1500, 2, 3, 2**29)),
+    Case("ids_all_keys_shared_int32", colliding(3000, 500, 0, 1, 2, 3), **int32),
+    Case("ids_keys_shared_by_top_bits", colliding(3000, 40, 1, 1 + 2**30, 1 + 2**33)),
+    Case("ids_keys_shared_below_2_59", colliding(3000, 40, 1, 2**30 - 1), nodes=2**59),
+    Case("ids_hubs_with_one_key", hubs_with_one_key),
+    Case("ids_wide_hubs", spread(hubs(20_000, 2000), 2**33 + 1, 2**30)),
+    Case("ids_wide_hubs_int32", spread(hubs(9000, 2000), 1, 2**30), **int32),
+    Case("ids_multiples_of_2_20", spread(uniform(9000, 5000), 2**20), nodes=5000 * 2**20),
+    Case("ids_multiples_of_2_50", spread(uniform(9000, 5000), 2**50)),
+    Case(
+        "ids_sorted_narrow_then_wide",
+        joined(ordered(uniform(5000, 700)), ordered(uniform(5000, 2**33))),
+    ),
+    Case("ids_fall_only_where_wide", joined(ordered(uniform(5000, 700)), among(9, 2**40, 2**41))),
     # Orders and degrees.
     Case("one_edge", runs(1), nodes=1, ptr=True),
     *both_orders("single_edges", runs(*[1] * 3001)),
