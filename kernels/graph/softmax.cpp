@@ -45,7 +45,6 @@ class StripPass {
       publish(chunk, 2 * strip);
     }
     const Span tail = finish_inner_groups();
-    if (tail.rows > 0) tiles_.sum_up(tail);
     if (passed_through) tiles_.totals.reset(tiles_.pitch());
     if (tail.rows > 0 || passed_through) publish(chunk, 2 * strip + 1);
     if (chunk > 0) return;
@@ -56,28 +55,25 @@ class StripPass {
   }
 
  private:
-  // Returns the strip's tail.
+  // Returns the strip's tail, summed up. A tile of whole groups is computed a turn after its fetch.
   __aicore__ inline Span finish_inner_groups() {
-    Cut cut = cursor_.next();
-    Tile next = prefetch(cut);
-    while (cut.kind == Cut::kWholeGroups || cut.kind == Cut::kLongGroup) {
-      if (cut.kind == Cut::kLongGroup) {
-        tiles_.sum_up(cut.span);
-        tiles_.normalise(cut.span);
-        cut = cursor_.next();
-        next = prefetch(cut);
-        continue;
-      }
+    Tile next = {};
+    while (true) {
       const Tile tile = next;
-      tiles_.reducer.set_groups(cut);
-      cut = cursor_.next();
+      const Cut cut = cursor_.next();
       // A gather keeps the scalar unit busy, so the vector unit gets its work first.
       if (!args_.permuted) next = prefetch(cut);
-      tiles_.compute(tile, true);
+      if (tile.span.rows > 0) tiles_.compute(tile, true);
       if (args_.permuted) next = prefetch(cut);
-      tiles_.mover.write(tile);
+      if (tile.span.rows > 0) tiles_.mover.write(tile);
+      if (cut.kind == Cut::kWholeGroups) {
+        tiles_.reducer.set_groups(cut);
+        continue;
+      }
+      if (cut.span.rows > 0) tiles_.sum_up(cut.span);
+      if (cut.kind != Cut::kLongGroup) return cut.span;
+      tiles_.normalise(cut.span);
     }
-    return cut.span;
   }
 
   __aicore__ inline Tile prefetch(const Cut& cut) {
@@ -113,13 +109,11 @@ class SeamPass {
     const Span span = strip_span(args_, strip);
     const int32_t head_rows = seams_.word(strip, kHeadRows),
                   tail_rows = seams_.word(strip, kTailRows);
-    if (head_rows > 0) {
-      merge_group_entering(strip, chunk);
-      tiles_.normalise({span.begin, head_rows});
-    }
-    if (tail_rows > 0) {
-      merge_group_entering(strip + 1, chunk);
-      tiles_.normalise({span.begin + span.rows - tail_rows, tail_rows});
+    for (int32_t at_tail = 0; at_tail < 2; ++at_tail) {
+      const int32_t rows = at_tail ? tail_rows : head_rows;
+      if (rows == 0) continue;
+      merge_group_entering(strip + at_tail, chunk);
+      tiles_.normalise({at_tail ? span.begin + span.rows - rows : span.begin, rows});
     }
   }
 

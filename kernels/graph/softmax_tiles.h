@@ -58,11 +58,9 @@ class SoftmaxTiles {
   // First pass over part of one group: leaves its statistics in the totals.
   __aicore__ inline void sum_up(const Span& piece) {
     totals.reset(pitch_);
-    Tile next = mover.fetch(tile_at(piece, 0), false);
-    for (int32_t done = 0; done < piece.rows; done += args_.tile_rows) {
-      const Tile tile = next;
+    for (TileWalk walk(piece, false); advance(walk);) {
+      const Tile& tile = walk.tile;
       const int32_t rows = tile.span.rows;
-      if (done + rows < piece.rows) next = mover.fetch(tile_at(piece, done + rows), false);
       mover.take();
       if (args_.permuted) mover.spill_taken(tile.span);
       if (is_gradient()) {
@@ -79,13 +77,9 @@ class SoftmaxTiles {
   // Second pass, once the totals describe the whole group.
   __aicore__ inline void normalise(const Span& piece) {
     if (args_.permuted) order<HardEvent::MTE3_MTE2>();
-    Tile next = mover.fetch(tile_at(piece, 0), true);
-    for (int32_t done = 0; done < piece.rows; done += args_.tile_rows) {
-      const Tile tile = next;
-      const int32_t rows = tile.span.rows;
-      if (done + rows < piece.rows) next = mover.fetch(tile_at(piece, done + rows), true);
-      compute(tile, false);
-      mover.write(tile);
+    for (TileWalk walk(piece, true); advance(walk);) {
+      compute(walk.tile, false);
+      mover.write(walk.tile);
     }
   }
 
@@ -107,6 +101,25 @@ class SoftmaxTiles {
  private:
   // Within this of 0, no exponential, sum or quotient of two leaves float32's normal range.
   static constexpr float kSafeUnshifted = 40;
+
+  struct TileWalk {
+    __aicore__ inline TileWalk(const Span& piece, bool spilt) : rest(piece), from_spill(spilt) {}
+
+    Span rest;  // What is not yet fetched.
+    bool from_spill;
+    Tile tile = {}, next = {};
+  };
+
+  // Moves on to the next tile, with the one after it already on its way.
+  __aicore__ inline bool advance(TileWalk& walk) {
+    do {
+      walk.tile = walk.next;
+      const Span span = tile_at(walk.rest, 0);
+      walk.next = span.rows > 0 ? mover.fetch(span, walk.from_spill) : Tile{};
+      walk.rest = {span.begin + span.rows, walk.rest.rows - span.rows};
+    } while (walk.tile.span.rows == 0 && walk.next.span.rows > 0);
+    return walk.tile.span.rows > 0;
+  }
 
   // A group within the safe range gets the same bits by either route, whatever shares its tile.
   __aicore__ inline void normalise_groups(const Ub<float>& result, const Ub<float>& x,

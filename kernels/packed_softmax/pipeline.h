@@ -2,7 +2,7 @@
 // arithmetic of the one before, whichever sequences they belong to.
 #pragma once
 
-#include "short_rows.h"
+#include "tile_cutter.h"
 #include "tile_math.h"
 
 namespace ascend_ragged::device {
@@ -31,33 +31,43 @@ class Pipeline {
     }
   }
 
-  __aicore__ inline void push(const Tile& tile) {
-    if (tile.reads()) {
-      const Ub<uint8_t> raw = inputs_.AllocTensor<uint8_t>();
-      read(raw, first_, tile);
-      if (settings_.gradient) read(raw[tile_bytes_], second_, tile);
-      inputs_.EnQue(raw);
+  // The device compiler inlines every call, so the arithmetic is called from this one place.
+  __aicore__ inline void run(TileCutter& cutter) {
+    Tile tile = {}, next = {};
+    for (bool started = false, more = true; more; started = true, tile = next) {
+      more = cutter.next(next);
+      if (more && next.reads()) fetch(next);
+      if (!started) continue;
+      if (tile.reads()) {
+        compute(tile);
+      } else {
+        write_constant(tile);
+      }
     }
-    flush();
-    pending_ = tile;
-    has_pending_ = true;
   }
 
-  __aicore__ inline void flush() {
-    if (!has_pending_) return;
-    has_pending_ = false;
-    if (pending_.reads()) {
-      compute(pending_);
-      return;
+  __aicore__ inline void write_nans(int64_t begin, int64_t end) {
+    for (int64_t offset = begin; offset < end; offset += settings_.tile) {
+      write_constant(flat_tile(settings_, Step::kNans, offset, end - offset));
     }
-    constexpr int32_t kNanInEveryType = 0x7FFF7FFF;
-    const Ub<uint8_t> raw = outputs_.AllocTensor<uint8_t>();
-    vec::fill(as<int32_t>(raw), pending_.step == Step::kNans ? kNanInEveryType : 0,
-              pending_.matrix.size() * bytes_ / 4);
-    write(raw, pending_);
   }
 
  private:
+  __aicore__ inline void fetch(const Tile& tile) {
+    const Ub<uint8_t> raw = inputs_.AllocTensor<uint8_t>();
+    read(raw, first_, tile);
+    if (settings_.gradient) read(raw[tile_bytes_], second_, tile);
+    inputs_.EnQue(raw);
+  }
+
+  __aicore__ inline void write_constant(const Tile& tile) {
+    constexpr int32_t kNanInEveryType = 0x7FFF7FFF;
+    const Ub<uint8_t> raw = outputs_.AllocTensor<uint8_t>();
+    vec::fill(as<int32_t>(raw), tile.step == Step::kNans ? kNanInEveryType : 0,
+              tile.matrix.size() * bytes_ / 4);
+    write(raw, tile);
+  }
+
   __aicore__ inline void compute(const Tile& tile) {
     Ub<uint8_t> raw = inputs_.DeQue<uint8_t>();
     const int32_t size = tile.matrix.size();
@@ -156,8 +166,6 @@ class Pipeline {
   Ub<float> first_wide_, second_wide_;
   InQueue inputs_;
   OutQueue outputs_;
-  Tile pending_ = {};
-  bool has_pending_ = false;
 };
 
 }  // namespace ascend_ragged::device

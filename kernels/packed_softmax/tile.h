@@ -51,4 +51,11 @@ struct Tile {
   }
 };
 
+// As many of `count` consecutive elements as fit in a tile.
+__aicore__ inline Tile flat_tile(const Settings& settings, Step step, int64_t offset,
+                                 int64_t count) {
+  const int32_t width = fitting(count, settings.tile);
+  return {step, offset, width, {1, width, settings.pitch_for(width)}, 0, 0, {}};
+}
+
 }  // namespace ascend_ragged::device

@@ -26,10 +26,24 @@ class LogitsKernel {
 
   // `item` is a row or a slice, and `next` the one that this core takes afterwards, or -1.
   __aicore__ inline void run(int32_t phase, int64_t item, int64_t next) {
-    if (phase == sampling::kWholeRow) return run_whole_row(item, next);
-    enter_row(phase, is_per_row(phase) ? item : item / args_.slices);
-    if (phase == sampling::kSelect) return select();
-    if (is_per_row(phase)) return draw();
+    const bool whole_row = phase == sampling::kWholeRow;
+    const bool finishes = whole_row || phase == sampling::kFinish;
+    if (whole_row) {
+      measure_whole_row(item, next);
+    } else {
+      enter_row(phase, is_per_row(phase) ? item : item / args_.slices);
+    }
+    if ((whole_row || phase == sampling::kSelect) && row_.searches()) {
+      row_.find_cut(selection_);
+      if (!whole_row) publish_cut();
+    }
+    if (!whole_row && !is_per_row(phase)) measure_slice(phase, item, next);
+    if (finishes && args_.draws) draw();
+    if (finishes && !args_.draws) filter();
+  }
+
+ private:
+  __aicore__ inline void measure_slice(int32_t phase, int64_t item, int64_t next) {
     slices_.advance(item, next);
     slice_ = static_cast<int32_t>(item % args_.slices);
     if (phase == sampling::kExtent) find_extent();
@@ -40,11 +54,9 @@ class LogitsKernel {
       for (int32_t i = 0; i < row_.search_count; ++i) collect(row_.search[i], row_.memory.lists[i]);
     }
     if (phase == sampling::kTally && row_.has_answer && (args_.draws || row_.selects())) tally();
-    if (phase == sampling::kFinish) filter();
   }
 
- private:
-  __aicore__ inline void run_whole_row(int64_t row, int64_t next) {
+  __aicore__ inline void measure_whole_row(int64_t row, int64_t next) {
     row_number_ = row;
     slices_.advance(row, next);
     float found[2 * kPivots];
@@ -58,10 +70,7 @@ class LogitsKernel {
       read_floats(found, found_, 2 * kPivots);
       row_.set_histogram(found);
       selection_.use_slice(slices_.x(), slices_.count());
-      row_.find_cut(selection_);
     }
-    if (args_.draws) return draw();
-    filter();
   }
 
   // Reads those of the row's records that the phase needs.
@@ -136,9 +145,7 @@ class LogitsKernel {
     publish(to.counts[slice_ * kBlockWords], record, kBlockWords);
   }
 
-  __aicore__ inline void select() {
-    if (!row_.searches()) return;
-    row_.find_cut(selection_);
+  __aicore__ inline void publish_cut() {
     scalars_.SetValue(0, row_.cut.value);
     scalars_.SetValue(1, static_cast<float>(row_.cut.ties));
     store_from_scalar(row_.memory.cut, scalars_, 2);

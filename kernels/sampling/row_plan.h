@@ -82,21 +82,20 @@ class RowPlan {
     float total = total_mass_, finer[2 * kPivots];
     const float* first_sums = has_candidates() && args_.slices > 1 ? finer : nullptr;
     Bracket extent = open_search(selection, 0, finer);
-    if (uses_top_k_) {
-      Sums above = search[0].above;
-      cut = selection.find(search[0].bracket, extent, above, static_cast<float>(settings.top_k),
-                           uses_top_p() ? Goal::kCountWithMass : Goal::kCount, first_sums);
-      if (!uses_top_p()) return;
+    // Top-k and then top-p, in a loop so that the search is inlined once.
+    for (bool by_mass = !uses_top_k_;; by_mass = true) {
+      const Search& chosen = search[by_mass ? search_count - 1 : 0];
+      const float target = by_mass ? settings.top_p * total : static_cast<float>(settings.top_k);
+      const Goal goal = by_mass ? Goal::kMass : uses_top_p() ? Goal::kCountWithMass : Goal::kCount;
+      Sums above = chosen.above;
+      const Cut found = selection.find(chosen.bracket, extent, above, target, goal, first_sums);
+      const bool stricter =
+          found.value > cut.value || (found.value == cut.value && found.ties < cut.ties);
+      if (!by_mass || stricter) cut = found;
+      if (goal != Goal::kCountWithMass) return;
       total = selection.mass_kept(above, cut);
+      if (search_count == 2) extent = open_search(selection, 1, finer);
     }
-    if (search_count == 2) extent = open_search(selection, 1, finer);
-    const Search& last = search[search_count - 1];
-    Sums above = last.above;
-    const Cut by_mass = selection.find(last.bracket, extent, above, settings.top_p * total,
-                                       Goal::kMass, first_sums);
-    const bool stricter =
-        by_mass.value > cut.value || (by_mass.value == cut.value && by_mass.ties < cut.ties);
-    if (stricter) cut = by_mass;
   }
 
   RowMemory memory;
