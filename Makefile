@@ -4,6 +4,7 @@
 #   make test-slow               run a softmax over more than 2^31 elements, in 11 GiB of memory
 #   make test-packaging          try the other ways of installing, which build from scratch
 #   make test-binding            run the NPU wheel under the real torch_npu, on a stand-in CANN
+#   make test-device-code        check the kernels as device code, and their size, with clang 15
 #   make test-aarch64, make test-old-x86, make test-sanitizers, make test-torch-2.7,
 #   make test-binding-2.7: see docs/verification.md
 #   make bench [ARGS=...]        time the operators beside their peers
@@ -19,7 +20,7 @@ READY := $(VENV)/.ready
 CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7
+.PHONY: test-device-code test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7
 .PHONY: demo test test-slow test-packaging test-binding bench chart lint build wheel
 
 demo: build
@@ -36,6 +37,9 @@ test-packaging: $(READY)
 
 test-binding: $(READY)
 	"$(BIN)/python" -m pytest -m binding tests/torch_npu_binding $(ARGS)
+
+test-device-code: $(READY)
+	"$(BIN)/python" -m pytest -n $(JOBS) -m clang tests/device_code $(ARGS)
 
 test-aarch64: $(READY)
 	tests/hosts/aarch64.sh $(ARGS)
