@@ -1,5 +1,6 @@
 """Finds the user's torch, even from inside an isolated build, and their CANN and chip."""
 
+import functools
 import json
 import os
 import platform
@@ -12,6 +13,7 @@ from pathlib import Path
 
 _DESCRIBE_TORCH = """
 import importlib.util, json, os, sys, torch
+from importlib import metadata
 torch_npu = importlib.util.find_spec("torch_npu")
 print(json.dumps({
     "python": list(sys.version_info[:2]),
@@ -19,6 +21,7 @@ print(json.dumps({
     "root": os.path.dirname(torch.__file__),
     "cxx11_abi": torch.compiled_with_cxx11_abi(),
     "npu_root": torch_npu and torch_npu.origin and os.path.dirname(torch_npu.origin),
+    "npu_version": next((each.version for each in metadata.distributions(name="torch_npu")), None),
 }))
 """
 
@@ -27,7 +30,10 @@ SUPPORTED_CHIP = re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d")
 _NAME_THE_CHIP = (
     "Name it with ASCEND_RAGGED_SOC_VERSION, such as ascend910b1 (Atlas A2) or ascend910_9391 (A3)"
 )
-_CPU_ONLY = "or unset ASCEND_HOME_PATH to build for the CPU alone."
+_CPU_ONLY = (
+    "or build for the CPU alone, with ASCEND_HOME_PATH unset and ASCEND_RAGGED_REQUIRE_NPU=0."
+)
+_OLDEST_TORCH = (2, 7, 1)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,11 @@ class Torch:
     root: str
     cxx11_abi: bool
     npu_root: str | None  # Of the torch_npu beside it.
+    npu_version: str | None
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.version)[:3]))
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ def _interpreters() -> list[str]:
     return list(dict.fromkeys([sys.executable, *filter(None, on_path)]))
 
 
+@functools.cache
 def find_torch() -> Torch:
     interpreters = _interpreters()
     for python in filter(shutil.which, interpreters):
@@ -76,7 +88,8 @@ def find_torch() -> Torch:
     raise SystemExit(
         "ascend-ragged is built against the torch you will run it with, but found none for Python "
         f"{sys.version_info.major}.{sys.version_info.minor} in {', '.join(interpreters)}.\n"
-        "Install it first (pip install torch), or name the interpreter that has it:\n"
+        "Install it first (pip install torch; docs/install.md has the command for an NPU host), or "
+        "name the interpreter that has it:\n"
         "    ASCEND_RAGGED_PYTHON=/path/to/python pip install ."
     )
 
@@ -127,6 +140,16 @@ def _cann_version(root: Path) -> str:
     return "unknown"
 
 
+def _needs_toolkit(torch: Torch) -> str | None:
+    """Why a build without NPU kernels would be a mistake. pip hides all but an error."""
+    required = os.environ.get("ASCEND_RAGGED_REQUIRE_NPU", "")
+    if required not in ("", "0", "1"):
+        raise SystemExit(f"ASCEND_RAGGED_REQUIRE_NPU is {required!r}, expected 0 or 1.")
+    if required == "1":
+        return "ASCEND_RAGGED_REQUIRE_NPU=1"
+    return "torch_npu is installed" if torch.npu_root and required != "0" else None
+
+
 def find_cann(torch: Torch) -> Cann | None:
     """The toolkit to build the NPU kernels with, or None for a build without them."""
     home = os.environ.get("ASCEND_HOME_PATH", "")
@@ -135,13 +158,14 @@ def find_cann(torch: Torch) -> Cann | None:
         Path(home, part, script) for part in ("tools", "compiler", f"{platform.machine()}-linux")
     ]
     cmake = next(filter(Path.is_file, places), None) if home else None
+    need = _needs_toolkit(torch)
     if cmake is None:
-        if os.environ.get("ASCEND_RAGGED_REQUIRE_NPU") != "1":
+        if need is None:
             return None
         found = f"{home} holds no {script}" if home else "ASCEND_HOME_PATH is not set"
         raise SystemExit(
-            f"ASCEND_RAGGED_REQUIRE_NPU=1, but {found}. Install the CANN toolkit and source its "
-            "set_env.sh."
+            f"{need}, but {found}. Install the CANN toolkit and source its set_env.sh, or set "
+            "ASCEND_RAGGED_REQUIRE_NPU=0 to build without the NPU kernels."
         )
     if torch.npu_root is None:
         raise SystemExit(
@@ -150,6 +174,21 @@ def find_cann(torch: Torch) -> Cann | None:
         )
     root = Path(home).absolute()
     return Cann(root, cmake.absolute(), _cann_version(root), find_chip())
+
+
+def torch_requirement(torch: Torch) -> str:
+    """The libraries load beside this torch alone. Its +cpu and CUDA builds both satisfy it."""
+    if torch.release < _OLDEST_TORCH:
+        oldest = ".".join(map(str, _OLDEST_TORCH))
+        raise SystemExit(f"torch is {torch.version}, expected {oldest} or later. Upgrade it first.")
+    return f"torch=={torch.version.partition('+')[0]}"
+
+
+def torch_npu_requirement(torch: Torch) -> str:
+    """Each post-release of torch_npu goes with one CANN, so the build's own is the one to get."""
+    if torch.npu_version:
+        return f"torch_npu=={torch.npu_version.partition('+')[0]}"
+    return f"torch_npu=={'.'.join(map(str, torch.release))}.*"
 
 
 def local_version(torch: Torch, cann: Cann | None) -> str:

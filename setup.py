@@ -15,7 +15,14 @@ from setuptools.command.build_ext import build_ext
 ROOT = Path(__file__).parent.resolve()
 sys.path.insert(0, str(ROOT))
 
-from build_support import Cann, find_cann, find_torch, local_version  # noqa: E402
+from build_support import (  # noqa: E402
+    Cann,
+    find_cann,
+    find_torch,
+    local_version,
+    torch_npu_requirement,
+    torch_requirement,
+)
 
 VERSION = "0.1.0"
 BUILD = ROOT / "build"
@@ -112,6 +119,8 @@ def version() -> str:
 
 setup(
     version=version(),
+    install_requires=[torch_requirement(find_torch())],
+    extras_require={"npu": [torch_npu_requirement(find_torch())], "pyg": ["torch_geometric>=2.6"]},
     ext_modules=[Extension("ascend_ragged._C", sources=[])],
     cmdclass={"build_ext": CMakeBuild},
 )

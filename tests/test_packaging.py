@@ -61,6 +61,11 @@ def test_wheel(user, tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         files = [name for name in archive.namelist() if ".dist-info/" not in name]
+        (metadata,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
+        requirements = archive.read(metadata).decode().replace("torch-npu", "torch_npu")
+    built_for = torch.__version__.partition("+")[0]
+    assert f"Requires-Dist: torch=={built_for}\n" in requirements
+    assert f"Requires-Dist: torch_npu=={built_for}" in requirements
     assert "ascend_ragged/py.typed" in files
     assert all(name.startswith("ascend_ragged/") and "npu_model" not in name for name in files)
     user.pip("install", wheel)
@@ -129,7 +134,19 @@ def test_finds_torch_in_another_interpreter(variable, find_torch, user):
     assert find_torch(**{variable: value}).strip() == str(Path(torch.__file__).parent)
 
 
-TORCH = build_support.Torch("2.9.0+cpu", "torch", cxx11_abi=True, npu_root="torch_npu")
+TORCH = build_support.Torch("2.9.0+cpu", "torch", True, "torch_npu", "2.9.0.post2+git1a2b")
+TORCH_ALONE = dataclasses.replace(TORCH, npu_root=None, npu_version=None)
+
+
+def test_requirements_name_what_the_build_used():
+    assert build_support.torch_requirement(TORCH) == "torch==2.9.0"
+    assert build_support.torch_npu_requirement(TORCH) == "torch_npu==2.9.0.post2"
+    assert build_support.torch_npu_requirement(TORCH_ALONE) == "torch_npu==2.9.0.*"
+
+
+def test_old_torch_stops_the_build():
+    with pytest.raises(SystemExit, match=r"torch is 2\.7\.0\+cpu, expected 2\.7\.1 or later"):
+        build_support.torch_requirement(dataclasses.replace(TORCH, version="2.7.0+cpu"))
 
 
 @pytest.fixture
@@ -191,15 +208,27 @@ def test_unusable_chip_stops_the_build_with_the_cure(npu_smi, monkeypatch, chip,
 
 def test_cann_without_torch_npu_stops_the_build(npu_smi):
     with pytest.raises(SystemExit, match="no torch_npu"):
-        build_support.find_cann(dataclasses.replace(TORCH, npu_root=None))
+        build_support.find_cann(TORCH_ALONE)
 
 
-@pytest.mark.parametrize("is_set", [False, True])
-def test_missing_toolkit_is_an_error_only_on_request(npu_smi, monkeypatch, tmp_path, is_set):
-    monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path / "runtime-only") if is_set else "")
-    assert build_support.find_cann(TORCH) is None
-    monkeypatch.setenv("ASCEND_RAGGED_REQUIRE_NPU", "1")
-    with pytest.raises(SystemExit, match=r"set_env\.sh"):
+@pytest.mark.parametrize("home", ["", "/runtime-only"])
+@pytest.mark.parametrize(
+    ("found", "required", "stops"),
+    [(TORCH, "", True), (TORCH, "0", False), (TORCH_ALONE, "", False), (TORCH_ALONE, "1", True)],
+)
+def test_missing_toolkit(monkeypatch, home, found, required, stops):
+    monkeypatch.setenv("ASCEND_HOME_PATH", home)
+    monkeypatch.setenv("ASCEND_RAGGED_REQUIRE_NPU", required)
+    if stops:
+        with pytest.raises(SystemExit, match=r"set_env\.sh.*ASCEND_RAGGED_REQUIRE_NPU=0"):
+            build_support.find_cann(found)
+    else:
+        assert build_support.find_cann(found) is None
+
+
+def test_unclear_requirement_stops_the_build(monkeypatch):
+    monkeypatch.setenv("ASCEND_RAGGED_REQUIRE_NPU", "no")
+    with pytest.raises(SystemExit, match="is 'no', expected 0 or 1"):
         build_support.find_cann(TORCH)
 
 
