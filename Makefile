@@ -1,5 +1,5 @@
 # Each target sets up what it needs in $(VENV).
-#   make demo [DATA=graph.npz]   train a graph attention network
+#   make demo [DATA=graph.npz]   train a graph attention network; ARGS="--device npu" moves it
 #   make test [ARGS="-k hub"]    run the tests
 #   make test-slow               run a softmax over more than 2^31 elements, in 11 GiB of memory
 #   make test-packaging          try the other ways of installing, which build from scratch
@@ -24,7 +24,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: demo test test-slow test-packaging test-binding bench chart lint build wheel
 
 demo: build
-	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)")
+	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 test: build
 	"$(BIN)/python" -m pytest -n $(JOBS) --dist worksteal $(ARGS)

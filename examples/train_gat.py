@@ -55,9 +55,9 @@ def train(model: GAT, graph: Graph, epochs: int) -> None:
         loss = training_loss(model, graph)
         loss.backward()
         optimizer.step()
-        if epoch % 20 == 0 or epoch == epochs:
+        if epoch % max(epochs // 10, 1) == 0 or epoch == epochs:
             fit = accuracy(model, graph, graph.train)
-            print(f"epoch {epoch:4}  loss {loss.item():.3f}  train accuracy {fit:.1%}", flush=True)
+            print(f"epoch {epoch:4}  loss {loss.item():.4f}  train accuracy {fit:.1%}", flush=True)
 
 
 def compare_with_pyg(target: Tensor, nodes: int) -> None:
@@ -81,6 +81,14 @@ def compare_with_pyg(target: Tensor, nodes: int) -> None:
     )
 
 
+def usable_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cure = " It needs torch_npu and CANN." if name.startswith("npu") else ""
+        raise argparse.ArgumentTypeError(f"cannot use {name!r}.{cure} {error}") from error
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -90,6 +98,7 @@ def main(arguments: list[str] | None = None) -> None:
         help="an .npz with x [nodes, features], y [nodes], edge_index [2, edges] and the node ids "
         "train and test (default: the karate club that PyG ships)",
     )
+    parser.add_argument("--device", type=usable_device, default="cpu", help="such as npu")
     parser.add_argument("--epochs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
@@ -101,13 +110,14 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(str(error))
 
     print(f"{graph.name}: {len(graph.x):,} nodes, {graph.edge_index.shape[1]:,} edges")
-    print(f"backend: {ascend_ragged.backend(graph.x.device)}")
+    print(f"backend: {ascend_ragged.backend(options.device)}")
     torch.manual_seed(options.seed)
-    model = GAT(graph)
+    model = GAT(graph).to(options.device)
     train(model, graph, options.epochs)
     print(f"test accuracy: {accuracy(model, graph, graph.test):.1%}")
-    nodes = len(graph.x)
-    compare_with_pyg(torch.cat([graph.edge_index[1], torch.arange(nodes)]), nodes)
+    if options.device.type == "cpu":  # `python -m ascend_ragged check --bench` times a device.
+        nodes = len(graph.x)
+        compare_with_pyg(torch.cat([graph.edge_index[1], torch.arange(nodes)]), nodes)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,28 @@ def test_training_step_on_the_device_equals_the_cpu(backend):
         assert (actual.cpu() - expected).abs().max() < 1e-4 * expected.abs().max()
 
 
+@pytest.mark.backends("model")  # A real device draws other dropout masks.
+@pytest.mark.one_core_count
+def test_epochs_on_the_device_give_the_cpus_losses(backend, capsys):
+    data = [str(cora)] if (cora := find_graph("cora")) else []
+
+    def losses(device, runs):
+        train_gat.main([*data, "--epochs", "3", "--device", device])
+        output = capsys.readouterr().out
+        assert f"backend: {runs}" in output
+        return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
+
+    on_cpu = losses("cpu", "cpu")
+    assert len(on_cpu) == 3
+    assert losses("npu", "ascendc") == pytest.approx(on_cpu, abs=1.5e-4)  # The last digit printed.
+
+
+def test_explains_an_unusable_device(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        train_gat.main(["--device", "abacus"])
+    assert "cannot use 'abacus'" in capsys.readouterr().err
+
+
 TRIANGLE = {
     "x": np.eye(3),
     "y": [0, 1, 1],
