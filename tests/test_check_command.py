@@ -1,12 +1,15 @@
 import re
+import subprocess
 import sys
 
 import pytest
 import torch
 
-from ascend_ragged import _registry, check
+import npu_model
+from ascend_ragged import _native, _registry, check
 from ascend_ragged.__main__ import main
-from support.processes import run
+from npu_model.launchers import find_kernels
+from support.processes import ROOT, run
 
 
 def failures(output):
@@ -14,8 +17,79 @@ def failures(output):
 
 
 def test_every_operator_has_a_trial():
-    public = {name for name in _registry.portable_forms if not name.startswith("_")}
-    assert {trial.op for trial in check.trials(torch.float32)} >= public
+    assert {trial.op for trial in check.trials()} == set(_registry.portable_forms)
+
+
+FLOATS = {torch.float32, torch.float16, torch.bfloat16}
+INDICES = {torch.int32, torch.int64}
+ANY_WIDTH = FLOATS | INDICES | {torch.bool, torch.uint8, torch.int16}
+# What `check` must give each kernel. One that is not listed must get the floats and the indices.
+TYPES_OF_KERNEL = {
+    "ragged_known_answer": set(),  # Launched as the device starts.
+    "ragged_philox": {torch.int64},
+    "ragged_unpad": INDICES,
+    "ragged_logits": FLOATS,
+    "ragged_topp_sample": FLOATS,
+    "ragged_sum_copies": FLOATS,
+    "ragged_repeat": ANY_WIDTH,
+    "ragged_gather_rows": ANY_WIDTH,
+    "ragged_scatter_rows": ANY_WIDTH,
+    "ragged_mask_layout": ANY_WIDTH,
+    "ragged_tally_sequences": INDICES,
+}
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_launches_every_kernel_in_every_type(backend):
+    missing = {
+        kernel.name: set(TYPES_OF_KERNEL.get(kernel.name, FLOATS | INDICES))
+        for source in ROOT.glob("kernels/*/*.cpp")
+        for kernel in find_kernels(source)
+    }
+    for trial in check.trials():
+        with npu_model.record() as record:
+            check.run(trial, torch.device("npu"))
+        assert record.launches, f"{trial.op} launched nothing"
+        for launch in record.kernels:
+            missing[launch.name] -= {arg.dtype for arg in trial.args if torch.is_tensor(arg)}
+    assert {name: types for name, types in missing.items() if types} == {}
+
+
+@pytest.mark.one_core_count
+@pytest.mark.backends("cpu", "model")
+def test_fails_where_the_portable_forms_replace_the_kernels(backend, capsys, monkeypatch):
+    device = torch.empty(0, device=backend.device).device
+    monkeypatch.setitem(_native._obstacles, device, "the library is missing")
+    assert main(["check", "--device", backend.device]) == 1
+    output = capsys.readouterr().out
+    assert "portable: the library is missing" in output
+    assert "FAILED: the portable forms would run" in output
+
+
+WITH_A_FAULTY_KERNEL = """
+import ctypes, sys, torch
+from ascend_ragged.__main__ import main
+library = torch.library.Library("ascend_ragged", "IMPL")
+library.impl("segment_softmax", lambda *_: {fault}, "CPU")
+sys.exit(main(["check", *sys.argv[1:]]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "says"),
+    [
+        ("ctypes.string_at(0)", "Fatal Python error: Segmentation fault"),
+        ("ctypes.PyDLL(None).pause()", "Timeout"),  # It keeps the GIL, as a kernel's wait may.
+    ],
+)
+def test_a_crash_or_hang_is_named(fault, says):
+    command = [sys.executable, "-c", WITH_A_FAULTY_KERNEL.format(fault=fault), "--timeout", "10"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode != 0
+    assert re.search(
+        rf"^graph_softmax .* ok .*\nsegment_softmax .* {says}", done.stdout, re.M | re.S
+    )
 
 
 @pytest.mark.one_core_count
@@ -49,9 +123,17 @@ def test_a_faulty_kernel_fails_alone(kernel, capsys, monkeypatch):
     assert failures(capsys.readouterr().out) == {"segment_softmax"}
 
 
+def test_skips_an_operator(capsys, monkeypatch):
+    monkeypatch.setattr(check, "_TYPES", (torch.float32,))
+    assert main(["check", "--skip", "segment_softmax"]) == 0
+    output = capsys.readouterr().out
+    assert "segment_softmax " not in output
+    assert "0 failed, 2 skipped" in output
+
+
 def test_bench_times_both_forms(capsys, monkeypatch):
-    first = check.trials(torch.float32)[:1]
-    monkeypatch.setattr(check, "trials", lambda dtype: first)
+    first = check.trials()[:1]
+    monkeypatch.setattr(check, "trials", lambda: first)
     assert main(["check", "--bench"]) == 0
     assert re.search(r"[\d.]+ ms, portable +[\d.]+ ms", capsys.readouterr().out)
 

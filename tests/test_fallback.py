@@ -88,11 +88,11 @@ def test_backend_rejects_a_misspelt_device():
 
 
 def test_obstacle_gives_the_reason():
-    assert _native.obstacle("cpu") is None
-    assert "no native kernels for cuda" in _native.obstacle("cuda")
+    assert _native.obstacle(torch.device("cpu")) is None
+    assert "no native kernels for cuda" in _native.obstacle(torch.device("cuda"))
 
 
 def test_npu_without_torch_npu():
-    script = "import ascend_ragged as r; print(r.backend('npu'), r._native.obstacle('npu'))"
+    script = "import ascend_ragged as r; print(r.backend('npu'), r.backend('npu:1'))"
     output = run(sys.executable, "-c", script, TORCH_DEVICE_BACKEND_AUTOLOAD=0)
-    assert output.startswith("portable torch_npu is not loaded")
+    assert output.startswith("portable portable")

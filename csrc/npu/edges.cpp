@@ -86,7 +86,7 @@ at::Tensor edge_dot(const at::Tensor& query, const at::Tensor& key, const at::Te
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("edge_aggregate", edge_aggregate);
   library.impl("edge_dot", edge_dot);
 }

@@ -85,7 +85,7 @@ at::Tensor segment_softmax_grad(const at::Tensor& ptr, const at::Tensor& softmax
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("graph_softmax", graph_softmax);
   library.impl("graph_softmax_grad", graph_softmax_grad);
   library.impl("segment_softmax", segment_softmax);

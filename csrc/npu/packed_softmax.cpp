@@ -58,6 +58,7 @@ at::Tensor upload_sums_as(at::IntArrayRef lengths, c10::Device device) {
   Integer* sums = pinned.mutable_data_ptr<Integer>();
   sums[0] = 0;
   std::partial_sum(lengths.begin(), lengths.end(), sums + 1);
+  keep_for_replay(pinned);
   return at::empty({count}, options.device(device)).copy_(pinned, /*non_blocking=*/true);
 }
 
@@ -154,7 +155,7 @@ at::Tensor varlen_softmax_grad(const at::Tensor& y, const at::Tensor& y_grad,
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("fast_softmax", fast_softmax);
   library.impl("fast_softmax_grad", fast_softmax_grad);
   library.impl("varlen_softmax", varlen_softmax);

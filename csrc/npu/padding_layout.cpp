@@ -136,7 +136,7 @@ Triple mask_layout(const at::Tensor& mask, const std::optional<at::Tensor>& unus
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("unpad", unpad);
   library.impl("_unpad_by_lengths", unpad_by_lengths);
   library.impl("_mask_sizes", mask_sizes);

@@ -111,7 +111,7 @@ at::Tensor scatter_rows(const at::Tensor& tokens, const at::Tensor& indices, int
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("_gather_rows", gather_rows);
   library.impl("_scatter_rows", scatter_rows);
 }

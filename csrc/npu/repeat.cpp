@@ -146,7 +146,7 @@ at::Tensor sum_repeats(const at::Tensor& copies, at::IntArrayRef shape, at::IntA
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("repeat", repeat);
   library.impl("_sum_repeats", sum_repeats);
 }

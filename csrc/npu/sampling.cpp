@@ -133,7 +133,7 @@ at::Tensor philox_uniform(const at::Tensor& seeds, const at::Tensor& offsets) {
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, PrivateUse1, library) {
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, library) {
   library.impl("filter_logits", filter_logits);
   library.impl("_sample", sample);
   library.impl("_topp_sample", topp_sample);

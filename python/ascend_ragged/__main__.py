@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
+from ._registry import portable_forms
 from .check import check
 
 
@@ -23,6 +24,12 @@ def _device(name: str) -> torch.device:
         raise argparse.ArgumentTypeError(f"cannot use {name!r}: {error}") from error
 
 
+def _seconds(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 10**6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1000000")
+    return int(text)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m ascend_ragged")
     command = parser.add_subparsers(dest="command", required=True).add_parser(
@@ -32,8 +39,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument(
         "--bench", action="store_true", help="also time each operator beside its portable form"
     )
+    command.add_argument(
+        "--skip",
+        action="append",
+        default=[],
+        choices=portable_forms,
+        metavar="OP",
+        help="leave out an operator",
+    )
+    command.add_argument(
+        "--timeout", type=_seconds, default=120, help="seconds until a call counts as hung (120)"
+    )
     options = parser.parse_args(arguments)
-    return 0 if check(options.device, bench=options.bench) else 1
+    passed = check(options.device, bench=options.bench, skip=options.skip, timeout=options.timeout)
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from typing import Literal
 
 import torch
 
+from . import _known_answer
+
 Backend = Literal["cpu", "ascendc", "portable"]
 
 _REBUILD = "rebuild it from its source with `pip install --force-reinstall --no-deps .`"
@@ -18,8 +20,10 @@ _REBUILD = "rebuild it from its source with `pip install --force-reinstall --no-
 _SUPPORTED_CHIP = re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d")
 
 _lock = threading.Lock()
-# By device type, once tried: why the native kernels are not in use, or None if they are.
-_obstacles: dict[str, str | None] = {}
+# By device, once tried: why the native kernels are not in use, or None if they are.
+_obstacles: dict[torch.device, str | None] = {}
+
+_CPU = torch.device("cpu")
 
 
 class FallbackWarning(RuntimeWarning):
@@ -56,24 +60,18 @@ def _load_library(name: str) -> None:
         ) from error
 
 
-def _load_cpu_library() -> None:
+def _start_cpu(_: torch.device) -> None:
     _check_torch_version()
     _load_library("cpu")
 
 
-def _load_npu_library() -> None:
-    if torch._C._dispatch_has_kernel_for_dispatch_key(
-        "ascend_ragged::graph_softmax", "PrivateUse1"
-    ):
-        return
+def _load_npu_library(device: torch.device) -> None:
     _check_torch_version()
     if not build_info().chip:
         raise _UnavailableError(f"the package was built without CANN; with CANN set up, {_REBUILD}")
-    npu = torch.get_device_module("npu")
-    if not npu.is_available():
-        raise _UnavailableError("torch_npu sees no NPU; check the driver with `npu-smi info`")
+    npu = torch.get_device_module(device)
     npu.init()  # Loading hands the kernels to the runtime, which must be up.
-    chip = npu.get_device_name()
+    chip = npu.get_device_name(device)
     if not _SUPPORTED_CHIP.fullmatch(chip.lower()):
         raise _UnavailableError(
             f"the chip is {chip}, but the kernels need an Atlas A2 or A3 (Ascend910B1 to B4, or "
@@ -82,46 +80,60 @@ def _load_npu_library() -> None:
     _load_library("npu")
 
 
-_LOADERS = {"cpu": _load_cpu_library, "npu": _load_npu_library}
+def _start_npu(device: torch.device) -> None:
+    name, key = "ascend_ragged_native::known_answer", "CompositeExplicitAutograd"
+    if not torch._C._dispatch_has_kernel_for_dispatch_key(name, key):
+        _load_npu_library(device)
+    if fault := _known_answer.fault_of(device):
+        raise _UnavailableError(fault)
 
 
-def obstacle(device_type: str) -> str | None:
-    """Why the portable forms run on this type of device, or None if the native kernels do.
+_STARTERS = {"cpu": _start_cpu, "npu": _start_npu}
 
-    The first call for a type loads its kernels, and warns if that fails.
+
+def _start(device: torch.device) -> None:
+    try:
+        _STARTERS[device.type](device)
+        _obstacles[device] = None
+    except _UnavailableError as error:
+        already_said = str(error) in _obstacles.values()
+        _obstacles[device] = str(error)
+        if not already_said:
+            warnings.warn(
+                f"ascend_ragged runs its slower portable forms on {device.type}: {error}",
+                FallbackWarning,
+                stacklevel=4,
+            )
+
+
+def obstacle(device: torch.device) -> str | None:
+    """Why the portable forms run on a tensor's device, or None if the native kernels do.
+
+    The first call for a device loads and tests its kernels, and warns if that fails.
     """
-    if device_type not in _LOADERS:
-        return f"the package has no native kernels for {device_type}"
-    if device_type == "npu" and not hasattr(torch, "npu"):
-        return "torch_npu is not loaded; install it, source CANN's set_env.sh and import torch_npu"
-    with _lock:
-        if device_type not in _obstacles:
-            try:
-                _LOADERS[device_type]()
-                _obstacles[device_type] = None
-            except _UnavailableError as error:
-                already_said = str(error) in _obstacles.values()
-                _obstacles[device_type] = str(error)
-                if not already_said:
-                    warnings.warn(
-                        f"ascend_ragged runs its slower portable forms on {device_type}: {error}",
-                        FallbackWarning,
-                        stacklevel=3,
-                    )
-        return _obstacles[device_type]
+    if device not in _obstacles:
+        if device.type not in _STARTERS:
+            return f"the package has no native kernels for {device.type}"
+        with _lock:
+            if device not in _obstacles:
+                _start(device)
+    return _obstacles[device]
 
 
 def load_cpu_kernels() -> None:
-    obstacle("cpu")
+    obstacle(_CPU)
 
 
 def backend(device: torch.device | str = "cpu") -> Backend:
     """Names the implementation that runs on `device`: "cpu", "ascendc" or "portable"."""
-    # torch.device("npu") is an error until something has registered that name.
-    device_type = device.partition(":")[0] if isinstance(device, str) else device.type
-    if device_type == "cpu":
-        return "portable" if obstacle("cpu") else "cpu"
-    if device_type == "npu":
-        return "portable" if obstacle("npu") else "ascendc"
-    torch.device(device)  # Rejects a misspelt name.
-    return "portable"
+    # torch.device("npu") is an error until torch_npu has registered that name.
+    if str(device).partition(":")[0] == "npu" and not (
+        hasattr(torch, "npu") and torch.npu.is_available()
+    ):
+        return "portable"
+    device = torch.device(device)
+    if device.type == "cpu":
+        return "portable" if obstacle(_CPU) else "cpu"
+    if device.type == "npu" and device.index is None:
+        device = torch.device("npu", torch.get_device_module(device).current_device())
+    return "portable" if obstacle(device) else "ascendc"

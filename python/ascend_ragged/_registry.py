@@ -15,6 +15,8 @@ ops = torch.ops.ascend_ragged
 portable_forms: dict[str, Callable[..., Any]] = {}
 
 _library = torch.library.Library("ascend_ragged", "DEF")
+# The NPU kernels have operators of their own, so that a device is tested before it gets them.
+_native_library = torch.library.Library("ascend_ragged_native", "FRAGMENT")
 
 
 def below_autograd(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -79,6 +81,7 @@ def define(
     """
     name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     op = getattr(ops, name).default
+    native_op = getattr(torch.ops.ascend_ragged_native, _native_library.define(schema)).default
     portable_forms[name] = portable
 
     def fake_kernel(*args: Any, **kwargs: Any) -> Any:
@@ -88,8 +91,8 @@ def define(
     def fallback_kernel(*args: Any, **kwargs: Any) -> Any:
         check(*args, **kwargs)
         # The NPU kernels load on first use, since asking for the chip starts the device.
-        if args[0].device.type == "npu" and _native.backend("npu") == "ascendc":
-            return below_autograd(op, *args, **kwargs)
+        if args[0].device.type == "npu" and not _native.obstacle(args[0].device):
+            return below_autograd(native_op, *args, **kwargs)
         return portable(*args, **kwargs)
 
     # This runs on every call, so it leaves the checks to the kernel below, which repeats them.

@@ -20,8 +20,10 @@ def configure(cores: int = 48, seed: int | None = None) -> None:
 
 @functools.cache
 def _load_operators() -> ctypes.CDLL:
-    importlib.import_module("ascend_ragged")  # It defines the schemas.
-    return build.load_operators()
+    package = importlib.import_module("ascend_ragged")  # It defines the schemas.
+    library = build.load_operators()
+    package.backend("npu")  # Its test launch then stays out of every recording.
+    return library
 
 
 def enable(cores: int = 48, seed: int | None = None) -> None:

@@ -21,6 +21,7 @@ def _npu_module(library: ctypes.CDLL) -> types.ModuleType:
     functions: dict[str, Callable[..., Any]] = {
         "is_available": lambda: True,
         "is_initialized": lambda: True,
+        "is_current_stream_capturing": lambda: False,
         "device_count": lambda: 1,
         "current_device": lambda: 0,
         "get_device_name": lambda device=None: "Ascend910B1",

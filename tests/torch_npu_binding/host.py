@@ -40,10 +40,11 @@ _CANN_SYMBOL = re.compile(
 )
 # torch_npu looks these up by name. It is enough that they succeed.
 _LOOKED_UP = """
-aclSetCompileopt aclrtSetDeviceSatMode aclrtSetOpExecuteTimeOut aclrtSetOpWaitTimeout
+aclSetCompileopt aclrtSetOpExecuteTimeOut aclrtSetOpWaitTimeout
 aclrtSetStreamFailureMode aclrtSetStreamOverflowSwitch aclrtSynchronizeDevice
-aclrtSynchronizeStreamWithTimeout aclrtDestroyStreamForce aclrtCtxSetSysParamOpt
-aclrtSetSysParamOpt aclrtGetSysParamOpt HcclSetConfig
+aclrtDestroyStreamForce aclrtCtxSetSysParamOpt
+aclrtSetSysParamOpt aclrtGetSysParamOpt HcclSetConfig aclrtUseStreamResInCurrentThread
+aclrtSetStreamAttribute aclmdlRIGetId
 """
 _NPU_SMI = """#!/bin/sh
 case "$*" in

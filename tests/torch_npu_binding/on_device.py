@@ -46,6 +46,57 @@ def test_first_call_loads_the_installed_kernels():
     assert ascend_ragged.backend("npu") == "ascendc"
 
 
+def test_each_device_gets_one_test_launch_on_a_stream_of_its_own():
+    assert [ascend_ragged.backend("npu:1") for _ in range(2)] == ["ascendc"] * 2
+    assert torch.npu.current_device() == 0
+    (launch,) = finished_launches()
+    assert launch.device == 1
+    assert launch.stream != torch.npu.current_stream(1).npu_stream
+
+
+def test_launches_allocate_nothing():
+    src, index = problem()
+    for device in range(2):
+        assert_softmax(ascend_ragged.graph_softmax(src.npu(device), index.npu(device)), src, index)
+    assert len(finished_launches()) > 2
+    assert stand_in.launcher_allocations() == 2  # One for each device, since the process began.
+
+
+def most_cores_used():
+    src, index = problem(edges=20_000, columns=())
+    assert_softmax(ascend_ragged.graph_softmax(src.npu(), index.npu()), src, index)
+    return max(launch.blocks for launch in finished_launches())
+
+
+def test_keeps_to_the_streams_share_of_the_cores():
+    limited = torch.npu.Stream()
+    torch.npu.set_stream_limit(limited, vector_num=5)
+    with torch.npu.stream(limited):
+        assert most_cores_used() == 5
+    assert most_cores_used() == stand_in.VECTOR_CORES[0]
+    torch.npu.set_stream_limit(limited, vector_num=stand_in.VECTOR_CORES[0])
+
+
+def scribble_on_free_pinned_memory():
+    blocks = [torch.empty(2**n, dtype=torch.uint8, pin_memory=True) for n in list(range(12)) * 8]
+    for block in blocks:
+        block.fill_(0x55)
+
+
+def test_replay_keeps_the_lengths_and_draws_sent_from_the_host():
+    lengths, sums = [2, 1] * 50, (torch.arange(1, 101) / 100).repeat(3, 1).npu()
+    x, top_p = torch.zeros(5 * 50).npu(), torch.full((1, 1), 2.0).npu()
+    with stand_in.captured() as graph:
+        y = ascend_ragged.fast_softmax(x, lengths, 1)
+        drawn, _ = ascend_ragged.topp_sample(sums, top_p, rand_seed=[0])
+    assert finished_launches() == []
+    scribble_on_free_pinned_memory()
+    with stand_in.BuiltInsOnHost():
+        graph.replay()
+    assert y.cpu().tolist() == [0.5, 0.5, 0.5, 0.5, 1] * 50
+    assert drawn.cpu().tolist() == [[84], [39], [78]]
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 def test_results_and_gradients(dtype):
     src, index = problem(dtype=dtype)

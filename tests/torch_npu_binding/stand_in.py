@@ -23,6 +23,21 @@ def take_launches():
     return launches
 
 
+def launcher_allocations():
+    return _runtime.stand_in_launcher_allocations()
+
+
+@contextlib.contextmanager
+def captured():
+    """Records the block's work in an NPUGraph. Torch's generator fills tensors as that begins."""
+    graph = torch.npu.NPUGraph()
+    with torch.npu.stream(torch.npu.Stream()):
+        with BuiltInsOnHost():
+            graph.capture_begin()
+        yield graph
+        graph.capture_end()
+
+
 @contextlib.contextmanager
 def copies_held():
     """An asynchronous copy stalls torch_npu's task queue until the block ends."""

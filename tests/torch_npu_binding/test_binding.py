@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import zipfile
 
 import pytest
@@ -32,12 +33,31 @@ values = y.cpu().tolist(), grad.cpu().tolist()
 print("RESULT", json.dumps([said, backend, *values, len(stand_in.take_launches())]))
 """
 
+CAPTURE_THE_FIRST_CALL = """
+import torch, ascend_ragged
+from torch_npu_binding import stand_in
+x, index = torch.tensor([0.0, 0, 9]).npu(), torch.tensor([4, 0, 4]).npu()
+with stand_in.captured() as graph:
+    y = ascend_ragged.graph_softmax(x, index)
+x.copy_(torch.zeros(3))
+with stand_in.BuiltInsOnHost():
+    graph.replay()
+print("RESULT", ascend_ragged.backend("npu"), y.cpu().tolist())
+"""
+
+BUILD_THE_KERNELS = """
+import setuptools
+setuptools.setup = lambda **_: None
+import setup
+setup.build_kernels(setup.find_cann(setup.find_torch()))
+"""
+
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     host.make_venv()
     host.make_cann()
-    wheel = host.build_wheel(tmp_path_factory.mktemp("npu"), ASCEND_RAGGED_REQUIRE_NPU=1)
+    wheel = host.build_wheel(tmp_path_factory.mktemp("npu"))
     host.pip("install", "--no-deps", "--force-reinstall", wheel)
     return wheel
 
@@ -94,7 +114,7 @@ def use_the_package(**options):
     output = python("-c", USE_THE_PACKAGE, PYTHONPATH=ROOT / "tests", **options)
     warnings, backend, y, grad, launches = json.loads(re.search("RESULT (.*)", output)[1])
     assert (y, grad) == ([0.5, 1, 0.5], [0.25, 0, -0.25])
-    assert backend == ("ascendc" if launches else "portable")
+    assert backend == ("ascendc" if launches > 1 else "portable")  # The first is the test launch.
     return warnings, backend
 
 
@@ -114,6 +134,42 @@ def test_unsupported_chip(wheel):
     assert "A2 or A3" in warning
 
 
+def test_launcher_that_does_nothing(wheel):
+    warning = the_one_warning(STAND_IN_CHIP="Ascend910_9363")
+    assert "did not register" in warning
+    assert "Ascend910_9363" in warning
+
+
+def test_saturation_mode(wheel):
+    warning = the_one_warning(INF_NAN_MODE_FORCE_DISABLE=1, INF_NAN_MODE_ENABLE=0)
+    assert "saturation mode; unset INF_NAN_MODE_FORCE_DISABLE" in warning
+
+
+def test_first_call_inside_a_capture(wheel):
+    output = python("-c", CAPTURE_THE_FIRST_CALL, PYTHONPATH=ROOT / "tests")
+    assert "RESULT ascendc [0.5, 1.0, 0.5]" in output
+
+
+def test_check_fails_on_the_portable_forms(wheel):
+    with pytest.raises(AssertionError, match=r"(?s)did not register.*FAILED: the portable forms"):
+        python("-m", "ascend_ragged", "check", "--device", "npu", STAND_IN_CHIP="Ascend910_9363")
+
+
+def test_kernels_build_under_a_hidden_folder(wheel, tmp_path):
+    source = tmp_path / ".cache"
+    for part in ("kernels", "csrc"):
+        shutil.copytree(ROOT / part, source / part)
+    for file in ("setup.py", "build_support.py"):
+        shutil.copy(ROOT / file, source)
+    python("-c", BUILD_THE_KERNELS, cwd=source)
+    assert (source / "build" / "kernels" / "lib" / KERNELS).exists()
+
+
+def test_missing_toolkit_fails_the_install(wheel, tmp_path):
+    with pytest.raises(AssertionError, match=r"torch_npu is installed, but .*set_env\.sh"):
+        host.build_wheel(tmp_path, ASCEND_HOME_PATH="")
+
+
 def test_npu_library_missing(wheel, tmp_path):
     (unpack(wheel, tmp_path) / BINDING).unlink()
     warning = the_one_warning(cwd=tmp_path)
@@ -130,7 +186,7 @@ def test_built_for_another_torch(wheel, tmp_path):
 
 def test_cpu_only_wheel(wheel, tmp_path):
     """Built after the NPU wheel, in the same folders, it must keep nothing of that one."""
-    cpu_wheel = host.build_wheel(tmp_path, ASCEND_HOME_PATH="")
+    cpu_wheel = host.build_wheel(tmp_path, ASCEND_HOME_PATH="", ASCEND_RAGGED_REQUIRE_NPU=0)
     assert f"+torch{host.TORCH_VERSION}.cpu-" in cpu_wheel.name
     assert libraries_in(cpu_wheel) == {"ascend_ragged/libascend_ragged_cpu.so"}
     unpack(cpu_wheel, tmp_path)

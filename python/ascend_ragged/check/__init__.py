@@ -1,13 +1,16 @@
 """Runs every operator on a device and compares it with float64 on the CPU."""
 
+import contextlib
+import faulthandler
 import functools
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
 
+from .. import _native
 from .._registry import ops, portable_forms
 from . import edges, graph, packed, sampling
 from .environment import describe
@@ -15,11 +18,18 @@ from .trial import Trial, worst_error
 
 _FAMILIES = (graph, edges, packed, sampling)
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_STDOUT = 1
 
 
-def trials(dtype: torch.dtype) -> list[Trial]:
+def trials() -> list[Trial]:
     generator = torch.Generator().manual_seed(0)
-    return [trial for family in _FAMILIES for trial in family.trials(dtype, generator)]
+    with_floats = [
+        trial
+        for dtype in _TYPES
+        for family in _FAMILIES
+        for trial in family.trials(dtype, generator)
+    ]
+    return [*with_floats, *packed.other_trials(generator), *sampling.other_trials()]
 
 
 def _milliseconds(call: Callable[[], Any], device: torch.device) -> float:
@@ -35,7 +45,7 @@ def _milliseconds(call: Callable[[], Any], device: torch.device) -> float:
     return statistics.median(times) / calls_in_a_row * 1e3
 
 
-def _run(trial: Trial, device: torch.device, bench: bool) -> tuple[bool, str]:
+def run(trial: Trial, device: torch.device, bench: bool = False) -> tuple[bool, str]:
     args = [arg.to(device) if isinstance(arg, torch.Tensor) else arg for arg in trial.args]
     call = functools.partial(getattr(ops, trial.op), *args, **trial.kwargs)
     error = worst_error(call(), trial.expected())
@@ -47,22 +57,38 @@ def _run(trial: Trial, device: torch.device, bench: bool) -> tuple[bool, str]:
     return error <= 1, report
 
 
-def check(device: torch.device, *, bench: bool = False) -> bool:
+@contextlib.contextmanager
+def _step(name: str, timeout: float) -> Iterator[None]:
+    """Names a step first, so that a hang or a crash in it ends the report on that line."""
+    print(name, end="", flush=True)
+    faulthandler.enable(_STDOUT)
+    faulthandler.dump_traceback_later(timeout, file=_STDOUT, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def check(device: torch.device, *, bench: bool, skip: Collection[str], timeout: float) -> bool:
     """Prints a report that can be pasted into a bug report, and says whether all was well."""
-    for name, value in describe(device).items():
-        print(f"{name:<12}{value}")
-    print()
+    for name, find in describe(device).items():
+        with _step(f"{name:<12}", timeout):
+            print(find())
+    if device.type in ("cpu", "npu") and _native.backend(device) == "portable":
+        print(f"\nFAILED: the portable forms would run on {device} in place of the kernels")
+        return False
+
+    print("\nIf the report ends early, its last operator hung or crashed. --skip leaves one out.\n")
+    everything = trials()
     verdicts = []
-    for dtype in _TYPES:
-        for trial in trials(dtype):
-            # Named first, so that a kernel that hangs or kills the process can be told.
-            type_name = str(dtype).removeprefix("torch.")
-            print(f"{trial.op:<22}{type_name:<10}{trial.case:<26}", end="", flush=True)
+    for trial in (trial for trial in everything if trial.op not in skip):
+        with _step(f"{trial.op:<22}{trial.type_name:<11}{trial.case:<28}", timeout):
             try:
-                passed, report = _run(trial, device, bench)
+                passed, report = run(trial, device, bench)
             except Exception as error:  # The other operators' results still belong in the report.
                 passed, report = False, f"{type(error).__name__}: {error}"
-            print(f"{'ok' if passed else 'FAILED':<8}{report}")
-            verdicts.append(passed)
-    print(f"\n{sum(verdicts)} passed, {len(verdicts) - sum(verdicts)} failed")
+        print(f"{'ok' if passed else 'FAILED':<8}{report}")
+        verdicts.append(passed)
+    skipped = f", {len(everything) - len(verdicts)} skipped" if skip else ""
+    print(f"\n{sum(verdicts)} passed, {len(verdicts) - sum(verdicts)} failed{skipped}")
     return all(verdicts)

@@ -1,4 +1,4 @@
-"""Trials of the edge operators: both orders, a hub, odd sizes and rows cut into chunks."""
+"""Trials of the edge operators: both orders, busy nodes, odd sizes and rows cut into chunks."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -32,10 +32,12 @@ def trials(dtype: torch.dtype, generator: torch.Generator) -> Iterator[Trial]:
     cases = {
         "unsorted, 8 x 16": (skewed(2_000), 8, 16),
         "sorted, int32, 3 x 5": (skewed(5_000).sort().values.int(), 3, 5),
+        "unsorted, 2 x 3": (skewed(2_000), 2, 3),
+        "sorted, 4 x 64": (skewed(600).sort().values, 4, 64),
         "unsorted, 2 x 1100": (skewed(60), 2, 1100),
     }
     for case, (dst, heads, depth) in cases.items():
-        src = torch.randint(_SOURCES, dst.shape, generator=generator, dtype=dst.dtype)
+        src = (skewed(len(dst)) % _SOURCES).to(dst.dtype)
         sources = normal(_SOURCES, heads, depth)
         args = (normal(len(dst), heads), sources, src, dst)
         yield Trial("edge_aggregate", case, (*args, _TARGETS), partial(_aggregate, *args))

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Callable
 from importlib import metadata
 
 import torch
@@ -38,20 +39,19 @@ def _backend(device: torch.device) -> str:
     if backend == "cpu":
         return f"cpu: the {ops._cpu_simd_level()} kernels are loaded"
     if backend == "ascendc":
-        return "ascendc: the Ascend C kernels are loaded"
-    if device.type in ("cpu", "npu"):
-        return f"portable: {_native.obstacle(device.type)}"
-    return f"portable: there are no native kernels for {device.type}"
+        return "ascendc: the Ascend C kernels are loaded, and passed their test launch"
+    return f"portable: {_native.obstacle(device)}"
 
 
-def describe(device: torch.device) -> dict[str, str]:
+def describe(device: torch.device) -> dict[str, Callable[[], str]]:
+    """Each fact is found only when asked for, since the last two start the device."""
     return {
-        "version": _version("ascend-ragged"),
-        "built for": _build(),
-        "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-        "torch": torch.__version__,
-        "torch_npu": _version("torch_npu"),
-        "CANN": os.environ.get("ASCEND_HOME_PATH", "ASCEND_HOME_PATH is not set"),
-        "device": f"{device} ({_chip(device)})",
-        "backend": _backend(device),
+        "version": lambda: _version("ascend-ragged"),
+        "built for": _build,
+        "python": lambda: f"{platform.python_version()} on {platform.platform()}",
+        "torch": lambda: torch.__version__,
+        "torch_npu": lambda: _version("torch_npu"),
+        "CANN": lambda: os.environ.get("ASCEND_HOME_PATH", "ASCEND_HOME_PATH is not set"),
+        "device": lambda: f"{device} ({_chip(device)})",
+        "backend": lambda: _backend(device),
     }

@@ -60,7 +60,9 @@ def trials(dtype: torch.dtype, generator: torch.Generator) -> Iterator[Trial]:
     for case, (x, top_k) in cases.items():
         yield from _nucleus(case, x.to(dtype), top_k, generator)
     yield _topp_sample(dtype, generator)
-    if dtype is torch.float32:
-        zeros = torch.zeros(40, dtype=torch.int64)
-        published = partial(_exactly, torch.full((40,), 0x6627E8 / 2**24))
-        yield Trial("_philox_uniform", "the known answer for 0", (zeros, zeros), published)
+
+
+def other_trials() -> Iterator[Trial]:
+    zeros = torch.zeros(40, dtype=torch.int64)
+    published = partial(_exactly, torch.full((40,), 0x6627E8 / 2**24))
+    yield Trial("_philox_uniform", "the known answer for 0", (zeros, zeros), published)

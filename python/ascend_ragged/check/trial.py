@@ -23,6 +23,13 @@ class Trial:
     expected: Callable[[], list[Expected]]  # One for each result.
     kwargs: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def type_name(self) -> str:
+        """Of its data: the first tensor of floats, or else the first of any type."""
+        types = [arg.dtype for arg in self.args if isinstance(arg, Tensor)]
+        first = next((dtype for dtype in types if dtype.is_floating_point), types[0])
+        return str(first).removeprefix("torch.")
+
 
 def _error(actual: Tensor, expected: Expected) -> float:
     if actual.shape != expected.values.shape:

@@ -10,6 +10,9 @@ from .._registry import ops
 
 _DEGREE, _SEPARATION, _DISCARDED = 31, 3, 310
 
+# An NPUGraph reads a captured copy's source at every replay, and torch_npu before 2.11 reuses it.
+_kept_for_replay: list[Tensor] = []
+
 
 def _draws(seed: int, count: int) -> list[int]:
     state = [seed - 2**32 if seed >= 2**31 else seed or 1]
@@ -64,5 +67,8 @@ def atb_uniform(seeds: Sequence[int], rows: int, device: torch.device) -> Tensor
     _check_seeds(seeds)  # The schema would refuse some without naming them.
     uniform = ops._glibc_uniform.default(list(seeds), rows)
     if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
-        return uniform.pin_memory().to(device, non_blocking=True)
+        pinned = uniform.pin_memory()
+        if device.type == "npu" and torch.get_device_module(device).is_current_stream_capturing():
+            _kept_for_replay.append(pinned)
+        return pinned.to(device, non_blocking=True)
     return uniform.to(device)

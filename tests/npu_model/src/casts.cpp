@@ -1,12 +1,16 @@
 // Cast, for the pairs of types and the rounding modes that A2 has.
+#include <atomic>
 #include <limits>
 
+#include "model/host.h"
 #include "walk.h"
 
 namespace npu_model {
 namespace {
 
 using AscendC::RoundMode;
+
+std::atomic<bool> saturating = false;
 
 float round_to_whole(float value, RoundMode mode) {
   switch (mode) {
@@ -58,6 +62,14 @@ To round_to_format(Wide value, RoundMode mode) {
   }
 }
 
+template <typename Half>
+Half without_nan_or_infinity(Half value) {
+  const float wide = widen(value);
+  if (wide != wide) return narrow<Half>(0.0f);
+  // The bits before an infinity's are those of the largest number of its sign.
+  return bit_cast<Half>(static_cast<uint16_t>(bit_cast<uint16_t>(value) - std::isinf(wide)));
+}
+
 template <typename From, typename To>
 void convert(uint8_t* dst, const uint8_t* src, const uint8_t*, uint64_t mode_code, int count) {
   const auto mode = static_cast<RoundMode>(mode_code);
@@ -66,7 +78,9 @@ void convert(uint8_t* dst, const uint8_t* src, const uint8_t*, uint64_t mode_cod
     if constexpr (std::is_same_v<From, To>) {
       store(dst, i, round_to_whole(value, mode) + 0.0f);  // The addition turns -0 into +0.
     } else if constexpr (!std::is_integral_v<To>) {
-      store(dst, i, round_to_format<To>(value, mode));
+      To result = round_to_format<To>(value, mode);
+      if constexpr (sizeof(To) == 2) result = saturating ? without_nan_or_infinity(result) : result;
+      store(dst, i, result);
     } else if constexpr (std::is_integral_v<From>) {
       store(dst, i, saturate<To>(value));
     } else {
@@ -130,3 +144,5 @@ void cast(RoundMode mode, const Lanes& lanes, const Operand& dst, const Operand&
 }
 
 }  // namespace npu_model
+
+void npu_model_saturate_casts(bool on) { npu_model::saturating = on; }

@@ -8,9 +8,18 @@ import launchers  # The model's, copied beside this file.
 headers, stub, *sources = map(Path, sys.argv[1:])
 headers.mkdir(parents=True, exist_ok=True)
 text = """#include <cstdint>
+#include <cstring>
+#include <functional>
 typedef void* aclrtStream;
-extern "C" void* stand_in_begin_launch(const char* launcher, uint32_t blocks, void* stream);
-extern "C" uint32_t stand_in_end_launch(uint32_t status);
+extern "C" {
+const char* aclrtGetSocName();
+uint32_t AllocAscendMemDevice(void** data, uint64_t bytes);
+uint32_t FreeAscendMemDevice(void* data);
+uint32_t stand_in_launch(const char* launcher, uint32_t blocks, void* stream,
+                         std::function<uint32_t(void*)> call);
+}
+// One of the chips that CANN's table lacks. Its launchers then do nothing, and report success.
+static const bool registered = std::strcmp(aclrtGetSocName(), "Ascend910_9363") != 0;
 """
 for kernel in (kernel for source in sources for kernel in launchers.find_kernels(source)):
     name = f"aclrtlaunch_{kernel.name}"
@@ -18,9 +27,12 @@ for kernel in (kernel for source in sources for kernel in launchers.find_kernels
     values = "".join(f", {parameter}" for _, parameter in kernel.parameters)
     text += f"""
 extern "C" {kernel.launch_signature} {{
-  void* model_launcher = stand_in_begin_launch("{name}", blockDim, stream);
-  return stand_in_end_launch(
-      reinterpret_cast<decltype(&{name})>(model_launcher)(blockDim, stream{values}));
+  void* overflow_status = nullptr;
+  AllocAscendMemDevice(&overflow_status, 8);
+  const uint32_t error = !registered ? 0 : stand_in_launch("{name}", blockDim, stream,
+      [=](void* model) {{ return decltype(&{name})(model)(blockDim, stream{values}); }});
+  FreeAscendMemDevice(overflow_status);
+  return error;
 }}
 """
 stub.write_text(text)

@@ -12,12 +12,9 @@
 #include <vector>
 
 #include "model/host.h"
+#include "streams.h"
 
 namespace {
-
-constexpr int kDevices = 2;
-constexpr int64_t kVectorCores[kDevices] = {8, 3};  // Unequal, to show which device was asked.
-constexpr int kNoContext = 107002, kInvalidParameter = 100000;
 
 struct Launch {
   int64_t device, stream, blocks;
@@ -29,9 +26,16 @@ std::mutex mutex;
 std::condition_variable released;
 bool holding_copies = false;
 std::vector<Launch> launches;
+std::atomic<int64_t> launcher_allocations;
 
 int make_handle(void** handle) {
   *handle = new char;
+  return 0;
+}
+
+int copy(void* to, const void* from, size_t bytes) {
+  std::memmove(to, from, bytes);
+  npu_model_mark_written(to, bytes);
   return 0;
 }
 
@@ -55,16 +59,31 @@ bool stand_in_take_launch(Launch* launch) {
   return true;
 }
 
-void* stand_in_begin_launch(const char* launcher, uint32_t blocks, void* stream) {
+int64_t stand_in_launcher_allocations() { return launcher_allocations; }
+
+// `call` gives the kernel's arguments to the host model's launcher of that name.
+uint32_t stand_in_launch(const char* launcher, uint32_t blocks, void* stream,
+                         std::function<uint32_t(void* model_launcher)> call) {
   static void* kernels = dlopen("libkernels.so", RTLD_NOW);
-  const std::lock_guard lock(mutex);
-  launches.push_back({current_device, reinterpret_cast<int64_t>(stream), blocks});
-  return dlsym(kernels, launcher);
+  return submit(stream, [=] {
+    std::unique_lock lock(mutex);
+    launches.push_back({current_device, reinterpret_cast<int64_t>(stream), blocks});
+    lock.unlock();
+    const uint32_t status = call(dlsym(kernels, launcher));
+    if (status != 0) std::fprintf(stderr, "%s\n", npu_model_last_error());
+    return status;
+  });
 }
 
-uint32_t stand_in_end_launch(uint32_t status) {
-  if (status != 0) std::fprintf(stderr, "%s\n", npu_model_last_error());
-  return status;
+uint32_t AllocAscendMemDevice(void** data, uint64_t bytes) {
+  ++launcher_allocations;
+  *data = npu_model_allocate(bytes);
+  return 0;
+}
+
+uint32_t FreeAscendMemDevice(void* data) {
+  npu_model_free(data);
+  return 0;
 }
 
 // Devices
@@ -115,23 +134,14 @@ int aclrtGetPrimaryCtxState(int device, uint32_t*, int* started) {
   return 0;
 }
 
-int aclGetDeviceCapability(uint32_t device, int what, int64_t* value) {
-  constexpr int kVectorCoreCount = 1;
-  *value = what == kVectorCoreCount ? kVectorCores[device] : 1;
+int aclrtSetDeviceSatMode(int mode) {
+  constexpr int kSaturation = 0;
+  npu_model_saturate_casts(mode == kSaturation);
   return 0;
 }
 
-int aclrtGetDeviceInfo(uint32_t, int what, int64_t* value) {
-  constexpr int kUbPerVectorCore = 204;
-  if (what != kUbPerVectorCore) return kInvalidParameter;
-  *value = 192 * 1024;  // More than the model lets a kernel use.
-  return 0;
-}
+// Events
 
-// Streams and events
-
-int aclrtCreateStream(void** stream) { return make_handle(stream); }
-int aclrtCreateStreamWithConfig(void** stream, uint32_t, uint32_t) { return make_handle(stream); }
 int aclrtCreateEventWithFlag(void** event, uint32_t) { return make_handle(event); }
 int aclrtCreateEventExWithFlag(void** event, uint32_t) { return make_handle(event); }
 
@@ -170,15 +180,15 @@ int aclrtFreeHost(void* data) {
 }
 
 int aclrtMemcpy(void* to, size_t, const void* from, size_t bytes, int) {
-  std::memmove(to, from, bytes);
-  npu_model_mark_written(to, bytes);
-  return 0;
+  return breaks_a_capture() ? kNotDuringCapture : copy(to, from, bytes);
 }
 
-int aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes, int kind, void*) {
-  std::unique_lock lock(mutex);
-  // The limit turns a host that waits for the queue into a failed test instead of a hung one.
-  released.wait_for(lock, std::chrono::seconds(20), [] { return !holding_copies; });
-  return aclrtMemcpy(to, room, from, bytes, kind);
+int aclrtMemcpyAsync(void* to, size_t, const void* from, size_t bytes, int, void* stream) {
+  return submit(stream, [=] {
+    std::unique_lock lock(mutex);
+    // The limit turns a host that waits for the queue into a failed test instead of a hung one.
+    released.wait_for(lock, std::chrono::seconds(20), [] { return !holding_copies; });
+    return copy(to, from, bytes);
+  });
 }
 }

@@ -17,6 +17,8 @@ struct NpuModelCounters {
 // Seed 0 runs cores and atomics in order; any other shuffles both.
 void npu_model_configure(int64_t cores, uint64_t seed);
 int64_t npu_model_cores();
+// The chip's saturation mode: casts to the half types then give no NaN or infinity.
+void npu_model_saturate_casts(bool on);
 void npu_model_read_counters(NpuModelCounters* counters);
 
 // Aligned to 512 bytes, poisoned, and never written until a kernel or `mark_written` says so.
