@@ -48,7 +48,7 @@ at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
   if (out.numel() == 0 || count == 0) return out;
 
   const Chip chip = chip_of(device);
-  const edges::Tiling tiling = edges::plan_aggregate(chip, count, heads, depth);
+  const edges::Tiling tiling = edges::plan_aggregate(chip, count, heads, depth, in.type);
   const Grouping groups = group_by_index(op, chip, {"dst_index", in.dst}, edges.targets);
   const Workspace memory(device, {tiling.partial_bytes, 2 * tiling.strips * 4});
   for (const bool second_launch : {false, true}) {
@@ -57,7 +57,7 @@ at::Tensor edge_aggregate(const at::Tensor& weight, const at::Tensor& value,
            address(in.dst), groups.findings, groups.records, address(out), memory[0], memory[1],
            count, value.size(0), heads, depth, tiling.strip_edges, in.src.element_size(),
            in.dst.element_size(), tiling.chunk_heads, tiling.chunk_depth, tiling.tile_edges,
-           in.type, groups.survey_cores, second_launch);
+           tiling.cache_bytes, in.type, groups.survey_cores, second_launch);
   }
   return out;
 }
@@ -76,11 +76,11 @@ at::Tensor edge_dot(const at::Tensor& query, const at::Tensor& key, const at::Te
     return edge_dot(zeros(query.size(0)), zeros(key.size(0)), in.src, in.dst);
   }
 
-  const edges::Tiling tiling = edges::plan_dot(chip_of(device), count, heads, depth);
+  const edges::Tiling tiling = edges::plan_dot(chip_of(device), count, heads, depth, in.type);
   launch(edges.op, device, tiling.cores, aclrtlaunch_ragged_edge_dot, address(in.a), address(in.b),
          address(in.src), address(in.dst), address(out), count, query.size(0), key.size(0), heads,
          depth, tiling.strip_edges, in.src.element_size(), in.dst.element_size(),
-         tiling.chunk_heads, tiling.chunk_depth, tiling.tile_edges, in.type);
+         tiling.chunk_heads, tiling.chunk_depth, tiling.tile_edges, tiling.cache_bytes, in.type);
   return out;
 }
 

@@ -15,7 +15,7 @@ struct AggregateArguments {
   GM_ADDR partials;
   GM_ADDR seams;
   int64_t edges, value_rows, strip_edges;
-  int32_t src_bytes, dst_bytes, tile_edges;
+  int32_t src_bytes, dst_bytes, tile_edges, cache_bytes;
   Features features;
   bool permuted;
 

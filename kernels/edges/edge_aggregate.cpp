@@ -6,9 +6,9 @@
 
 namespace ascend_ragged::device {
 
-__aicore__ inline void add_tile(NodeSums& sums, const Messages& messages, const MessageTile& tile,
-                                const Ub<float>& products, int32_t pitch) {
-  WordReader targets(messages.targets());
+__aicore__ inline void add_tile(NodeSums& sums, const MessageTile& tile, const Ub<float>& products,
+                                int32_t pitch) {
+  WordReader targets(tile.targets);
   int32_t target = targets.at(tile.first);
   for (int32_t begin = 0, end = 1; end <= tile.edges; ++end) {
     const int32_t next = end < tile.edges ? targets.at(tile.first + end) : kNoTarget - 1;
@@ -20,7 +20,8 @@ __aicore__ inline void add_tile(NodeSums& sums, const Messages& messages, const 
 }
 
 __aicore__ inline void sum_strips(TPipe& pipe, const AggregateArguments& args) {
-  Messages messages(pipe, args);
+  BusyLines busy(pipe);
+  Messages messages(pipe, busy, args);
   NodeSums sums(pipe, args);
   const Ub<int32_t> seam = scratch<int32_t>(pipe, kBlockWords);
   const int64_t strips = args.strips();
@@ -31,20 +32,17 @@ __aicore__ inline void sum_strips(TPipe& pipe, const AggregateArguments& args) {
     const Chunk chunk = args.features.chunk(item / strips);
     const int32_t first_target = messages.target_at(begin),
                   last_target = messages.target_at(end - 1);
-    messages.set_chunk(chunk);
+    messages.start(chunk, begin, end);
     sums.start(chunk, first_target, last_target);
-    for (int64_t first = begin; first < end; first += edges::kIdBatch) {
-      const int32_t batch = fitting(end - first, edges::kIdBatch);
-      messages.load_batch(first, batch);
-      MessageTile next = messages.fetch(0, smaller(batch, args.tile_edges));
-      for (int32_t done = 0; done < batch;) {
-        const MessageTile tile = next;
-        const Ub<float>& products = messages.multiply(tile);
-        done += tile.edges;
-        if (done < batch) next = messages.fetch(done, smaller(batch - done, args.tile_edges));
-        add_tile(sums, messages, tile, products, args.features.pitch_for(chunk.columns()));
-      }
-    }
+    MessageTile tile;
+    do {
+      messages.prepare_ids();
+      if (tile.edges > 0) messages.multiply(tile);
+      const MessageTile next = messages.fetch();
+      if (tile.edges > 0)
+        add_tile(sums, tile, messages.products(), args.features.pitch_for(chunk.columns()));
+      tile = next;
+    } while (tile.edges > 0);
     sums.finish(args.partial(item / strips, 2 * strip));
     if (item >= strips) continue;
     seam.SetValue(0, first_target);
@@ -93,7 +91,7 @@ extern "C" __global__ __aicore__ void ragged_edge_aggregate(
     GM_ADDR records, GM_ADDR out, GM_ADDR partials, GM_ADDR seams, int64_t edge_count,
     int64_t value_rows, int64_t heads, int64_t depth, int64_t strip_edges, int32_t src_bytes,
     int32_t dst_bytes, int32_t chunk_heads, int32_t chunk_depth, int32_t tile_edges,
-    int32_t float_type, int32_t survey_cores, int32_t second_launch) {
+    int32_t cache_bytes, int32_t float_type, int32_t survey_cores, int32_t second_launch) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   using namespace ascend_ragged;
   using namespace ascend_ragged::device;
@@ -101,21 +99,14 @@ extern "C" __global__ __aicore__ void ragged_edge_aggregate(
   const bool permuted =
       !second_launch && (read_findings(pipe, findings, survey_cores) & grouping::kDisordered);
   const AggregateArguments args = {
-      weight,
-      value,
-      src_index,
-      dst_index,
-      records,
-      out,
-      partials,
-      seams,
-      edge_count,
-      value_rows,
-      strip_edges,
-      src_bytes,
-      dst_bytes,
-      tile_edges,
-      {heads, depth, chunk_heads, chunk_depth, static_cast<FloatType>(float_type)},
+      weight,      value,
+      src_index,   dst_index,
+      records,     out,
+      partials,    seams,
+      edge_count,  value_rows,
+      strip_edges, src_bytes,
+      dst_bytes,   tile_edges,
+      cache_bytes, {heads, depth, chunk_heads, chunk_depth, static_cast<FloatType>(float_type)},
       permuted};
   if (second_launch) {
     sum_seams(pipe, args);

@@ -1,67 +1,57 @@
 // edge_dot: each core fetches both rows for a run of edges, multiplies, and sums each head.
-#include "../common/scattered_rows.h"
-#include "features.h"
+#include "edge_ends.h"
 
 namespace ascend_ragged::device {
-
-struct Side {
-  GM_ADDR rows;
-  int64_t count;
-};
 
 class EdgeDot {
  public:
   __aicore__ inline EdgeDot(TPipe& pipe, const Features& features, int32_t tile_edges,
-                            const Side& queries, const Side& keys, const Integers& dst,
-                            const Integers& src)
+                            int32_t cache_bytes, const EdgeEnd& queries, const EdgeEnd& keys)
       : features_(features),
-        queries_(queries),
-        keys_(keys),
-        dst_(pipe, dst),
-        src_(pipe, src),
+        busy_(pipe),
+        queries_(pipe, busy_, features, queries, cache_bytes),
+        keys_(pipe, busy_, features, keys, cache_bytes),
         tile_edges_(tile_edges),
         pitch_(features.widest_pitch()),
         stride_(features.depth == 1 ? 1 : round_up(features.chunk_depth, kBlockWords)),
-        floats_(
-            round_up(tile_edges * larger(pitch_, features.chunk_heads * stride_), kRepeatWords)) {
+        side_bytes_(tile_edges * pitch_ * features.size()) {
+    const int32_t floats =
+        round_up(tile_edges * larger(pitch_, features.chunk_heads * stride_), kRepeatWords);
     const int32_t results = round_up(tile_edges * features.chunk_heads, kRepeatWords);
-    pipe.InitBuffer(in_, 2, 2 * floats_ * features.size());
+    pipe.InitBuffer(in_, 2, 2 * side_bytes_);
     pipe.InitBuffer(out_, 2, results * features.size());
-    products_ = scratch<float>(pipe, floats_ + kRepeatWords);
-    spare_ = scratch<float>(pipe, floats_);
+    products_ = scratch<float>(pipe, floats + kRepeatWords);
+    spare_ = scratch<float>(pipe, floats + kRepeatWords);
     sums_ = scratch<float>(pipe, results);
-    totals_ = scratch<float>(pipe, results);
+    totals_ = scratch<float>(pipe, features.parts() > 1 ? kBlockWords * edges::kIdBatch : results);
     realigns_ = tile_edges * features.chunk_heads > 1 &&
                 (stride_ != features.chunk_depth || pitch_ != features.chunk_heads * stride_);
     if (realigns_) make_offsets(pipe);
   }
 
   __aicore__ inline void run(GM_ADDR out, int64_t begin, int64_t end) {
+    span_first_ = span_end_ = next_ = begin;
     end_ = end;
-    Job next = fetch(begin, 0);
-    while (next.edges > 0) {
-      const Job job = next;
-      compute(job);
-      const bool row_done = job.chunk_number + 1 == features_.chunks();
-      next =
-          fetch(row_done ? job.first + job.edges : job.first, row_done ? 0 : job.chunk_number + 1);
-      if (!job.chunk.ends_heads) continue;
-      Ub<uint8_t> raw = out_.DeQue<uint8_t>();
-      store(global<uint8_t>(
-                out)[(job.first * features_.heads + job.chunk.first_head) * features_.size()],
-            raw, job.edges * job.chunk.heads * features_.size());
-      out_.FreeTensor(raw);
-    }
+    // The ends change batch in turn: the loads in flight last through one change, but not two.
+    queries_.start(begin, end, edges::kIdBatch);
+    keys_.start(begin, end, end - begin > edges::kIdBatch ? edges::kIdBatch / 2 : edges::kIdBatch);
+    Job job;
+    do {
+      // Ahead of `compute`, the work on the ids runs while the job's rows are still loading.
+      const bool more = prepare_fetch();
+      if (job.edges > 0) compute(job);
+      const Job next = more ? fetch() : Job();
+      if (job.edges > 0 && job.chunk.ends_heads) write(out, job);
+      job = next;
+    } while (job.edges > 0);
   }
 
  private:
   // Several edges' whole rows, or one chunk of one edge's.
   struct Job {
-    int64_t first, chunk_number;
-    int32_t edges;
-    Chunk chunk;
-    BadEdges bad;
-    RepeatedRow query, key;
+    int64_t first = 0;
+    int32_t first_in_span = 0, edges = 0;
+    Chunk chunk = {};
   };
 
   // A reduction needs each head to start on a block. These offsets move them there.
@@ -82,34 +72,44 @@ class EdgeDot {
     vec::mul(offsets_, offsets_, 4, count);
   }
 
-  __aicore__ inline Job fetch(int64_t first, int64_t chunk_number) {
-    Job job = {first,
-               chunk_number,
-               fitting(end_ - first, tile_edges_),
-               features_.chunk(chunk_number),
-               {},
-               {},
-               {}};
-    if (job.edges == 0) return job;
-    const int32_t size = features_.size(), bytes = job.chunk.columns() * size;
-    const Gm<uint8_t> queries = features_.columns_in(queries_.rows, job.chunk),
-                      keys = features_.columns_in(keys_.rows, job.chunk);
-    Ub<uint8_t> raw = in_.AllocTensor<uint8_t>();
-    RowLoader query_rows(raw, queries, bytes, pitch_ * size);
-    RowLoader key_rows(raw[floats_ * size], keys, bytes, pitch_ * size);
-    for (int32_t i = 0; i < job.edges; ++i) {
-      int64_t dst = dst_.at(first + i, end_), src = src_.at(first + i, end_);
-      if (dst < 0 || dst >= queries_.count || src < 0 || src >= keys_.count) {
-        job.bad.mark(i);
-        dst = src = 0;
-      }
-      if (job.query.needs_load(i, dst)) query_rows.copy(i, dst * features_.row_bytes());
-      if (job.key.needs_load(i, src)) key_rows.copy(i, src * features_.row_bytes());
+  // A span is a run of edges within one batch of each end, and is gone through once for each chunk.
+  // Returns whether anything is left to fetch.
+  __aicore__ inline bool prepare_fetch() {
+    if (next_ < span_end_) return true;
+    if (span_first_ == span_end_ || ++chunk_number_ == features_.chunks()) {
+      if (span_end_ == end_) return false;
+      span_first_ = span_end_;
+      chunk_number_ = 0;
     }
-    query_rows.flush();
-    key_rows.flush();
+    next_ = span_first_;
+    chunk_ = features_.chunk(chunk_number_);
+    queries_.seek(next_, chunk_);
+    keys_.seek(next_, chunk_);
+    span_end_ = smaller(queries_.batch_end(), keys_.batch_end());
+    return true;
+  }
+
+  __aicore__ inline Job fetch() {
+    const Job job = {next_, static_cast<int32_t>(next_ - span_first_),
+                     fitting(span_end_ - next_, tile_edges_), chunk_};
+    Ub<uint8_t> raw = in_.AllocTensor<uint8_t>();
+    queries_.load(raw, job.first, job.edges);
+    keys_.load(raw[side_bytes_], job.first, job.edges);
+    queries_.fill_in(raw, job.first, job.edges);
+    keys_.fill_in(raw[side_bytes_], job.first, job.edges);
     in_.EnQue(raw);
+    queries_.request();
+    keys_.request();
+    next_ += job.edges;
     return job;
+  }
+
+  __aicore__ inline void write(GM_ADDR out, const Job& job) {
+    const int32_t size = features_.size();
+    Ub<uint8_t> raw = out_.DeQue<uint8_t>();
+    store(global<uint8_t>(out)[(job.first * features_.heads + job.chunk.first_head) * size], raw,
+          job.edges * job.chunk.heads * size);
+    out_.FreeTensor(raw);
   }
 
   __aicore__ inline void compute(const Job& job) {
@@ -117,69 +117,84 @@ class EdgeDot {
     const int32_t pitch = features_.pitch_for(chunk.columns()), count = job.edges * pitch;
     const int32_t heads = job.edges * chunk.heads;
     Ub<uint8_t> raw = in_.DeQue<uint8_t>();
-    job.query.spread(raw, pitch_ * features_.size());
-    job.key.spread(raw[floats_ * features_.size()], pitch_ * features_.size());
     const Ub<float> queries = widen(raw, features_.type, products_, count);
-    vec::mul(products_, queries,
-             widen(raw[floats_ * features_.size()], features_.type, spare_, count), count);
+    vec::mul(products_, queries, widen(raw[side_bytes_], features_.type, spare_, count), count);
     in_.FreeTensor(raw);
-    job.bad.poison(products_, job.edges, pitch);
     if (realigns_) vec::gather(spare_, products_, offsets_, 0, heads * stride_);
-    sum_heads(chunk.begins_heads ? totals_ : sums_, realigns_ ? spare_ : products_, heads,
+    // The parts of a long head come a span apart, so each edge keeps a total of its own.
+    const Ub<float> totals = totals_[features_.parts() > 1 ? job.first_in_span * kBlockWords : 0];
+    sum_heads(chunk.begins_heads ? totals : sums_, realigns_ ? spare_ : products_, heads,
               chunk.depth);
-    if (!chunk.begins_heads) vec::add(totals_, totals_, sums_, heads);
+    if (!chunk.begins_heads) vec::add(totals, totals, sums_, heads);
     if (!chunk.ends_heads) return;
     const Ub<uint8_t> result = out_.AllocTensor<uint8_t>();
-    narrow_or_copy(result, features_.type, totals_, heads);
+    narrow_or_copy(result, features_.type, totals, heads);
     out_.EnQue(result);
   }
 
-  // Heads of one, two or four blocks are summed by blocks, which is far quicker than by repeats.
-  __aicore__ inline void sum_short_heads(const Ub<float>& to, const Ub<float>& terms, int32_t heads,
-                                         int32_t depth) {
-    const int32_t count = heads * stride_, whole = round_up(count, kRepeatWords);
-    if (whole > count) vec::fill(terms[count], 0, whole - count);
-    uint64_t lanes[2] = {0, 0};
-    for (int32_t lane = 0; lane < kRepeatWords; lane += stride_) {
-      lanes[0] |= ((uint64_t{1} << depth) - 1) << lane;
+  // The first `lanes` lanes of each block.
+  __aicore__ inline static uint64_t in_each_block(int32_t lanes) {
+    return 0x0101010101010101 * ((uint64_t{1} << lanes) - 1);
+  }
+
+  // Heads of one or two blocks, eight to a repeat.
+  __aicore__ inline static void sum_short_heads(const Ub<float>& to, const Ub<float>& terms,
+                                                int32_t heads, int32_t depth) {
+    const uint8_t blocks = static_cast<uint8_t>(ceil_div(depth, kBlockWords));
+    const uint8_t repeats = static_cast<uint8_t>(ceil_div(heads, 8)), step = 8 * blocks;
+    const int32_t stride = blocks * kBlockWords;
+    if (heads % 8) vec::fill(terms[heads * stride], 0, (8 - heads % 8) * stride);
+    if (blocks == 2) {
+      uint64_t second[2] = {in_each_block(depth - kBlockWords), 0};
+      AscendC::Add(terms, terms[kBlockWords], terms, second, repeats,
+                   AscendC::BinaryRepeatParams(2, 2, 2, step, step, step));
+      vec::barrier();
     }
-    const Ub<float> sums = stride_ == kBlockWords ? to : realigns_ ? products_ : spare_;
-    AscendC::BlockReduceSum(sums, terms, whole / kRepeatWords, lanes, 1, 1, 8);
+    uint64_t first[2] = {in_each_block(smaller(depth, kBlockWords)), 0};
+    AscendC::BlockReduceSum(to, terms, repeats, first, 1, blocks, step);
     vec::barrier();
-    for (int32_t pairs = count / kBlockWords / 2; pairs >= heads; pairs /= 2) {
-      const Ub<float> odd = terms[round_up(pairs, kBlockWords)];
-      vec::take_word(as<int32_t>(terms), as<int32_t>(sums), vec::Word::kLow, pairs);
-      vec::take_word(as<int32_t>(odd), as<int32_t>(sums), vec::Word::kHigh, pairs);
-      vec::add(pairs == heads ? to : sums, terms, odd, pairs);
+  }
+
+  // Adds the rest of each head onto its first repeat.
+  __aicore__ inline void fold_long_heads(const Ub<float>& terms, uint8_t heads,
+                                         int32_t depth) const {
+    const uint8_t blocks = static_cast<uint8_t>(stride_ / kBlockWords);
+    for (int32_t lane = kRepeatWords; lane < depth; lane += kRepeatWords) {
+      AscendC::Add(terms, terms[lane], terms, smaller(depth - lane, kRepeatWords), heads,
+                   AscendC::BinaryRepeatParams(1, 1, 1, blocks, blocks, blocks));
+      vec::barrier();
     }
   }
 
   __aicore__ inline void sum_heads(const Ub<float>& to, const Ub<float>& terms, int32_t heads,
-                                   int32_t depth) {
+                                   int32_t depth) const {
     if (stride_ == 1) return vec::copy(to, terms, heads);
-    if (stride_ == 8 || stride_ == 16 || stride_ == 32)
-      return sum_short_heads(to, terms, heads, depth);
-    constexpr int32_t kMaxRepeats = 248;
-    const uint8_t blocks = static_cast<uint8_t>(stride_ / kBlockWords);
+    if (stride_ <= 2 * kBlockWords) return sum_short_heads(to, terms, heads, depth);
+    // For all but a few heads, two reductions by blocks are far quicker than one by repeats.
+    constexpr int32_t kMaxRepeats = 248, kFewHeads = 8;
+    const int32_t blocks = stride_ / kBlockWords, lanes = smaller(depth, kRepeatWords);
+    const Ub<float> block_sums = realigns_ ? products_ : spare_;
     for (int32_t first = 0; first < heads; first += kMaxRepeats) {
       const uint8_t repeats = static_cast<uint8_t>(smaller(heads - first, kMaxRepeats));
       const Ub<float> run = terms[first * stride_];
-      for (int32_t lane = kRepeatWords; lane < depth; lane += kRepeatWords) {
-        AscendC::Add(run, run[lane], run, smaller(depth - lane, kRepeatWords), repeats,
-                     AscendC::BinaryRepeatParams(1, 1, 1, blocks, blocks, blocks));
-        vec::barrier();
+      fold_long_heads(run, repeats, depth);
+      if (heads <= kFewHeads) {
+        AscendC::WholeReduceSum(to, run, lanes, repeats, 1, 1, blocks);
+      } else {
+        AscendC::BlockReduceSum(block_sums[first * kBlockWords], run, repeats, lanes, 1, 1, blocks);
       }
-      AscendC::WholeReduceSum(to[first], run, smaller(depth, kRepeatWords), repeats, 1, 1, blocks);
     }
     vec::barrier();
+    if (heads > kFewHeads) sum_short_heads(to, block_sums, heads, ceil_div(lanes, kBlockWords));
   }
 
   Features features_;
-  Side queries_, keys_;
-  IdWindow dst_, src_;
-  int32_t tile_edges_, pitch_, stride_, floats_;
+  BusyLines busy_;
+  EdgeEnds queries_, keys_;
+  int32_t tile_edges_, pitch_, stride_, side_bytes_;
   bool realigns_ = false;
-  int64_t end_ = 0;
+  int64_t span_first_ = 0, span_end_ = 0, next_ = 0, end_ = 0, chunk_number_ = 0;
+  Chunk chunk_ = {};
   InQueue in_;
   OutQueue out_;
   Ub<float> products_, spare_, sums_, totals_;
@@ -192,14 +207,14 @@ extern "C" __global__ __aicore__ void ragged_edge_dot(
     GM_ADDR query, GM_ADDR key, GM_ADDR src_index, GM_ADDR dst_index, GM_ADDR out,
     int64_t edge_count, int64_t query_rows, int64_t key_rows, int64_t heads, int64_t depth,
     int64_t strip_edges, int32_t src_bytes, int32_t dst_bytes, int32_t chunk_heads,
-    int32_t chunk_depth, int32_t tile_edges, int32_t float_type) {
+    int32_t chunk_depth, int32_t tile_edges, int32_t cache_bytes, int32_t float_type) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   using namespace ascend_ragged;
   using namespace ascend_ragged::device;
   TPipe pipe;
   EdgeDot dot(pipe, {heads, depth, chunk_heads, chunk_depth, static_cast<FloatType>(float_type)},
-              tile_edges, {query, query_rows}, {key, key_rows}, Integers(dst_index, dst_bytes),
-              Integers(src_index, src_bytes));
+              tile_edges, cache_bytes, {query, query_rows, Integers(dst_index, dst_bytes)},
+              {key, key_rows, Integers(src_index, src_bytes)});
   const int64_t begin = AscendC::GetBlockIdx() * strip_edges;
   dot.run(out, begin, smaller(begin + strip_edges, edge_count));
 }

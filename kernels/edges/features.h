@@ -31,6 +31,7 @@ struct Features {
     return round_up(count, kBlockBytes / size());
   }
   __aicore__ inline int32_t widest_pitch() const { return pitch_for(chunk_heads * chunk_depth); }
+  __aicore__ inline int32_t widest_bytes() const { return chunk_heads * chunk_depth * size(); }
 
   __aicore__ inline Chunk chunk(int64_t number) const {
     const int64_t head = number / parts() * chunk_heads, within = number % parts() * chunk_depth;
@@ -71,56 +72,6 @@ class IdWindow {
   Ub<int32_t> batch_;
   int64_t first_ = 0;
   int32_t count_ = 0;
-};
-
-// Which of a tile's edges have an id out of range.
-struct BadEdges {
-  uint64_t words[edges::kMaxTileEdges / 64] = {0, 0};
-
-  __aicore__ inline void mark(int32_t edge) { words[edge / 64] |= uint64_t{1} << edge % 64; }
-
-  __aicore__ inline void poison(const Ub<float>& rows, int32_t count, int32_t pitch) const {
-    if ((words[0] | words[1]) == 0) return;
-    for (int32_t edge = 0; edge < count; ++edge) {
-      if (words[edge / 64] >> edge % 64 & 1)
-        vec::fill(as<int32_t>(rows[edge * pitch]), vec::kNanBits, pitch);
-    }
-  }
-};
-
-// Reads of one address queue up across all cores, so a hub's row is copied within UB instead. A
-// tile's hub is the first row that two edges in succession name.
-class RepeatedRow {
- public:
-  // Takes a tile's edges in order.
-  __aicore__ inline bool needs_load(int32_t edge, int64_t row) {
-    if (row == row_) {
-      words_[edge / 64] |= uint64_t{1} << edge % 64;
-      last_ = edge;
-      return false;
-    }
-    if (last_ == 0) {
-      row_ = row;
-      loaded_ = edge;
-    }
-    return true;
-  }
-
-  __aicore__ inline void spread(const Ub<uint8_t>& rows, int32_t pitch_bytes) const {
-    if (last_ == 0) return;
-    const Ub<int32_t> words = as<int32_t>(rows);
-    const int32_t pitch = pitch_bytes / 4;
-    for (int32_t edge = loaded_ + 1; edge <= last_; ++edge) {
-      if (words_[edge / 64] >> edge % 64 & 1)
-        AscendC::Adds(words[edge * pitch], words[loaded_ * pitch], int32_t{0}, pitch);
-    }
-    vec::barrier();
-  }
-
- private:
-  uint64_t words_[edges::kMaxTileEdges / 64] = {0, 0};
-  int64_t row_ = -1;
-  int32_t loaded_ = 0, last_ = 0;
 };
 
 }  // namespace ascend_ragged::device

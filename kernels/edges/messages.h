@@ -1,27 +1,26 @@
 // Produces tiles of weight * value, for edges in the order of their targets.
 #pragma once
 
-#include "../common/scattered_rows.h"
-#include "../common/word_reader.h"
-#include "../grouping/tiling.h"
+#include "../common/row_gatherer.h"
 #include "aggregate_arguments.h"
+#include "ordered_edges.h"
 
 namespace ascend_ragged::device {
 
 struct MessageTile {
-  int32_t first;  // Within the batch.
-  int32_t edges;
-  BadEdges bad;
-  RepeatedRow value;
+  Ub<int32_t> targets;  // Of the whole batch.
+  int32_t first = 0;    // Within the batch.
+  int32_t edges = 0;
 };
 
 class Messages {
  public:
-  __aicore__ inline Messages(TPipe& pipe, const AggregateArguments& args)
+  __aicore__ inline Messages(TPipe& pipe, BusyLines& busy, const AggregateArguments& args)
       : args_(args),
         features_(args.features),
-        src_(args.src_index, args.src_bytes),
-        dst_(args.dst_index, args.dst_bytes),
+        edges_(pipe, args),
+        value_rows_(pipe, busy, {args.value, args.value_rows, features_.row_bytes()},
+                    features_.widest_bytes(), args.cache_bytes),
         floats_(round_up(args.tile_edges * features_.widest_pitch(), kRepeatWords)),
         weight_floats_(args.tile_edges * features_.pitch_for(features_.chunk_heads)),
         unit_(features_.depth % kBlockWords == 0 ? kBlockWords : 1) {
@@ -33,12 +32,58 @@ class Messages {
       values_ = scratch<float>(pipe, floats_);
       weights_ = scratch<float>(pipe, weight_floats_);
     }
-    raw_ = scratch<int32_t>(pipe, 2 * edges::kIdBatch);
-    targets_ = vec::zeros<int32_t>(pipe, edges::kIdBatch);
-    words_ = vec::zeros<int32_t>(pipe, edges::kIdBatch);
-    sources_ = scratch<int32_t>(pipe, kBlockWords * edges::kIdBatch);
   }
 
+  __aicore__ inline int32_t target_at(int64_t position) const { return edges_.target_at(position); }
+
+  __aicore__ inline void start(const Chunk& chunk, int64_t begin, int64_t end) {
+    edges_.start(begin, end);
+    fetched_ = 0;
+    set_chunk(chunk);
+  }
+
+  // Moves on to the next batch if this one has been fetched. Called ahead of `multiply`, its vector
+  // work runs while the last tile is still loading.
+  __aicore__ inline void prepare_ids() {
+    if (fetched_ < edges_.count() || !edges_.has_more()) return;
+    edges_.next_batch(value_rows_);
+    value_rows_.take_columns(chunk_.first_column * features_.size(),
+                             chunk_.columns() * features_.size());
+    fetched_ = 0;
+  }
+
+  // The tile is empty once the strip has been fetched.
+  __aicore__ inline MessageTile fetch() {
+    const MessageTile tile = {edges_.targets(), fetched_,
+                              smaller(edges_.count() - fetched_, args_.tile_edges)};
+    if (tile.edges == 0) return tile;
+    const int32_t size = features_.size();
+    Ub<uint8_t> raw = in_.AllocTensor<uint8_t>();
+    edges_.load_rows_of(raw[floats_ * size],
+                        global<uint8_t>(args_.weight)[chunk_.first_head * size], tile.first,
+                        tile.edges, chunk_.heads * size, features_.heads * size);
+    value_rows_.load(raw, tile.first, tile.edges);
+    value_rows_.fill_in(raw, tile.first, tile.edges);
+    in_.EnQue(raw);
+    if (tile.first == 0) edges_.request_batch();
+    fetched_ += tile.edges;
+    return tile;
+  }
+
+  __aicore__ inline void multiply(const MessageTile& tile) {
+    const int32_t count = tile.edges * pitch_;
+    Ub<uint8_t> raw = in_.DeQue<uint8_t>();
+    vec::barrier();
+    const Ub<float> weights = widen(raw[floats_ * features_.size()], features_.type, weights_,
+                                    tile.edges * weight_pitch_);
+    vec::mul(products_, for_each_value(weights, tile.edges),
+             widen(raw, features_.type, values_, count), count);
+    in_.FreeTensor(raw);
+  }
+
+  __aicore__ inline const Ub<float>& products() const { return products_; }
+
+ private:
   // Works out, for each unit of a tile, where its weight lies.
   __aicore__ inline void set_chunk(const Chunk& chunk) {
     const bool same_shape =
@@ -63,89 +108,6 @@ class Messages {
     vec::mul(offsets_, offsets_, 4 * unit_, units);
   }
 
-  __aicore__ inline int32_t target_at(int64_t position) const {
-    if (!args_.permuted) return static_cast<int32_t>(dst_.at(position));
-    return target_of(global<int32_t>(args_.records).GetValue(2 * position));
-  }
-
-  __aicore__ inline void load_batch(int64_t first, int32_t count) {
-    batch_first_ = first;
-    order<HardEvent::S_MTE2>();
-    if (args_.permuted) {
-      load(raw_, global<int32_t>(args_.records)[2 * first], 2 * count);
-    } else {
-      dst_.load_to(raw_, first, count);
-      src_.load_to(sources_, first, count);
-    }
-    order<HardEvent::MTE2_V>();
-    order<HardEvent::S_V>();
-    if (args_.permuted) {
-      vec::take_word(words_, raw_, vec::Word::kHigh, count);
-      vec::take_word(targets_, raw_, vec::Word::kLow, count);
-      vec::pad(words_, 0, count);  // They are read in pairs.
-      vec::pad(targets_, 0, count);
-      vec::add(targets_, targets_, -grouping::kFirstKey, count);
-      vec::max(targets_, targets_, kNoTarget, count);
-    } else {
-      vec::narrow_integers(targets_, raw_, dst_, count);
-      vec::narrow_integers(words_, sources_, src_, count);
-    }
-    order<HardEvent::V_S>();
-    if (!args_.permuted) return;
-    WordReader edges(words_);
-    RowLoader sources(as<uint8_t>(sources_), global<uint8_t>(args_.src_index), args_.src_bytes,
-                      kBlockBytes);
-    for (int32_t i = 0; i < count; ++i) sources.copy(i, int64_t{edges.at(i)} * args_.src_bytes);
-    sources.flush();
-    order<HardEvent::MTE2_S>();
-  }
-
-  __aicore__ inline const Ub<int32_t>& targets() const { return targets_; }
-
-  __aicore__ inline MessageTile fetch(int32_t first, int32_t count) {
-    MessageTile tile = {first, count, {}, {}};
-    const int32_t size = features_.size();
-    const int64_t weight_stride = features_.heads * size;
-    const Gm<uint8_t> values = features_.columns_in(args_.value, chunk_);
-    const Gm<uint8_t> weights = global<uint8_t>(args_.weight)[chunk_.first_head * size];
-    Ub<uint8_t> raw = in_.AllocTensor<uint8_t>();
-    if (!args_.permuted) {
-      load_rows(raw[floats_ * size], weights[(batch_first_ + first) * weight_stride], count,
-                chunk_.heads * size, weight_stride);
-    }
-    WordReader words(words_);
-    RowLoader value_rows(raw, values, chunk_.columns() * size, pitch_ * size);
-    RowLoader weight_rows(raw[floats_ * size], weights, chunk_.heads * size, weight_pitch_ * size);
-    for (int32_t i = 0; i < count; ++i) {
-      int64_t row = source(words, first + i);
-      if (row < 0 || row >= args_.value_rows) {
-        tile.bad.mark(i);
-        row = 0;
-      }
-      if (tile.value.needs_load(i, row)) value_rows.copy(i, row * features_.row_bytes());
-      if (args_.permuted) weight_rows.copy(i, words.at(first + i) * weight_stride);
-    }
-    value_rows.flush();
-    weight_rows.flush();
-    in_.EnQue(raw);
-    return tile;
-  }
-
-  __aicore__ inline const Ub<float>& multiply(const MessageTile& tile) {
-    const int32_t count = tile.edges * pitch_;
-    Ub<uint8_t> raw = in_.DeQue<uint8_t>();
-    tile.value.spread(raw, pitch_ * features_.size());
-    vec::barrier();
-    const Ub<float> weights = widen(raw[floats_ * features_.size()], features_.type, weights_,
-                                    tile.edges * weight_pitch_);
-    vec::mul(products_, for_each_value(weights, tile.edges),
-             widen(raw, features_.type, values_, count), count);
-    in_.FreeTensor(raw);
-    tile.bad.poison(products_, tile.edges, pitch_);
-    return products_;
-  }
-
- private:
   __aicore__ inline Ub<float> for_each_value(const Ub<float>& weights, int32_t edges) {
     if (features_.depth == 1) return weights;
     if (unit_ == 1) {
@@ -163,28 +125,18 @@ class Messages {
     return products_;
   }
 
-  __aicore__ inline static int32_t target_of(int32_t key) {
-    return key == grouping::kBadKey ? kNoTarget : key - grouping::kFirstKey;
-  }
-  __aicore__ inline int64_t source(WordReader& words, int32_t i) const {
-    // An id that saturated as it was narrowed is read again, since it may be in range.
-    if (!args_.permuted && words.at(i) != 0x7FFFFFFF) return words.at(i);
-    const int32_t word = i * (args_.permuted ? kBlockWords : src_.words_each());
-    return src_.is_64_bit() ? as<int64_t>(sources_).GetValue(word / 2) : sources_.GetValue(word);
-  }
-
   const AggregateArguments& args_;
   Features features_;
-  Integers src_, dst_;
+  OrderedEdges edges_;
+  RowGatherer value_rows_;
   int32_t floats_, weight_floats_;
   int32_t unit_;  // The floats that share a weight and move as one: a block, or a single one.
   int32_t pitch_ = 0, weight_pitch_ = 0;
-  int64_t batch_first_ = 0;
+  int32_t fetched_ = 0;  // Of the batch's edges.
   Chunk chunk_ = {};
   InQueue in_;
   Ub<float> products_, values_, weights_, weight_blocks_;
-  Ub<int32_t> offsets_, raw_, targets_, sources_;
-  Ub<int32_t> words_;  // The batch's edges if they are permuted, and otherwise their sources.
+  Ub<int32_t> offsets_;
 };
 
 }  // namespace ascend_ragged::device

@@ -3,13 +3,14 @@
 import functools
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from support.accuracy import FLOAT_TYPES
 from support.ids import ordered, runs, shuffled, skewed, uniform
 
+from .busy_ids import in_turn, virtual_node, zipf
 from .problem import Problem
 
 MILLION = 1_000_000
@@ -27,6 +28,7 @@ class Case:
     dtypes: tuple[torch.dtype, ...] = (torch.float32,)
     ids: tuple[torch.dtype, torch.dtype] = (torch.int64, torch.int64)  # src and dst.
     every_core_count: bool = False
+    src: Callable[[], torch.Tensor] | None = None  # Uniform if left out.
 
     def __str__(self):
         return self.name
@@ -35,7 +37,10 @@ class Case:
     def problem(self, dtype):
         torch.default_generator.manual_seed(zlib.crc32(self.name.encode()))
         sizes = self.targets, self.sources, self.heads, self.depth
-        return Problem.on(self.dst(), *sizes, self.draw).to(dtype).with_ids(*self.ids)
+        problem = Problem.on(self.dst(), *sizes, self.draw)
+        if self.src:
+            problem = replace(problem, src=self.src())
+        return problem.to(dtype).with_ids(*self.ids)
 
 
 def listed(*ids):
@@ -71,6 +76,12 @@ def both_orders(name, dst, *args, **kwargs):
         Case(f"{name}_sorted", ordered(dst), *args, **kwargs),
         Case(f"{name}_unsorted", shuffled(dst), *args, **kwargs),
     ]
+
+
+def busy(name, ids, nodes, heads, depth, **kwargs):
+    """The same kind of ids at both ends of the edges."""
+    name = f"{name}_{heads}_heads_of_{depth}"
+    return both_orders(name, ids, nodes, nodes, heads, depth, src=ids, **kwargs)
 
 
 def shaped(heads, depth, edges, dtypes):
@@ -142,5 +153,27 @@ SPECIAL_VALUES = [
         dtypes=FLOAT_TYPES[:3],
     )
 ]
+# Cached rows that start on a block, on a word or on half of one; that fill a line; that are wide
+# enough to be copied from slot to slot; and that come in chunks. The last line is part full.
+ROWS_IN_A_LINE = [(1, 8), (1, 1), (3, 5), (5, 13), (8, 16), (1, 131), (4, 64)]
+ROWS_IN_CHUNKS = [(2, 1025), (1200, 5), (9, 512)]
+BUSY_ROWS = [
+    *(
+        case
+        for shape in ROWS_IN_A_LINE
+        for case in busy("zipf", zipf(2500, 301, 1.1), 301, *shape, dtypes=FLOAT_TYPES[:2])
+    ),
+    *(
+        case
+        for shape in ROWS_IN_CHUNKS
+        for case in busy("zipf", zipf(420, 21, 1.5), 21, *shape, dtypes=FLOAT_TYPES[::2])
+    ),
+    *busy("virtual_node", virtual_node(4000, 999), 999, 2, 4, every_core_count=True),
+    *busy("two_hubs", in_turn(2100, 5000, 2), 5000, 1, 16, ids=(torch.int32, torch.int32)),
+    *busy("more_hubs_than_room", in_turn(13_000, 5000, 40), 5000, 2, 8, every_core_count=True),
+    *busy("more_hubs_than_room", in_turn(600, 50, 9), 50, 1, 1024, every_core_count=True),
+    # Strips of several batches, each gone through once for each part of a head.
+    Case("batches_in_chunks", zipf(2000, 9, 1.1), 9, 9, 1, 1030, every_core_count=True),
+]
 
-CASES = [*EMPTY, *GRAPHS, *INDEX_WIDTHS, *SHAPES, *SPECIAL_VALUES]
+CASES = [*EMPTY, *GRAPHS, *INDEX_WIDTHS, *SHAPES, *SPECIAL_VALUES, *BUSY_ROWS]

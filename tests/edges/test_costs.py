@@ -1,6 +1,7 @@
 """Memory never follows E * H * D, and the Ascend C kernels move whole rows."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import npu_model
 from ascend_ragged import edge_aggregate, edge_dot
 from ascend_ragged.edges import portable
 
+from .busy_ids import in_turn, virtual_node, zipf
 from .problem import Problem
 
 
@@ -86,3 +88,23 @@ def test_a_hubs_row_is_not_read_for_each_edge(backend):
         with npu_model.record() as record:
             op(*args)
         assert 0 < record.gm_bytes < len(problem.src) * problem.value.nbytes / 2
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+@pytest.mark.parametrize(
+    "sources",
+    [zipf(20_000, 4000, 1.1), virtual_node(20_000, 4000), in_turn(20_000, 4000, 2)],
+    ids=["zipf", "virtual_node", "two_hubs"],
+)
+def test_busy_sources_are_estimated_near_uniform_ones(backend, sources):
+    def estimate(op, args):
+        args = [backend.put(arg) for arg in args]
+        with npu_model.record() as record:
+            op(*args)
+        return record.estimated_us
+
+    uniform = Problem.random(20_000, 4000, 4000, heads=8, depth=16)
+    busy = replace(uniform, src=sources())
+    for op, args in ((edge_aggregate, "aggregate_args"), (edge_dot, "dot_args")):
+        assert estimate(op, getattr(busy, args)) <= 1.5 * estimate(op, getattr(uniform, args))
