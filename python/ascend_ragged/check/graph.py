@@ -36,7 +36,10 @@ def trials(dtype: torch.dtype, generator: torch.Generator) -> Iterator[Trial]:
         "sorted, int32, 3 heads": (skewed(9_000, 9).sort().values.int(), 3),
         "unsorted, int32, 1 head": (skewed(9_000, 900).int(), 1),
         "ids above 2^40, 200 heads": (skewed(500, 50) * (2**40 + 1), 200),
-        "ids that share a hash": (torch.tensor([1121245918, 1644092025, 2**62 + 1493240542] * 4), 2),
+        "ids that share a hash": (
+            torch.tensor([1121245918, 1644092025, 2**62 + 1493240542] * 4),
+            2,
+        ),
         "sorted ids above 2^40": (torch.tensor([0, 2**40, 2**40 + 1]), 2),
         "int32 ids above 2^30": (torch.tensor([2**31 - 1, 5, 2**30, 5], dtype=torch.int32), 2),
     }
