@@ -78,10 +78,10 @@ def both_orders(name, dst, *args, **kwargs):
     ]
 
 
-def busy(name, ids, nodes, heads, depth, **kwargs):
+def busy(name, ends, nodes, heads, depth, **kwargs):
     """The same kind of ids at both ends of the edges."""
     name = f"{name}_{heads}_heads_of_{depth}"
-    return both_orders(name, ids, nodes, nodes, heads, depth, src=ids, **kwargs)
+    return both_orders(name, ends, nodes, nodes, heads, depth, src=ends, **kwargs)
 
 
 def shaped(heads, depth, edges, dtypes):
