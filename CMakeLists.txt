@@ -4,10 +4,6 @@ project(ascend_ragged LANGUAGES CXX)
 
 include(cmake/torch_api.cmake)
 
-file(GLOB guard_sources CONFIGURE_DEPENDS csrc/ops/*.cpp)
-add_library(guards STATIC ${guard_sources})
-target_link_libraries(guards PUBLIC torch_api)
-
 add_subdirectory(csrc/cpu)
 
 # Free of torch, so that it can always be imported and say which torch the rest needs.

@@ -8,12 +8,13 @@
 #   make test-aarch64, make test-old-x86, make test-sanitizers, make test-torch-2.7,
 #   make test-binding-2.7: see docs/verification.md
 #   make bench [ARGS=...]        time the operators beside their peers
-#   make chart                   redraw the README's chart from docs/benchmarks.md
+#   make figures                 run every benchmark and publish the results; make chart only does that
 #   make lint, make build, make wheel
 PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
 JOBS ?= 2
+TCMALLOC ?= $(shell c++ -print-file-name=libtcmalloc_minimal.so.4)
 
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
@@ -21,7 +22,7 @@ CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test-device-code test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7
-.PHONY: demo test test-slow test-packaging test-binding bench chart lint build wheel
+.PHONY: demo test test-slow test-packaging test-binding bench figures chart lint build wheel
 
 demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)") $(ARGS)
@@ -30,10 +31,10 @@ test: build
 	"$(BIN)/python" -m pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 test-slow: build
-	"$(BIN)/python" -m pytest -m slow tests/packed $(ARGS)
+	"$(BIN)/python" -m pytest -m slow tests/ops $(ARGS)
 
 test-packaging: $(READY)
-	"$(BIN)/python" -m pytest -m slow tests/test_packaging.py $(ARGS)
+	"$(BIN)/python" -m pytest -m slow tests/project/test_packaging.py $(ARGS)
 
 test-binding: $(READY)
 	"$(BIN)/python" -m pytest -m binding tests/torch_npu_binding $(ARGS)
@@ -60,9 +61,16 @@ test-sanitizers: $(READY)
 bench: build
 	"$(BIN)/python" benchmarks/run.py $(ARGS)
 
+figures:
+	test -f "$(TCMALLOC)"
+	$(MAKE) bench ARGS="--only cpu --json benchmarks/results/cpu.json $(ARGS)"
+	LD_PRELOAD="$(TCMALLOC)" "$(BIN)/python" benchmarks/run.py --only cpu --json benchmarks/results/tcmalloc.json $(ARGS)
+	$(MAKE) bench ARGS="--only model --json benchmarks/results/model.json $(ARGS)"
+	$(MAKE) chart
+
 chart: $(READY)
 	"$(BIN)/python" -m pip install --quiet matplotlib
-	"$(BIN)/python" benchmarks/chart.py
+	"$(BIN)/python" benchmarks/report.py
 
 lint: $(READY)
 	"$(BIN)/ruff" check .

@@ -95,7 +95,6 @@ def build_into(package: Path) -> None:
             options,
             TORCH_NPU_ROOT=torch.npu_root,
             CANN_ROOT=cann.root,
-            MAIN_BUILD=main,
             KERNELS_BUILD=build_kernels(cann),
         )
         cmake_install(binding, package)

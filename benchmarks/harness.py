@@ -6,6 +6,7 @@ output allocation. Results are compared before anything is timed, and times are 
 
 import gc
 import importlib
+import math
 import os
 import re
 import statistics
@@ -18,6 +19,8 @@ from types import ModuleType
 import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
+
+from tables import RESULTS, Table, judged, milliseconds
 
 Call = Callable[[], Tensor]
 
@@ -42,19 +45,6 @@ class Settings:
         return not (self.skipped_peers and self.skipped_peers.search(name))
 
 
-@dataclass(frozen=True)
-class Timing:
-    """Seconds a call. `copy` moves the same bytes into memory that is already mapped."""
-
-    ours: float
-    peers: dict[str, float]
-    copy: float
-
-    @property
-    def speedup(self) -> float:
-        return min(self.peers.values(), default=float("nan")) / self.ours
-
-
 def optional_module(name: str) -> ModuleType | None:
     try:
         return importlib.import_module(name)
@@ -62,7 +52,7 @@ def optional_module(name: str) -> ModuleType | None:
         return None
 
 
-def _median_seconds(calls: Sequence[Call], seconds: float) -> list[float]:
+def median_seconds(calls: Sequence[Call], seconds: float) -> list[float]:
     samples: list[list[float]] = [[] for _ in calls]
     deadline = time.perf_counter() + seconds
     rounds = 0
@@ -84,42 +74,64 @@ def _median_seconds(calls: Sequence[Call], seconds: float) -> list[float]:
     return [statistics.median(times) for times in samples]
 
 
-def race(
-    ours: Call, peers: Mapping[str, Call], *, copy_bytes: int, tolerance: float, seconds: float
-) -> Timing:
-    """`tolerance` bounds the norm of a peer's difference from our result, relative to its norm."""
-    expected = ours().detach().double()
-    for name, peer in peers.items():
-        error = float((peer().detach() - expected).norm() / expected.norm())
-        if not error <= tolerance:
-            raise AssertionError(f"{name} differs from us by {error:.2g}, expected {tolerance:g}")
-    del expected
-
-    source = torch.ones(max(copy_bytes // 4, 1))
-    target = source.clone()
-    mine, *theirs, copy = _median_seconds(
-        [ours, *peers.values(), lambda: target.copy_(source)], seconds
-    )
-    return Timing(mine, dict(zip(peers, theirs, strict=True)), copy)
+@dataclass(frozen=True)
+class Contest:
+    ours: Call
+    peers: Mapping[str, Call]
+    copy_bytes: int = 0  # The size of a copy that moves as many bytes.
+    tolerance: float = 0.0  # Of the norm of a peer's difference from our result, over its norm.
 
 
 @dataclass(frozen=True)
-class Contest:
-    """A race against one peer."""
+class Race:
+    name: str
+    prepare: Callable[[], Contest]
+    # The speed-up to reach: over the fastest peer, or over each one named. Below 1, the peer is
+    # another call of ours that does less.
+    target: float | Mapping[str, float] | None
 
-    ours: Call
-    peer: Call
-    copy_bytes: int  # The size of a copy that moves as many bytes.
-    tolerance: float = 0.0
 
-    def race(self, seconds: float) -> Timing:
-        return race(
-            self.ours,
-            {"peer": self.peer},
-            copy_bytes=self.copy_bytes,
-            tolerance=self.tolerance,
-            seconds=seconds,
-        )
+def _time(contest: Contest, settings: Settings) -> tuple[float, dict[str, float], float]:
+    """Seconds for us, for each peer, and for a copy into memory that is already mapped."""
+    peers = {name: call for name, call in contest.peers.items() if settings.wants_peer(name)}
+    expected = contest.ours().detach().double()
+    for name, peer in peers.items() if contest.tolerance < math.inf else ():
+        error = float((peer().detach() - expected).norm() / expected.norm())
+        if not error <= contest.tolerance:
+            raise AssertionError(f"{name} differs by {error:.2g}, expected {contest.tolerance:g}")
+    del expected
+
+    source = torch.ones(max(contest.copy_bytes // 4, 1))
+    target = source.clone()
+    calls = [contest.ours, *peers.values(), lambda: target.copy_(source)]
+    ours, *theirs, copy = median_seconds(calls, settings.seconds)
+    return ours, dict(zip(peers, theirs, strict=True)), copy
+
+
+def run_races(title: str, races: Iterable[Race], settings: Settings) -> None:
+    columns = ["Workload", "Ours, ms", "Peers, ms".ljust(34), "Speed-up".ljust(20), "Over a copy"]
+    table = Table(title, columns, kept=False)
+    for race in (race for race in races if settings.wants_row(race.name)):
+        torch.compiler.reset()  # Each row gets code for its own shapes.
+        contest = race.prepare()
+        ours, peers, copy = _time(contest, settings)
+        if isinstance(race.target, Mapping):
+            goals = [(peer, race.target.get(peer)) for peer in peers]
+        else:
+            goals = [(min(peers, key=peers.__getitem__), race.target)] if peers else []
+        cells = [
+            race.name,
+            milliseconds(ours),
+            ", ".join(f"{name} {milliseconds(time)}" for name, time in peers.items()),
+            ", ".join(judged(peers[peer] / ours, goal, at_least=True) for peer, goal in goals),
+            f"{ours / copy:.1f}" if contest.copy_bytes else "",
+        ]
+        table.add(*cells)
+        speedups = [
+            {"over": peer, "by": round(peers[peer] / ours, 2), "target": goal}
+            for peer, goal in goals
+        ]
+        RESULTS["races"].append({"table": title, "cells": cells, "speedups": speedups})
 
 
 def draw(shape: Sequence[int], dtype: torch.dtype = torch.float32, seed: int = 1) -> Tensor:
@@ -144,35 +156,3 @@ def scratch_bytes(call: Call) -> int:
             held += event.nbytes()
             peak = max(peak, held)
     return peak - result.nbytes
-
-
-def milliseconds(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    return f"{seconds * 1e3:.3g}" if seconds < 0.1 else f"{seconds * 1e3:.0f}"
-
-
-def verdict(ratio: float, target: float) -> str:
-    return f"{target:g}x {'met' if ratio >= target else 'MISSED'}"
-
-
-class Table:
-    """Prints Markdown, a row as soon as it is known. A table without rows prints nothing."""
-
-    def __init__(self, title: str, columns: Sequence[str]) -> None:
-        self._title = title
-        self._columns = columns
-        self._widths = [34, *(max(len(column), 10) for column in columns[1:])]
-        self._started = False
-
-    def add(self, *cells: str) -> None:
-        if not self._started:
-            self._started = True
-            print(f"\n{self._title}\n")
-            self._print(self._columns)
-            self._print("-" * width for width in self._widths)
-        self._print(cells)
-
-    def _print(self, cells: Iterable[str]) -> None:
-        padded = (cell.ljust(width) for cell, width in zip(cells, self._widths, strict=True))
-        print("|", " | ".join(padded), "|", flush=True)

@@ -5,19 +5,17 @@ python benchmarks/run.py [family ...] [--data DIR] [--only cpu|model] [--sweep]
 
 import argparse
 import importlib
+import json
 import os
 import re
 from pathlib import Path
 
-import npu_harness
 import torch
-from harness import Settings
 
 import ascend_ragged
-
-FAMILIES = sorted(
-    path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
-)
+from ascend_ragged.check import FAMILIES
+from harness import Settings
+from tables import RESULTS
 
 
 def main() -> None:
@@ -37,6 +35,7 @@ def main() -> None:
     parser.add_argument(
         "--sweep", action="store_true", help="look for the worst cases instead, at 1x and 10x size"
     )
+    parser.add_argument("--json", type=Path, help="also write the results here")
     args = parser.parse_args()
     for family in args.families:
         if family not in FAMILIES:
@@ -51,22 +50,23 @@ def main() -> None:
         skipped_peers=re.compile(args.skip_peers, re.IGNORECASE) if args.skip_peers else None,
         seconds=args.seconds,
     )
-    families = args.families or FAMILIES
-    if args.only != "cpu":
-        npu_harness.enable()
-    if args.only != "model":
-        level = torch.ops.ascend_ragged._cpu_simd_level()
-        print(f"torch {torch.__version__}, {level} kernels, {args.threads} threads; medians in ms")
-        if args.sweep:
-            importlib.import_module("sweep").run(settings, families)
-        for family in () if args.sweep else families:
-            importlib.import_module(f"bench_{family}").run(settings)
-    if args.only != "cpu" and args.sweep:
-        importlib.import_module("npu_sweep").run(args.rows)
-    elif args.only != "cpu":
-        for family in families:
-            if Path(__file__).with_name(f"npu_{family}.py").exists():
-                importlib.import_module(f"npu_{family}").run(settings)
+    backends = {"cpu": ["cpu"], "model": ["npu"], None: ["cpu", "npu"]}[args.only]
+    if "npu" in backends:
+        importlib.import_module("npu.counts").enable()
+    level = torch.ops.ascend_ragged_native.simd_level()
+    graphs = "real graphs" if args.data else "SYNTHETIC graphs of the real sizes"
+    RESULTS["setup"] = (
+        f"torch {torch.__version__}, {level} kernels, {args.threads} threads, {graphs}"
+    )
+    print(RESULTS["setup"])
+    for backend in backends:
+        for family in args.families or FAMILIES:
+            if args.sweep:
+                importlib.import_module(f"{backend}.sweep").run(family, settings)
+            else:
+                importlib.import_module(f"{backend}.{family}").run(settings)
+    if args.json:
+        args.json.write_text(json.dumps(RESULTS, ensure_ascii=False) + "\n")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,6 @@ get_target_property(runtime ascend_ragged_kernels INTERFACE_LINK_LIBRARIES)
 target_link_libraries(ascend_ragged_kernels PRIVATE ${runtime})
 
 # Spares each launch an allocation on the device.
-target_sources(ascend_ragged_kernels PRIVATE ../csrc/npu/launcher/status_memory.cpp)
+target_sources(ascend_ragged_kernels PRIVATE ../csrc/npu/runtime/status_memory.cpp)
 target_link_options(ascend_ragged_kernels PRIVATE LINKER:--wrap=AllocAscendMemDevice
                     LINKER:--wrap=FreeAscendMemDevice)

@@ -12,7 +12,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 import pytest
 import torch
 
-pytest.register_assert_rewrite("support", "graph.verify")
+pytest.register_assert_rewrite("support", "ops")
 
 import npu_model  # noqa: E402
 from support import backends  # noqa: E402
@@ -44,7 +44,7 @@ def _parameters(item):
 
 
 def _tests_the_model(item):
-    return item.path.name.startswith("test_model_")
+    return item.name.startswith("test_model_") or item.path.parent.match("npu_model/tests")
 
 
 def _applies(item):

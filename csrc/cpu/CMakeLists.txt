@@ -1,22 +1,17 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS */simd/*.cpp)
 list(REMOVE_ITEM sources ${simd_sources})
 
 add_library(ascend_ragged_cpu SHARED ${sources})
-set_target_properties(ascend_ragged_cpu PROPERTIES SUFFIX ".so")
-target_link_libraries(ascend_ragged_cpu PRIVATE guards torch_api)
+target_link_libraries(ascend_ragged_cpu PRIVATE torch_api)
 install_in_package(ascend_ragged_cpu)
 
 # No OpenMP runtime is linked. Its symbols resolve at load time to the copy that torch brings,
 # whatever that is called; a second copy would start a second pool of threads.
-if(APPLE)
-  set_source_files_properties(threads.cpp PROPERTIES COMPILE_OPTIONS "-Xpreprocessor;-fopenmp")
-  target_link_options(ascend_ragged_cpu PRIVATE -undefined dynamic_lookup)
-else()
-  set_source_files_properties(threads.cpp PROPERTIES COMPILE_OPTIONS -fopenmp)
-endif()
+set_source_files_properties(runtime/threads.cpp PROPERTIES COMPILE_OPTIONS -fopenmp
+                                                           SKIP_PRECOMPILE_HEADERS ON)
 
-# Builds simd/ once more, into the namespace `level`, with the remaining arguments as flags.
+# Builds the simd/ folders once more, into the namespace `level`, with the remaining arguments as flags.
 function(add_simd_level level)
   add_library(simd_${level} OBJECT ${simd_sources})
   target_include_directories(simd_${level} PRIVATE ${PROJECT_SOURCE_DIR})

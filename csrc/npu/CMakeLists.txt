@@ -1,5 +1,5 @@
-# The torch_npu binding. setup.py builds it last, supplying TORCH_NPU_ROOT, CANN_ROOT, and the build
-# folders of the other two projects as MAIN_BUILD and KERNELS_BUILD.
+# The torch_npu binding. setup.py builds it last, supplying TORCH_NPU_ROOT, CANN_ROOT, and the
+# kernels' build folder as KERNELS_BUILD.
 cmake_minimum_required(VERSION 3.21)
 project(ascend_ragged_npu LANGUAGES CXX)
 
@@ -12,15 +12,15 @@ foreach(header ${launchers})
   configure_file(${generated}/${header} launchers/${header} COPYONLY)
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX status_memory) # It belongs to the kernels' library.
 add_library(ascend_ragged_npu SHARED ${sources})
 target_include_directories(ascend_ragged_npu PRIVATE ${PROJECT_BINARY_DIR}/launchers)
 target_include_directories(ascend_ragged_npu SYSTEM PRIVATE ${TORCH_NPU_ROOT}/include
                                                             ${CANN_ROOT}/include)
 target_link_directories(ascend_ragged_npu PRIVATE ${KERNELS_BUILD}/lib ${TORCH_NPU_ROOT}/lib
                                                   ${CANN_ROOT}/lib64)
-target_link_libraries(ascend_ragged_npu PRIVATE ${MAIN_BUILD}/libguards.a torch_api
-                                                ascend_ragged_kernels torch_npu ascendcl dl)
+target_link_libraries(ascend_ragged_npu PRIVATE torch_api ascend_ragged_kernels torch_npu ascendcl)
 
 # CANN's own libraries are found as torch_npu finds them, through the environment of set_env.sh.
 install_in_package(ascend_ragged_npu "$ORIGIN/../torch_npu/lib")

@@ -8,7 +8,7 @@
 #include "row_gather_plan.h"
 #include "sort.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 // One serves all of a kernel's RowGatherers. It holds a Sorter, so it must take its buffers first.
 class BusyLines {
@@ -110,4 +110,4 @@ class BusyLines {
   int32_t turn_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

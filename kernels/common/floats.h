@@ -3,9 +3,7 @@
 
 #include "vector.h"
 
-namespace ascend_ragged::device {
-
-__aicore__ inline int32_t bytes_of(FloatType type) { return type == FloatType::kFloat32 ? 4 : 2; }
+namespace ascend_ragged {
 
 // The float32 form of `raw`: `raw` itself, or its conversion into `spare`.
 __aicore__ inline Ub<float> widen(const Ub<uint8_t>& raw, FloatType type, const Ub<float>& spare,
@@ -73,4 +71,4 @@ __aicore__ inline void narrow_or_copy(const Ub<uint8_t>& raw, FloatType type,
   narrow(raw, type, results, count);
 }
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

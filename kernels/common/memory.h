@@ -1,10 +1,10 @@
 // Buffers, copies between GM and UB, and the flags that order them.
 #pragma once
 
-#include "chip.h"
 #include "kernel_operator.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 using AscendC::HardEvent;
 using AscendC::TPipe;
@@ -14,27 +14,6 @@ template <typename T>
 using Gm = AscendC::GlobalTensor<T>;
 using InQueue = AscendC::TQue<AscendC::TPosition::VECIN, 2>;
 using OutQueue = AscendC::TQue<AscendC::TPosition::VECOUT, 2>;
-
-template <typename T>
-__aicore__ inline T smaller(T a, T b) {
-  return a < b ? a : b;
-}
-template <typename T>
-__aicore__ inline T larger(T a, T b) {
-  return a > b ? a : b;
-}
-template <typename T>
-__aicore__ inline T ceil_div(T a, T b) {
-  return (a + b - 1) / b;
-}
-template <typename T>
-__aicore__ inline T round_up(T a, T b) {
-  return ceil_div(a, b) * b;
-}
-// How much of `remaining` fits in a tile.
-__aicore__ inline int32_t fitting(int64_t remaining, int32_t capacity) {
-  return remaining < capacity ? static_cast<int32_t>(remaining) : capacity;
-}
 
 template <typename To, typename From>
 __aicore__ inline Ub<To> as(const Ub<From>& tensor) {
@@ -46,6 +25,16 @@ __aicore__ inline Gm<T> global(GM_ADDR address) {
   Gm<T> tensor;
   tensor.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(address));
   return tensor;
+}
+
+struct Share {
+  int64_t begin, end;
+};
+
+// This core's even share of some items.
+__aicore__ inline Share own_share(int64_t items) {
+  const int64_t core = AscendC::GetBlockIdx(), cores = AscendC::GetBlockNum();
+  return {items * core / cores, items * (core + 1) / cores};
 }
 
 // A buffer that no queue guards: its users order their own accesses.
@@ -67,7 +56,7 @@ __aicore__ inline void order() {
 // Has a load fill the rest of each run's last block with zeros.
 template <typename T>
 __aicore__ inline AscendC::DataCopyPadExtParams<T> zeros_after(int32_t count) {
-  const int32_t rest = round_up<int32_t>(count, kBlockBytes / sizeof(T)) - count;
+  const int32_t rest = round_up<int32_t, int32_t>(count, kBlockBytes / sizeof(T)) - count;
   return AscendC::DataCopyPadExtParams<T>(rest > 0, 0, static_cast<uint8_t>(rest), 0);
 }
 
@@ -146,4 +135,4 @@ class Integers {
   int32_t words_each_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

@@ -4,7 +4,7 @@
 
 #include "sort.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 class Ranks {
  public:
@@ -43,7 +43,8 @@ class Ranks {
   }
 
  private:
-  // Keys fall as values rise, and are normal floats. Widening gives each an empty payload.
+  // The merge takes falling floats, so a larger value gets a smaller key. A key's lowest bit says
+  // which list it is from. Widening it to 64 bits adds the payload that a record must have.
   __aicore__ inline static void make_records(const Ub<int32_t>& to, const Ub<int32_t>& keys,
                                              const Ub<int32_t>& values, int32_t parity,
                                              int32_t count) {
@@ -57,4 +58,4 @@ class Ranks {
   vec::Mask of_the_run_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

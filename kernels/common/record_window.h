@@ -3,7 +3,7 @@
 
 #include "memory.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 template <typename T>
 class RecordWindow {
@@ -44,4 +44,4 @@ class RecordWindow {
   int32_t capacity_, words_ = 0, stride_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

@@ -16,7 +16,7 @@
 #include "search.h"
 #include "word_reader.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 // Dense rows of 16- or 32-bit floats.
 struct RowMatrix {
@@ -35,7 +35,7 @@ class RowGatherer {
         places_(vec::zeros<int32_t>(pipe, row_gather::kBatch)),
         table_(scratch<int32_t>(pipe, kRepeatWords)),
         hits_(vec::new_mask(pipe, row_gather::kBatch)) {
-    while (matrix.row_bytes << line_shift_ < row_gather::kLineBytes) ++line_shift_;
+    while (matrix.row_bytes << line_shift_ < kLineBytes) ++line_shift_;
     line_pitch_ = round_up(widest_bytes << line_shift_, kBlockBytes);
     room_ = matrix.rows > 0 ? smaller(cache_bytes / line_pitch_, row_gather::kMostLines) : 0;
     if (room_ > 0) cache_ = scratch<uint8_t>(pipe, room_ * line_pitch_);
@@ -223,4 +223,4 @@ class RowGatherer {
   Ub<uint8_t> cache_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

@@ -3,7 +3,7 @@
 
 #include "memory.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 enum class Direction { kLoad, kStore };
 
@@ -56,4 +56,4 @@ class ScatteredRows {
 using RowLoader = ScatteredRows<Direction::kLoad>;
 using RowStorer = ScatteredRows<Direction::kStore>;
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

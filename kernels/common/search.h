@@ -3,7 +3,7 @@
 
 #include "vector.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 // Sorted int32 values, `stride` bytes apart, from `first_byte` bytes into `buffer`.
 struct SortedTable {
@@ -33,4 +33,4 @@ __aicore__ inline void bytes_before(const Ub<int32_t>& bytes, const SortedTable&
   }
 }
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

@@ -3,7 +3,7 @@
 
 #include "vector.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 constexpr int32_t kRecordWords = 2;
 
@@ -160,4 +160,4 @@ class Sorter {
   Ub<int32_t> front_, back_, keys_, payloads_, record_offsets_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

@@ -4,7 +4,7 @@
 
 #include "memory.h"
 
-namespace ascend_ragged::device::vec {
+namespace ascend_ragged::vec {
 
 constexpr int32_t kNanBits = 0x7FC00000;
 constexpr int32_t kMinusInfinityBits = -0x00800000;
@@ -240,4 +240,4 @@ __aicore__ inline void clear_buffers(InQueue& queue, int32_t bytes) {
   queue.FreeTensor(back);
 }
 
-}  // namespace ascend_ragged::device::vec
+}  // namespace ascend_ragged::vec

@@ -3,7 +3,7 @@
 
 #include "memory.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged {
 
 // Reads two words at a time, which halves the scalar unit's loads if they are taken in order.
 class WordReader {
@@ -27,4 +27,4 @@ class WordReader {
   int32_t held_ = -1;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged

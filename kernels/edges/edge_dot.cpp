@@ -1,40 +1,39 @@
 // edge_dot: each core fetches both rows for a run of edges, multiplies, and sums each head.
 #include "edge_ends.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::edges {
 
 class EdgeDot {
  public:
-  __aicore__ inline EdgeDot(TPipe& pipe, const Features& features, int32_t tile_edges,
-                            int32_t cache_bytes, const EdgeEnd& queries, const EdgeEnd& keys)
-      : features_(features),
+  __aicore__ inline EdgeDot(TPipe& pipe, const DotLaunch& args, const DotBuffers& buffers)
+      : features_(buffers.features),
         busy_(pipe),
-        queries_(pipe, busy_, features, queries, cache_bytes),
-        keys_(pipe, busy_, features, keys, cache_bytes),
-        tile_edges_(tile_edges),
-        pitch_(features.widest_pitch()),
-        stride_(features.depth == 1 ? 1 : round_up(features.chunk_depth, kBlockWords)),
-        side_bytes_(tile_edges * pitch_ * features.size()) {
-    const int32_t floats =
-        round_up(tile_edges * larger(pitch_, features.chunk_heads * stride_), kRepeatWords);
-    const int32_t results = round_up(tile_edges * features.chunk_heads, kRepeatWords);
+        queries_(pipe, busy_, features_,
+                 {args.query, args.targets, Integers(args.dst_index, args.dst_bytes)},
+                 args.cache_bytes),
+        keys_(pipe, busy_, features_,
+              {args.key, args.sources, Integers(args.src_index, args.src_bytes)}, args.cache_bytes),
+        tile_edges_(args.tile_edges),
+        pitch_(buffers.pitch),
+        stride_(buffers.stride),
+        side_bytes_(buffers.side_bytes),
+        realigns_(buffers.realigns) {
     pipe.InitBuffer(in_, 2, 2 * side_bytes_);
-    pipe.InitBuffer(out_, 2, results * features.size());
-    products_ = scratch<float>(pipe, floats + kRepeatWords);
-    spare_ = scratch<float>(pipe, floats + kRepeatWords);
-    sums_ = scratch<float>(pipe, results);
-    totals_ = scratch<float>(pipe, features.parts() > 1 ? kBlockWords * edges::kIdBatch : results);
-    realigns_ = tile_edges * features.chunk_heads > 1 &&
-                (stride_ != features.chunk_depth || pitch_ != features.chunk_heads * stride_);
+    pipe.InitBuffer(out_, 2, buffers.results * features_.size());
+    products_ = scratch<float>(pipe, buffers.floats + kRepeatWords);
+    spare_ = scratch<float>(pipe, buffers.floats + kRepeatWords);
+    sums_ = scratch<float>(pipe, buffers.results);
+    totals_ = scratch<float>(pipe, buffers.totals);
     if (realigns_) make_offsets(pipe);
   }
 
   __aicore__ inline void run(GM_ADDR out, int64_t begin, int64_t end) {
     span_first_ = span_end_ = next_ = begin;
     end_ = end;
-    // The ends change batch in turn: the loads in flight last through one change, but not two.
-    queries_.start(begin, end, edges::kIdBatch);
-    keys_.start(begin, end, end - begin > edges::kIdBatch ? edges::kIdBatch / 2 : edges::kIdBatch);
+    // Starting a batch stalls the scalar unit, and the loads already queued cover one stall but not
+    // two. So the keys' batches are offset by half from the queries'.
+    queries_.start(begin, end, kIdBatch);
+    keys_.start(begin, end, end - begin > kIdBatch ? kIdBatch / 2 : kIdBatch);
     Job job;
     do {
       // Ahead of `compute`, the work on the ids runs while the job's rows are still loading.
@@ -192,7 +191,7 @@ class EdgeDot {
   BusyLines busy_;
   EdgeEnds queries_, keys_;
   int32_t tile_edges_, pitch_, stride_, side_bytes_;
-  bool realigns_ = false;
+  bool realigns_;
   int64_t span_first_ = 0, span_end_ = 0, next_ = 0, end_ = 0, chunk_number_ = 0;
   Chunk chunk_ = {};
   InQueue in_;
@@ -201,20 +200,15 @@ class EdgeDot {
   Ub<int32_t> offsets_;
 };
 
-}  // namespace ascend_ragged::device
-
-extern "C" __global__ __aicore__ void ragged_edge_dot(
-    GM_ADDR query, GM_ADDR key, GM_ADDR src_index, GM_ADDR dst_index, GM_ADDR out,
-    int64_t edge_count, int64_t query_rows, int64_t key_rows, int64_t heads, int64_t depth,
-    int64_t strip_edges, int32_t src_bytes, int32_t dst_bytes, int32_t chunk_heads,
-    int32_t chunk_depth, int32_t tile_edges, int32_t cache_bytes, int32_t float_type) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const DotLaunch& args) {
   TPipe pipe;
-  EdgeDot dot(pipe, {heads, depth, chunk_heads, chunk_depth, static_cast<FloatType>(float_type)},
-              tile_edges, cache_bytes, {query, query_rows, Integers(dst_index, dst_bytes)},
-              {key, key_rows, Integers(src_index, src_bytes)});
-  const int64_t begin = AscendC::GetBlockIdx() * strip_edges;
-  dot.run(out, begin, smaller(begin + strip_edges, edge_count));
+  EdgeDot dot(pipe, args, DotBuffers(args));
+  const int64_t begin = AscendC::GetBlockIdx() * args.strip_edges;
+  dot.run(args.out, begin, smaller(begin + args.strip_edges, args.edges));
+}
+
+}  // namespace ascend_ragged::edges
+
+extern "C" __global__ __aicore__ void ragged_edge_dot(RAGGED_PARAMETERS(RAGGED_EDGE_DOT)) {
+  RAGGED_RUN(edges::DotLaunch, RAGGED_EDGE_DOT);
 }

@@ -1,10 +1,11 @@
 // The rows at one end of a run of edges. The next batch's ids load while this one's rows do.
 #pragma once
 
+#include "../common/floats.h"
 #include "../common/row_gatherer.h"
-#include "features.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::edges {
 
 struct EdgeEnd {
   GM_ADDR rows;
@@ -21,7 +22,7 @@ class EdgeEnds {
               cache_bytes),
         size_(features.size()),
         chunked_(features.chunks() > 1) {
-    pipe.InitBuffer(loaded_, 1, 8 * edges::kIdBatch);
+    pipe.InitBuffer(loaded_, 1, 8 * kIdBatch);
   }
 
   __aicore__ inline void start(int64_t begin, int64_t end, int32_t first_batch) {
@@ -55,7 +56,7 @@ class EdgeEnds {
   }
 
   // Starts loading the next batch's ids, unless that has been done.
-  __aicore__ inline void request(int32_t count = edges::kIdBatch) {
+  __aicore__ inline void request(int32_t count = kIdBatch) {
     if (requested_ > 0 || batch_end_ == end_) return;
     requested_ = fitting(end_ - batch_end_, count);
     const Ub<int32_t> raw = loaded_.AllocTensor<int32_t>();
@@ -72,4 +73,4 @@ class EdgeEnds {
   bool chunked_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::edges

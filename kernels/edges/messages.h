@@ -2,10 +2,9 @@
 #pragma once
 
 #include "../common/row_gatherer.h"
-#include "aggregate_arguments.h"
 #include "ordered_edges.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::edges {
 
 struct MessageTile {
   Ub<int32_t> targets;  // Of the whole batch.
@@ -15,15 +14,16 @@ struct MessageTile {
 
 class Messages {
  public:
-  __aicore__ inline Messages(TPipe& pipe, BusyLines& busy, const AggregateArguments& args)
+  __aicore__ inline Messages(TPipe& pipe, BusyLines& busy, const AggregateLaunch& args,
+                             const AggregateBuffers& buffers, bool permuted)
       : args_(args),
-        features_(args.features),
-        edges_(pipe, args),
-        value_rows_(pipe, busy, {args.value, args.value_rows, features_.row_bytes()},
+        features_(buffers.features),
+        edges_(pipe, args, permuted),
+        value_rows_(pipe, busy, {args.value, args.sources, features_.row_bytes()},
                     features_.widest_bytes(), args.cache_bytes),
-        floats_(round_up(args.tile_edges * features_.widest_pitch(), kRepeatWords)),
-        weight_floats_(args.tile_edges * features_.pitch_for(features_.chunk_heads)),
-        unit_(features_.depth % kBlockWords == 0 ? kBlockWords : 1) {
+        floats_(buffers.floats),
+        weight_floats_(buffers.weight_floats),
+        unit_(buffers.unit) {
     pipe.InitBuffer(in_, 2, (floats_ + weight_floats_) * features_.size());
     products_ = scratch<float>(pipe, floats_ + kRepeatWords);
     offsets_ = scratch<int32_t>(pipe, floats_ / unit_);
@@ -125,12 +125,11 @@ class Messages {
     return products_;
   }
 
-  const AggregateArguments& args_;
+  const AggregateLaunch& args_;
   Features features_;
   OrderedEdges edges_;
   RowGatherer value_rows_;
-  int32_t floats_, weight_floats_;
-  int32_t unit_;  // The floats that share a weight and move as one: a block, or a single one.
+  int32_t floats_, weight_floats_, unit_;
   int32_t pitch_ = 0, weight_pitch_ = 0;
   int32_t fetched_ = 0;  // Of the batch's edges.
   Chunk chunk_ = {};
@@ -139,4 +138,4 @@ class Messages {
   Ub<int32_t> offsets_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::edges

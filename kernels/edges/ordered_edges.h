@@ -3,21 +3,25 @@
 #pragma once
 
 #include "../common/row_gatherer.h"
-#include "../grouping/tiling.h"
-#include "aggregate_arguments.h"
+#include "../grouping/totals.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::edges {
+
+using grouping::kNoGroup;
 
 class OrderedEdges {
  public:
-  __aicore__ inline OrderedEdges(TPipe& pipe, const AggregateArguments& args)
+  __aicore__ inline OrderedEdges(TPipe& pipe, const AggregateLaunch& args, bool permuted)
       : args_(args),
+        permuted_(permuted),
+        records_(global<int32_t>(args.grouping)[grouping::Layout{args.edges}.records()]),
         src_(args.src_index, args.src_bytes),
         dst_(args.dst_index, args.dst_bytes),
         targets_(vec::zeros<int32_t>(pipe, 2 * kBatch)),
         numbers_(vec::zeros<int32_t>(pipe, 2 * kBatch)) {
     pipe.InitBuffer(ids_, 1, 4 * (kSources + kBlockWords * kBatch));
-    if (!args.permuted) return;
+    if (!permuted) return;
     const int32_t width = src_.words_each(), words = width * kBatch;
     source_offsets_ = vec::new_iota(pipe, words);
     record_offsets_ = scratch<int32_t>(pipe, kBatch);
@@ -30,9 +34,9 @@ class OrderedEdges {
   }
 
   __aicore__ inline int32_t target_at(int64_t position) const {
-    if (!args_.permuted) return static_cast<int32_t>(dst_.at(position));
-    const int32_t key = global<int32_t>(args_.records).GetValue(2 * position);
-    return key == grouping::kBadKey ? kNoTarget : key - grouping::kFirstKey;
+    if (!permuted_) return static_cast<int32_t>(dst_.at(position));
+    const int32_t key = records_.GetValue(2 * position);
+    return key == grouping::kBadKey ? kNoGroup : key - grouping::kFirstKey;
   }
 
   __aicore__ inline void start(int64_t begin, int64_t end) {
@@ -53,8 +57,8 @@ class OrderedEdges {
     const int64_t first = first_ + count_;
     const int32_t count = fitting(end_ - first, kBatch);
     Ub<int32_t> raw = ids_.AllocTensor<int32_t>();
-    if (args_.permuted) {
-      load(raw, global<int32_t>(args_.records)[2 * first], 2 * count);
+    if (permuted_) {
+      load(raw, records_[2 * first], 2 * count);
       order<HardEvent::MTE2_V>();
       order<HardEvent::S_V>();
       vec::gather(numbers_[kBatch - half_], raw, record_offsets_, 4, count);
@@ -79,15 +83,15 @@ class OrderedEdges {
     Ub<int32_t> raw = ids_.DeQue<int32_t>();
     const Ub<int32_t> to = targets();
     order<HardEvent::S_V>();
-    if (args_.permuted) {
+    if (permuted_) {
       vec::gather(to, raw, record_offsets_, 0, count_);
       vec::add(to, to, -grouping::kFirstKey, count_);
-      vec::max(to, to, kNoTarget, count_);
+      vec::max(to, to, kNoGroup, count_);
       vec::gather(raw, raw[kSources], source_offsets_, 0, count_ * src_.words_each());
     } else {
       vec::narrow_integers(to, raw, dst_, count_);
     }
-    source_rows.take_ids(args_.permuted ? raw : raw[kSources], src_, count_);
+    source_rows.take_ids(permuted_ ? raw : raw[kSources], src_, count_);
     ids_.FreeTensor(raw);
   }
 
@@ -95,7 +99,7 @@ class OrderedEdges {
   __aicore__ inline void load_rows_of(const Ub<uint8_t>& slots, const Gm<uint8_t>& matrix,
                                       int32_t first, int32_t count, int32_t bytes,
                                       int64_t stride) const {
-    if (!args_.permuted)
+    if (!permuted_)
       return load_rows(slots, matrix[(first_ + first) * stride], count, bytes, stride);
     WordReader numbers(numbers_[half_]);
     RowLoader rows(slots, matrix, bytes, round_up(bytes, kBlockBytes));
@@ -104,10 +108,12 @@ class OrderedEdges {
   }
 
  private:
-  static constexpr int32_t kBatch = edges::kIdBatch;
+  static constexpr int32_t kBatch = kIdBatch;
   static constexpr int32_t kSources = 2 * kBatch;  // They follow the targets or the records.
 
-  const AggregateArguments& args_;
+  const AggregateLaunch& args_;
+  bool permuted_;
+  Gm<int32_t> records_;
   Integers src_, dst_;
   int64_t first_ = 0, end_ = 0;
   int32_t count_ = 0;
@@ -118,4 +124,4 @@ class OrderedEdges {
   InQueue ids_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::edges

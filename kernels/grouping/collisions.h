@@ -5,9 +5,9 @@
 #include "../common/scattered_rows.h"
 #include "../common/sort.h"
 #include "../common/word_reader.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::grouping {
 
 class Collisions {
  public:
@@ -47,7 +47,7 @@ class Collisions {
 
  private:
   enum class Key { kMiddleBits, kTopBits, kGroupLabel };
-  static constexpr int32_t kFirstTopBit = grouping::kHashBits + grouping::kKeyBits;
+  static constexpr int32_t kFirstTopBit = kHashBits + kKeyBits;
   static constexpr int32_t kBatch = 512;
   // Starting a stretch costs about as much as this many records in it.
   static constexpr int32_t kNear = 64;
@@ -73,7 +73,7 @@ class Collisions {
     const int32_t pairs = count - 1, words = vec::mask_words(pairs);
     fetch(records, first, count);
     mark_repeats(collide_, records_, sorter_.record_offsets(), 0, kRecordWords, pairs);
-    vec::equal(same_, sorter_.keys(), grouping::kBadKey, pairs);
+    vec::equal(same_, sorter_.keys(), kBadKey, pairs);
     vec::bit_not(same_, same_, words);
     vec::bit_and(collide_, collide_, same_, words);
     order<HardEvent::MTE2_V>();
@@ -140,16 +140,15 @@ class Collisions {
       order<HardEvent::MTE2_S>();
       for (int32_t i = 0; i < batch; ++i) {
         const int64_t id = as<int64_t>(fetched_).GetValue(i * kBlockWords / 2);
-        records_.SetValue(i * kRecordWords, grouping::kFirstKey + key_of(id, key));
+        records_.SetValue(i * kRecordWords, kFirstKey + key_of(id, key));
       }
       store_from_scalar(records[first * kRecordWords], records_, batch * kRecordWords);
     }
   }
 
   __aicore__ inline int32_t key_of(int64_t id, Key key) {
-    constexpr int32_t kKeys = 1 << grouping::kKeyBits;
-    if (key == Key::kMiddleBits)
-      return static_cast<int32_t>(id >> grouping::kHashBits & (kKeys - 1));
+    constexpr int32_t kKeys = 1 << kKeyBits;
+    if (key == Key::kMiddleBits) return static_cast<int32_t>(id >> kHashBits & (kKeys - 1));
     if (key == Key::kTopBits) return static_cast<int32_t>(id >> kFirstTopBit);
     // A label need only differ from its neighbours: hashed keys, and labels here or in other
     // buckets.
@@ -168,4 +167,4 @@ class Collisions {
   int32_t parity_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::grouping

@@ -2,34 +2,29 @@
 #pragma once
 
 #include "../common/vector.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::grouping {
 
-__aicore__ inline int32_t findings_copy_words(int32_t survey_cores) {
-  return round_up(survey_cores * kBlockWords, grouping::kLineWords);
-}
-
-__aicore__ inline void write_findings(TPipe& pipe, GM_ADDR findings, int32_t found) {
-  constexpr int32_t kWords = grouping::kFindingsCopies * kBlockWords;
+__aicore__ inline void write_findings(TPipe& pipe, GM_ADDR grouping, int32_t found) {
+  constexpr int32_t kWords = kFindingsCopies * kBlockWords;
   const Ub<int32_t> report = scratch<int32_t>(pipe, kWords);
-  vec::fill(report, found, kWords);
+  vec::fill(report, found | static_cast<int32_t>(AscendC::GetBlockNum()) << kFindingBits, kWords);
   order<HardEvent::V_MTE3>();
-  store_rows(global<int32_t>(findings)[AscendC::GetBlockIdx() * kBlockWords], report,
-             grouping::kFindingsCopies, kBlockWords,
-             findings_copy_words(static_cast<int32_t>(AscendC::GetBlockNum())));
+  store_rows(global<int32_t>(grouping)[AscendC::GetBlockIdx() * kBlockWords], report,
+             kFindingsCopies, kBlockWords, kFindingsCopyWords);
 }
 
-__aicore__ inline int32_t read_findings(TPipe& pipe, GM_ADDR findings, int32_t survey_cores) {
-  const int32_t words = survey_cores * kBlockWords;
-  const int64_t copy = AscendC::GetBlockIdx() % grouping::kFindingsCopies;
-  // Whole repeats keep the buffers that follow aligned for Sort32.
-  const Ub<int32_t> reports = scratch<int32_t>(pipe, round_up(words, kRepeatWords));
-  load_for_scalar(reports, global<int32_t>(findings)[copy * findings_copy_words(survey_cores)],
-                  words);
-  int32_t found = 0;
-  for (int32_t word = 0; word < words; word += kBlockWords) found |= reports.GetValue(word);
+// Its buffer is whole repeats, which keeps those that follow aligned for Sort32.
+__aicore__ inline int32_t read_findings(TPipe& pipe, GM_ADDR grouping) {
+  const int64_t copy = AscendC::GetBlockIdx() % kFindingsCopies;
+  const Ub<int32_t> reports = scratch<int32_t>(pipe, kFindingsCopyWords);
+  load_for_scalar(reports, global<int32_t>(grouping)[copy * kFindingsCopyWords],
+                  kFindingsCopyWords);
+  int32_t found = reports.GetValue(0);
+  const int32_t cores = smaller(found >> kFindingBits, kMaxSurveyCores);
+  for (int32_t core = 1; core < cores; ++core) found |= reports.GetValue(core * kBlockWords);
   return found;
 }
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::grouping

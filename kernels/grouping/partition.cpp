@@ -5,9 +5,7 @@
 #include "findings.h"
 #include "wide_keys.h"
 
-namespace ascend_ragged::device {
-
-using grouping::kSplitsPerTile;
+namespace ascend_ragged::grouping {
 
 class Partition {
  public:
@@ -51,8 +49,8 @@ class Partition {
     vec::mul(splitter_edges_, splitter_edges_, sample_stride, kSplitsPerTile);
   }
 
-  // A splitter's own key goes to the bucket before it from the tiles before its edge. That spreads
-  // a hub over many buckets.
+  // Records with a splitter's own key go to the bucket before the splitter if their tile comes
+  // before the splitter's edge. That spreads a hub over many buckets.
   __aicore__ inline void split_fetched(const Gm<int32_t>& records, const Gm<int32_t>& splits,
                                        int32_t first, int32_t count) {
     Ub<int32_t> raw = tiles_.DeQue<int32_t>();
@@ -86,16 +84,16 @@ class Partition {
       return;
     }
     const Ub<int32_t>& keys = sorter_.keys();
-    const int64_t largest = smaller<int64_t>(largest_id_, (1 << grouping::kKeyBits) - 1);
+    const int64_t largest = smaller<int64_t>(largest_id_, (1 << kKeyBits) - 1);
     vec::narrow_integers(keys, raw, ids_, count);
     vec::clamp(spare_, keys, 0, static_cast<int32_t>(largest), count);
     vec::equal(valid_, spare_, keys, count);
-    vec::add(keys, spare_, grouping::kFirstKey, count);
+    vec::add(keys, spare_, kFirstKey, count);
   }
 
   __aicore__ inline Ub<int32_t> sort(int32_t first, int32_t count) {
     const Ub<float> keys = as<float>(sorter_.keys());
-    vec::select(keys, valid_, keys, grouping::kBadKeyAsFloat, count);
+    vec::select(keys, valid_, keys, kBadKeyAsFloat, count);
     vec::shift_right(sorter_.payloads(), sorter_.record_offsets(), kRecordShift, count);
     vec::add(sorter_.payloads(), sorter_.payloads(), first, count);
     return sorter_.sort(count);
@@ -113,34 +111,33 @@ class Partition {
   vec::Mask valid_;
 };
 
-}  // namespace ascend_ragged::device
-
-// splits[tile][b] becomes the number of the tile's records that belong before bucket b.
-extern "C" __global__ __aicore__ void ragged_partition(
-    GM_ADDR index, GM_ADDR findings, GM_ADDR samples, GM_ADDR tile_records, GM_ADDR splits,
-    int64_t edges, int64_t largest_id, int32_t id_bytes, int32_t survey_cores, int32_t tile_edges,
-    int32_t sample_count, int32_t sample_stride) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const SortLaunch& args) {
   TPipe pipe;
-  const int32_t found = read_findings(pipe, findings, survey_cores);
+  const int64_t edges = args.edges;
+  const int32_t tile_edges = args.tile_edges;
+  const int32_t found = read_findings(pipe, args.grouping);
   const int64_t core = AscendC::GetBlockIdx();
   const int64_t buckets = AscendC::GetBlockNum();
-  if (!(found & grouping::kDisordered) || core * tile_edges >= edges) return;
+  if (!(found & kDisordered) || core * tile_edges >= edges) return;
 
-  const Integers ids(index, id_bytes);
-  Partition partition(pipe, ids, largest_id, found & grouping::kWideIds,
-                      round_up(larger(tile_edges, sample_count), kRepeatWords));
-  partition.fetch(Integers(samples, id_bytes), 0, sample_count);
+  const Integers ids(args.index, args.id_bytes);
+  Partition partition(pipe, ids, args.largest_id, found & kWideIds,
+                      round_up(larger(tile_edges, args.sample_count), kRepeatWords));
+  partition.fetch(Integers(args.samples, args.id_bytes), 0, args.sample_count);
   partition.fetch(ids, core * tile_edges, fitting(edges - core * tile_edges, tile_edges));
-  partition.choose_splitters(sample_count, sample_stride);
+  partition.choose_splitters(args.sample_count, args.sample_stride);
   for (int64_t tile = core; tile * tile_edges < edges; tile += buckets) {
     const int64_t first = tile * tile_edges;
     const int64_t next = first + buckets * tile_edges;
     if (next < edges) partition.fetch(ids, next, fitting(edges - next, tile_edges));
-    partition.split_fetched(global<int32_t>(tile_records)[first * kRecordWords],
-                            global<int32_t>(splits)[tile * kSplitsPerTile],
+    partition.split_fetched(global<int32_t>(args.tile_records)[first * kRecordWords],
+                            global<int32_t>(args.splits)[tile * kSplitsPerTile],
                             static_cast<int32_t>(first), fitting(edges - first, tile_edges));
   }
+}
+
+}  // namespace ascend_ragged::grouping
+
+extern "C" __global__ __aicore__ void ragged_partition(RAGGED_PARAMETERS(RAGGED_SORT)) {
+  RAGGED_RUN(grouping::SortLaunch, RAGGED_SORT);
 }

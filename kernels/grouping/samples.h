@@ -3,16 +3,16 @@
 #pragma once
 
 #include "../common/memory.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::grouping {
 
 class Samples {
  public:
   // For a core that sees the edges from `begin` on. A `stride` of 0 draws nothing.
   __aicore__ inline Samples(TPipe& pipe, int32_t id_words, int64_t edges, int64_t stride,
                             int64_t begin)
-      : drawn_(scratch<int32_t>(pipe, grouping::kSortTile * id_words)),
+      : drawn_(scratch<int32_t>(pipe, kSortTile * id_words)),
         id_words_(id_words),
         edges_(edges),
         stride_(stride),
@@ -57,4 +57,4 @@ class Samples {
   int64_t edge_;  // Of the next sample.
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::grouping

@@ -4,7 +4,7 @@
 #include "collisions.h"
 #include "findings.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::grouping {
 
 // Where one bucket's records lie in the partition's tiles.
 class Pieces {
@@ -15,7 +15,7 @@ class Pieces {
         tile_edges_(tile_edges),
         bucket_(static_cast<int32_t>(AscendC::GetBlockIdx())),
         is_last_(bucket_ + 1 == AscendC::GetBlockNum()) {
-    splits_.open(global<int32_t>(splits)[bucket_], tiles(), 2, grouping::kSplitsPerTile);
+    splits_.open(global<int32_t>(splits)[bucket_], tiles(), 2, kSplitsPerTile);
   }
 
   __aicore__ inline int64_t tiles() const { return ceil_div<int64_t>(edges_, tile_edges_); }
@@ -68,13 +68,13 @@ class Joiner {
 __aicore__ inline void list_edges(const Gm<int32_t>& list, const Gm<int32_t>& records,
                                   int64_t count, const Ub<int32_t>& staging, Sorter& sorter) {
   const Ub<int32_t> bad = sorter.keys(), edges = sorter.payloads();
-  for (int64_t first = 0; first < count; first += grouping::kSortTile) {
-    const int32_t batch = fitting(count - first, grouping::kSortTile);
+  for (int64_t first = 0; first < count; first += kSortTile) {
+    const int32_t batch = fitting(count - first, kSortTile);
     order<HardEvent::MTE3_MTE2>();
     load(staging, records[first * kRecordWords], batch * kRecordWords);
     order<HardEvent::MTE2_V>();
     sorter.unpack(staging, batch);
-    vec::add(bad, bad, -grouping::kFirstKey, batch);
+    vec::add(bad, bad, -kFirstKey, batch);
     vec::clamp(bad, bad, -1, 0, batch);
     vec::shift_left(as<uint32_t>(bad), as<uint32_t>(bad), 31, batch);
     vec::add(edges, edges, bad, batch);
@@ -83,27 +83,21 @@ __aicore__ inline void list_edges(const Gm<int32_t>& list, const Gm<int32_t>& re
   }
 }
 
-}  // namespace ascend_ragged::device
-
-extern "C" __global__ __aicore__ void ragged_sort_buckets(
-    GM_ADDR index, GM_ADDR findings, GM_ADDR tile_records, GM_ADDR splits, GM_ADDR records,
-    GM_ADDR spare_records, GM_ADDR edge_list, int64_t edges, int64_t largest_id, int32_t id_bytes,
-    int32_t survey_cores, int32_t tile_edges) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const SortLaunch& args) {
   TPipe pipe;
-  const int32_t found = read_findings(pipe, findings, survey_cores);
-  if (!(found & grouping::kDisordered)) return;
+  const int32_t found = read_findings(pipe, args.grouping);
+  if (!(found & kDisordered)) return;
 
-  Sorter sorter(pipe, grouping::kSortTile);
-  Pieces pieces(pipe, splits, edges, tile_edges);
+  const Layout layout = {args.edges};
+  Sorter sorter(pipe, kSortTile);
+  Pieces pieces(pipe, args.splits, args.edges, args.tile_edges);
   int64_t first = 0;
   for (int64_t tile = 0; tile < pieces.tiles(); ++tile) first += pieces.begin(tile);
-  const Gm<int32_t> bucket = global<int32_t>(records)[first * kRecordWords];
-  const Gm<int32_t> spare = global<int32_t>(spare_records)[first * kRecordWords];
+  const Gm<int32_t> bucket =
+      global<int32_t>(args.grouping)[layout.records() + first * kRecordWords];
+  const Gm<int32_t> spare = global<int32_t>(args.spare_records)[first * kRecordWords];
 
-  constexpr int32_t kTileWords = grouping::kSortTile * kRecordWords;
+  constexpr int32_t kTileWords = kSortTile * kRecordWords;
   const Ub<int32_t> staging = scratch<int32_t>(pipe, kTileWords);
   Joiner joiner(staging, kTileWords, bucket);
   int64_t count = 0;
@@ -111,16 +105,23 @@ extern "C" __global__ __aicore__ void ragged_sort_buckets(
     const int32_t begin = pieces.begin(tile);
     const int32_t length = pieces.end(tile) - begin;
     if (length == 0) continue;
-    joiner.append(global<int32_t>(tile_records)[(tile * tile_edges + begin) * kRecordWords],
-                  length * kRecordWords);
+    joiner.append(
+        global<int32_t>(args.tile_records)[(tile * args.tile_edges + begin) * kRecordWords],
+        length * kRecordWords);
     count += length;
   }
   joiner.flush();
   sorter.sort_in_gm(bucket, spare, count);
 
-  if (found & grouping::kWideIds) {
-    Collisions collisions(pipe, sorter, index, id_bytes, largest_id);
+  if (found & kWideIds) {
+    Collisions collisions(pipe, sorter, args.index, args.id_bytes, args.largest_id);
     collisions.separate(bucket, spare, count);
   }
-  list_edges(global<int32_t>(edge_list)[first], bucket, count, staging, sorter);
+  list_edges(global<int32_t>(args.grouping)[layout.list() + first], bucket, count, staging, sorter);
+}
+
+}  // namespace ascend_ragged::grouping
+
+extern "C" __global__ __aicore__ void ragged_sort_buckets(RAGGED_PARAMETERS(RAGGED_SORT)) {
+  RAGGED_RUN(grouping::SortLaunch, RAGGED_SORT);
 }

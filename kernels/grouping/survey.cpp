@@ -3,9 +3,7 @@
 #include "findings.h"
 #include "samples.h"
 
-namespace ascend_ragged::device {
-
-using grouping::kSurveyTile;
+namespace ascend_ragged::grouping {
 
 // It first narrows int64 values to int32, which saturates. That is far quicker than comparing both
 // words, and gives the same verdict unless wide values are allowed and present.
@@ -63,7 +61,7 @@ class Survey {
   __aicore__ inline bool saw_a_fall() { return !is_all(falls_, 0); }
 
   __aicore__ inline bool saw_wide_ids() {
-    vec::shift_right(as<uint32_t>(left_), as<uint32_t>(all_bits_), grouping::kKeyBits, kSurveyTile);
+    vec::shift_right(as<uint32_t>(left_), as<uint32_t>(all_bits_), kKeyBits, kSurveyTile);
     vec::equal(same_, left_, 0, kSurveyTile);
     return !is_all(same_, -1);
   }
@@ -140,46 +138,39 @@ class Survey {
   vec::Mask same_, rising_, high_same_, high_rising_, falls_;
 };
 
-}  // namespace ascend_ragged::device
-
-// In order means: never falling, first in [0, first_at_most], last in [last_at_least,
-// last_at_most]. Bit i of `change_bits` says that values i and i + 1 differ. A `sample_stride` of 0
-// asks for neither samples nor change bits.
-extern "C" __global__ __aicore__ void ragged_survey(GM_ADDR values, GM_ADDR findings,
-                                                    GM_ADDR change_bits, GM_ADDR samples,
-                                                    int64_t count, int64_t share,
-                                                    int64_t first_at_most, int64_t last_at_least,
-                                                    int64_t last_at_most, int64_t sample_stride,
-                                                    int32_t value_bytes) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const SurveyLaunch& args) {
   TPipe pipe;
-  const Integers integers(values, value_bytes);
+  const Integers integers(args.values, args.value_bytes);
   const int64_t core = AscendC::GetBlockIdx();
-  const int64_t begin = core * share;
-  const int64_t end = smaller(begin + share, count);
-  Survey survey(pipe, integers, count);
-  Samples drawn(pipe, integers.words_each(), count, sample_stride, begin);
+  const int64_t begin = core * args.share;
+  const int64_t end = smaller(begin + args.share, args.count);
+  Survey survey(pipe, integers, args.count);
+  Samples drawn(pipe, integers.words_each(), args.count, args.sample_stride, begin);
   bool wide = false;
   while (true) {
-    survey.run(begin, end, global<uint8_t>(change_bits), sample_stride > 0, drawn);
+    survey.run(begin, end, global<uint8_t>(args.grouping)[4 * Layout{args.count}.changes()],
+               args.sample_stride > 0, drawn);
     if (wide) break;
-    wide = (last_at_most >> grouping::kKeyBits) > 0 && survey.saw_wide_ids();
+    wide = (args.last_at_most >> kKeyBits) > 0 && survey.saw_wide_ids();
     if (!wide || !integers.is_64_bit()) break;
     survey.start_again_by_words();
   }
-  drawn.store_to(global<int32_t>(samples));
+  drawn.store_to(global<int32_t>(args.samples));
 
   bool disordered = survey.saw_a_fall();
   if (begin == 0) {
     const int64_t first = integers.at(0);
-    disordered = disordered || first < 0 || first > first_at_most;
+    disordered = disordered || first < 0 || first > args.first_at_most;
   }
-  if (end == count) {
-    const int64_t last = integers.at(count - 1);
-    disordered = disordered || last < last_at_least || last > last_at_most;
+  if (end == args.count) {
+    const int64_t last = integers.at(args.count - 1);
+    disordered = disordered || last < args.last_at_least || last > args.last_at_most;
   }
-  write_findings(pipe, findings,
-                 (disordered ? grouping::kDisordered : 0) | (wide ? grouping::kWideIds : 0));
+  write_findings(pipe, args.grouping, (disordered ? kDisordered : 0) | (wide ? kWideIds : 0));
+}
+
+}  // namespace ascend_ragged::grouping
+
+extern "C" __global__ __aicore__ void ragged_survey(RAGGED_PARAMETERS(RAGGED_SURVEY)) {
+  RAGGED_RUN(grouping::SurveyLaunch, RAGGED_SURVEY);
 }

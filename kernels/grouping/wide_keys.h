@@ -7,9 +7,9 @@
 
 #include "../common/search.h"
 #include "../common/sort.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::grouping {
 
 class WideKeys {
  public:
@@ -26,21 +26,21 @@ class WideKeys {
 
   __aicore__ inline void allocate(TPipe& pipe, int32_t capacity) {
     places_ = scratch<int32_t>(pipe, capacity);
-    splitter_low_ = scratch<int32_t>(pipe, grouping::kSplitsPerTile);
-    splitter_high_ = scratch<int32_t>(pipe, grouping::kSplitsPerTile);
+    splitter_low_ = scratch<int32_t>(pipe, kSplitsPerTile);
+    splitter_high_ = scratch<int32_t>(pipe, kSplitsPerTile);
     condition_ = vec::new_mask(pipe, capacity);
   }
 
   // Gives the sorter each id's even key, and marks the ids that are in range.
   __aicore__ inline void hash(const vec::Mask& valid, const Ub<int32_t>& ids, int32_t count) {
     constexpr int32_t kOdd = 0x2C1B3C6D, kOtherOdd = 0x297A2D39, kEven = 0x3C6EF372;
-    constexpr int32_t kRest = 32 - grouping::kHashBits;
+    constexpr int32_t kRest = 32 - kHashBits;
     vec::shift_right(places_, record_offsets_, id_words_ == 2 ? 0 : 1, count);
     read_words(low_, high_, ids, places_, count);
     mark_valid(valid, count);
 
     // The upper bits are scrambled.
-    vec::shift_right(as<uint32_t>(spare_), as<uint32_t>(low_), grouping::kHashBits, count);
+    vec::shift_right(as<uint32_t>(spare_), as<uint32_t>(low_), kHashBits, count);
     vec::mul(keys_, high_, kOdd, count);
     vec::add(keys_, keys_, spare_, count);
     vec::mul(keys_, keys_, kOtherOdd, count);
@@ -57,12 +57,12 @@ class WideKeys {
 
     vec::shift_left(as<uint32_t>(keys_), as<uint32_t>(keys_), kRest, count);
     vec::shift_right(as<uint32_t>(keys_), as<uint32_t>(keys_), kRest - 1, count);
-    vec::add(keys_, keys_, grouping::kFirstKey, count);
+    vec::add(keys_, keys_, kFirstKey, count);
   }
 
   __aicore__ inline void keep_splitters(const Ub<int32_t>& samples, const Ub<int32_t>& chosen) {
-    vec::mul(places_, chosen, id_words_ * 4, grouping::kSplitsPerTile);
-    read_words(splitter_low_, splitter_high_, samples, places_, grouping::kSplitsPerTile);
+    vec::mul(places_, chosen, id_words_ * 4, kSplitsPerTile);
+    read_words(splitter_low_, splitter_high_, samples, places_, kSplitsPerTile);
   }
 
   // Follows hash(). An id keeps its even key if the first splitter with that key is the same id.
@@ -112,4 +112,4 @@ class WideKeys {
   int64_t largest_id_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::grouping

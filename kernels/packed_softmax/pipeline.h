@@ -5,23 +5,23 @@
 #include "tile_cutter.h"
 #include "tile_math.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
 class Pipeline {
  public:
-  __aicore__ inline Pipeline(TPipe& pipe, const Settings& settings, GM_ADDR first, GM_ADDR second,
-                             GM_ADDR out)
+  __aicore__ inline Pipeline(TPipe& pipe, const Settings& settings, const Buffers& buffers)
       : settings_(settings),
         bytes_(bytes_of(settings.type)),
-        tile_bytes_(settings.tile * bytes_),
-        first_(global<uint8_t>(first)),
-        second_(global<uint8_t>(second)),
-        out_(global<uint8_t>(out)),
-        math_(pipe, settings),
-        short_math_(pipe, settings),
-        first_wide_(scratch<float>(pipe, bytes_ == 2 ? settings.tile : 1)),
-        second_wide_(scratch<float>(pipe, bytes_ == 2 && settings.gradient ? settings.tile : 1)) {
-    const int32_t input_bytes = (settings.gradient ? 2 : 1) * tile_bytes_;
+        tile_bytes_(buffers.tile_bytes),
+        first_(global<uint8_t>(settings.first)),
+        second_(global<uint8_t>(settings.second)),
+        out_(global<uint8_t>(settings.out)),
+        math_(pipe, settings, buffers),
+        short_math_(pipe, settings, buffers),
+        first_wide_(scratch<float>(pipe, larger(buffers.widened_floats, 1))),
+        second_wide_(
+            scratch<float>(pipe, larger((buffers.inputs - 1) * buffers.widened_floats, 1))) {
+    const int32_t input_bytes = buffers.inputs * tile_bytes_;
     pipe.InitBuffer(inputs_, 2, input_bytes);
     pipe.InitBuffer(outputs_, 2, tile_bytes_);
     vec::clear_buffers(inputs_, input_bytes);
@@ -158,7 +158,7 @@ class Pipeline {
     outputs_.FreeTensor(raw);
   }
 
-  Settings settings_;
+  const Settings& settings_;
   int32_t bytes_, tile_bytes_;
   Gm<uint8_t> first_, second_, out_;
   TileMath math_;
@@ -168,4 +168,4 @@ class Pipeline {
   OutQueue outputs_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

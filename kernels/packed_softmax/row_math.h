@@ -3,9 +3,9 @@
 #pragma once
 
 #include "../common/floats.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
 // A pitch above one repeat is a whole number of repeats, and has fewer than one to spare.
 struct Matrix {
@@ -35,11 +35,11 @@ __aicore__ inline void fold_blocks(const Ub<float>& to, const Ub<float>& x, int3
 
 class RowMath {
  public:
-  __aicore__ inline RowMath(TPipe& pipe, int32_t tile)
+  __aicore__ inline RowMath(TPipe& pipe, const Buffers& buffers)
       : per_row_(vec::zeros<float>(pipe, kRows)),
         ones_(scratch<float>(pipe, kRows)),
         row_blocks_(scratch<float>(pipe, kRows * kBlockWords)),
-        block_results_(scratch<float>(pipe, tile / kBlockWords)),
+        block_results_(scratch<float>(pipe, buffers.block_floats)),
         iota_(scratch<float>(pipe, kRows)),
         visible_(scratch<uint8_t>(pipe, kDiagonalStrips * kStripMaskBytes)) {
     vec::fill(ones_, 1.0f, kRows);
@@ -152,7 +152,7 @@ class RowMath {
   static constexpr int32_t kStripMaskBytes = kRows * kRepeatWords / 8;
   // A tile has under 128 rows if it lies within one head, and at most 128 columns if not.
   static constexpr int32_t kDiagonalStrips = 3;
-  static_assert(packed_softmax::kMaxTile < 128 * 128 && packed_softmax::kMaxTileRows < kRows);
+  static_assert(kMaxTile < 128 * 128 && kMaxTileRows < kRows);
 
   __aicore__ inline Ub<uint8_t> strip_mask(int32_t column) const {
     return visible_[column / kRepeatWords * kStripMaskBytes];
@@ -201,4 +201,4 @@ class RowMath {
   int32_t diagonal_ = 0, first_strip_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

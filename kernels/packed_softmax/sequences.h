@@ -3,9 +3,9 @@
 #pragma once
 
 #include "../common/vector.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
 // Rows `first` to `end` of the `heads * length` in the block that starts at element `offset`.
 struct BlockRows {
@@ -14,41 +14,23 @@ struct BlockRows {
 
 class Sequences {
  public:
-  __aicore__ inline Sequences(TPipe& pipe, const Integers& sums, int64_t count, int64_t heads,
-                              int64_t elements, int64_t tally_share)
-      : sums_(sums),
-        count_(count),
-        heads_(heads),
-        elements_(elements),
-        stretch_(tally_share > 0 ? tally_share : count),
-        group_(kRepeatWords / sums.words_each()),
+  __aicore__ inline Sequences(TPipe& pipe, const Launch& launch)
+      : sums_(launch.sums, launch.sum_bytes),
+        count_(launch.sequences),
+        heads_(launch.heads),
+        elements_(launch.elements),
+        stretch_(launch.tally_share > 0 ? launch.tally_share : count_),
+        group_(kRepeatWords / sums_.words_each()),
         mark_spacing_(group_ * (stretch_ / group_ / kMarks + 1)),
         // Capped, so that a mass of empty sequences cannot push the real work onto few cores.
-        sequence_cost_(
-            smaller(packed_softmax::kSequenceCost, elements / larger<int64_t>(count, 1))),
+        sequence_cost_(smaller(kSequenceCost, elements_ / larger<int64_t>(count_, 1))),
         window_(scratch<int32_t>(pipe, kWindowWords + kBlockWords)),
-        word_offsets_(vec::new_iota(pipe, count < group_ ? kBlockWords : kWindowWords)),
+        word_offsets_(vec::new_iota(pipe, count_ < group_ ? kBlockWords : kWindowWords)),
         lengths_(scratch<float>(pipe, kWindowWords)),
         spare_(scratch<float>(pipe, kWindowWords)),
         group_sums_(scratch<float>(pipe, 2 * kGroups)),
         marks_(scratch<int64_t>(pipe, 2 * kMarks)) {
-    if (count >= group_) vec::mul(word_offsets_, word_offsets_, 4, kWindowWords);
-  }
-
-  // Takes the lengths from the launch's arguments instead. They are too few for the vector unit.
-  __aicore__ inline void use_list(const int64_t* words) {
-    using namespace packed_softmax;
-    static_assert(kListWords * kLengthsPerWord < kRepeatWords);
-    int32_t sum = 0;
-    window_.SetValue(0, sum);
-    for (int32_t i = 0; i < count_; ++i) {
-      const int64_t word = words[i / kLengthsPerWord];
-      sum +=
-          static_cast<int32_t>(word >> (i % kLengthsPerWord * kListedLengthBits) & kLongestListed);
-      window_.SetValue(i + 1, sum);
-    }
-    window_end_ = count_ + 1;
-    listed_ = true;
+    if (count_ >= group_) vec::mul(word_offsets_, word_offsets_, 4, kWindowWords);
   }
 
   // Reports the running sum at a stretch's end, and the sum of its squared lengths, or -1.
@@ -121,7 +103,7 @@ class Sequences {
     first_marked_ = at_.sequence;
     do {
       const int32_t span = fitting(end - at_.sequence, kGroups * group_);
-      if (!listed_) fetch(at_.sequence, span + 1);
+      fetch(at_.sequence, span + 1);
       if (at_.sequence == 0 && sum_at(0) != 0) return false;
       if (span >= group_) sum_groups(span / group_);
       for (int32_t done = 0; done < span; done += group_) {
@@ -163,13 +145,12 @@ class Sequences {
   }
 
   __aicore__ inline int64_t cost() const {
-    return heads_ * (at_.squares + packed_softmax::kRowCost * at_.tokens) +
-           sequence_cost_ * at_.sequence;
+    return heads_ * (at_.squares + kRowCost * at_.tokens) + sequence_cost_ * at_.sequence;
   }
 
   __aicore__ inline int64_t rows_before(int64_t limit, int64_t length) const {
     const int64_t room = larger<int64_t>(limit - cost() - sequence_cost_, 0);
-    return smaller(ceil_div(room, length + packed_softmax::kRowCost), heads_ * length);
+    return smaller(ceil_div(room, length + kRowCost), heads_ * length);
   }
 
   __aicore__ inline void mark() {
@@ -235,8 +216,7 @@ class Sequences {
   Ub<int64_t> marks_;
   Position at_ = {0, 0, 0};
   int32_t mark_count_ = 0;
-  bool listed_ = false;
   int64_t first_marked_ = 0, window_first_ = 0, window_end_ = 0, share_begin_ = 0, share_end_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

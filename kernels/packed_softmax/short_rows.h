@@ -5,10 +5,11 @@
 #include "../common/search.h"
 #include "tile.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
-// Lists a batch's runs of rows of one length, as two words each: the first row, and the first
-// element above the length. One batch is listed while the one before is computed.
+// Lists a batch's runs of rows of one length, as two words each: the run's first row, and its first
+// element shifted left by kLengthBits plus the length. One batch is listed while the one before is
+// computed.
 class ShortRuns {
  public:
   static constexpr int32_t kLengthBits = 6;
@@ -44,7 +45,7 @@ class ShortRuns {
 
  private:
   __aicore__ inline int32_t pitch_with(int32_t length) const {
-    return larger(batch_.pitch, length <= 8 ? 8 : length <= 16 ? 16 : packed_softmax::kShortRow);
+    return larger(batch_.pitch, length <= 8 ? 8 : length <= 16 ? 16 : kShortRow);
   }
 
   __aicore__ inline void write(int32_t row, int32_t element, int32_t length) {
@@ -62,9 +63,10 @@ class ShortRuns {
 
 class ShortRowMath {
  public:
-  __aicore__ inline ShortRowMath(TPipe& pipe, const Settings& settings) : settings_(settings) {
+  __aicore__ inline ShortRowMath(TPipe& pipe, const Settings& settings, const Buffers& buffers)
+      : settings_(settings) {
     if (!settings.batches_short_rows) return;
-    const int32_t tile = settings.tile, rows = tile / kBlockWords;
+    const int32_t tile = buffers.batch_floats, rows = tile / kBlockWords;
     // Operands an odd number of repeats apart lie in different banks.
     first_ = scratch<float>(pipe, tile + kRepeatWords);
     spread_ = scratch<float>(pipe, tile + kRepeatWords);
@@ -202,11 +204,11 @@ class ShortRowMath {
     return results;
   }
 
-  Settings settings_;
+  const Settings& settings_;
   Ub<float> first_, second_, spread_;
   Ub<int32_t> iota_, per_row_[4], columns_;
   vec::Mask inside_, visible_;
   int32_t rows_ = 0, pitch_ = 0, size_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

@@ -3,16 +3,9 @@
 
 #include "row_math.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
-// The softmax is exp(scale * (x * prescale - the row's maximum of that)), normalised. Scaling
-// differences keeps large scores accurate. The gradient is multiplied by both factors.
-struct Settings {
-  FloatType type;
-  int32_t tile;
-  bool gradient, causal, batches_short_rows;
-  float prescale, scale;
-
+struct Settings : Launch {
   // g *= y * prescale * scale, in the order that underflows least. Spoils `y`.
   __aicore__ inline void weigh_gradient(const Ub<float>& g, const Ub<float>& y,
                                         int32_t count) const {
@@ -58,4 +51,4 @@ __aicore__ inline Tile flat_tile(const Settings& settings, Step step, int64_t of
   return {step, offset, width, {1, width, settings.pitch_for(width)}, 0, 0, {}};
 }
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

@@ -4,7 +4,7 @@
 #include "sequences.h"
 #include "short_rows.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
 // The runs of consecutive rows that a core's part of a block stands for.
 class RowRuns {
@@ -69,7 +69,7 @@ class TileCutter {
   }
 
   __aicore__ inline bool fits_batch() const {
-    return settings_.batches_short_rows && length_ <= packed_softmax::kShortRow &&
+    return settings_.batches_short_rows && length_ <= kShortRow &&
            short_runs_.room_for(length_) > 0;
   }
 
@@ -81,8 +81,7 @@ class TileCutter {
   }
 
   __aicore__ inline Tile cut_whole_rows() {
-    const int32_t most_rows =
-        smaller(settings_.tile / settings_.pitch_for(length_), packed_softmax::kMaxTileRows);
+    const int32_t most_rows = smaller(settings_.tile / settings_.pitch_for(length_), kMaxTileRows);
     const int32_t rows = fitting(end_row_ - row_, most_rows);
     const int32_t diagonal = settings_.causal ? static_cast<int32_t>(row_ % length_) : 0;
     const int32_t width =
@@ -116,7 +115,7 @@ class TileCutter {
     return tile;
   }
 
-  Settings settings_;
+  const Settings& settings_;
   Sequences& blocks_;
   RowRuns runs_;
   ShortRuns short_runs_;
@@ -127,4 +126,4 @@ class TileCutter {
   int32_t column_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

@@ -3,14 +3,14 @@
 
 #include "tile.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::packed_softmax {
 
 class TileMath {
  public:
-  __aicore__ inline TileMath(TPipe& pipe, const Settings& settings)
+  __aicore__ inline TileMath(TPipe& pipe, const Settings& settings, const Buffers& buffers)
       : settings_(settings),
-        rows_(pipe, settings.tile),
-        products_(scratch<float>(pipe, settings.gradient ? settings.tile : 1)),
+        rows_(pipe, buffers),
+        products_(scratch<float>(pipe, larger(buffers.product_floats, 1))),
         shift_(scratch<float>(pipe, 1)),
         sum_(scratch<float>(pipe, 1)) {}
 
@@ -93,9 +93,9 @@ class TileMath {
     }
   }
 
-  Settings settings_;
+  const Settings& settings_;
   RowMath rows_;
   Ub<float> products_, shift_, sum_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::packed_softmax

@@ -3,7 +3,7 @@
 
 #include "../common/vector.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::padding {
 
 class Filler {
  public:
@@ -47,4 +47,4 @@ class Filler {
   bool ready_ = false;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

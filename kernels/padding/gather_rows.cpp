@@ -2,24 +2,21 @@
 #include "narrow_rows.h"
 #include "row_mover.h"
 
-extern "C" __global__ __aicore__ void ragged_gather_rows(GM_ADDR padded, GM_ADDR indices,
-                                                         GM_ADDR tokens, int64_t count,
-                                                         int64_t row_bytes, int64_t share,
-                                                         int64_t poison_low, int64_t poison_high,
-                                                         int32_t rows, int32_t index_bytes) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged::device;
+namespace ascend_ragged::padding {
+
+static __aicore__ inline void run(const RowsLaunch& args) {
   TPipe pipe;
-  const Integers index(indices, index_bytes);
+  const int32_t rows = args.rows;
+  const Integers index(args.indices, args.index_bytes);
   IntegerReader reader(pipe);
-  RowMover mover(pipe, tokens, padded, count, row_bytes, share);
-  mover.filler().choose(poison_low, poison_high);
+  RowMover mover(pipe, args.tokens, args.padded, args.count, args.row_bytes, args.share);
+  mover.filler().choose(args.poison_low, args.poison_high);
   const int64_t end = mover.end_row();
   reader.fetch(index, mover.first_row(), fitting(end - mover.first_row(), kTile));
   Lanes lanes(pipe);
   Runs runs(pipe, lanes);
   constexpr int32_t kSpan = 3 * kTile;
-  NarrowRows narrow(pipe, tokens, padded, row_bytes, kSpan);
+  NarrowRows narrow(pipe, args.tokens, args.padded, args.row_bytes, kSpan);
   const Ub<int32_t> sources = vec::zeros<int32_t>(pipe, kTile);
   const Ub<int32_t> picks = vec::zeros<int32_t>(pipe, kTile);
 
@@ -53,4 +50,10 @@ extern "C" __global__ __aicore__ void ragged_gather_rows(GM_ADDR padded, GM_ADDR
     }
   }
   mover.flush();
+}
+
+}  // namespace ascend_ragged::padding
+
+extern "C" __global__ __aicore__ void ragged_gather_rows(RAGGED_PARAMETERS(RAGGED_ROWS)) {
+  RAGGED_RUN(padding::RowsLaunch, RAGGED_ROWS);
 }

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "../common/vector.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
-
-using padding::kTile;
+namespace ascend_ragged::padding {
 
 // Reads tiles as int32, saturating. Two may be on their way at once.
 class IntegerReader {
@@ -163,4 +161,4 @@ __aicore__ inline void read_tallies(TPipe& pipe, GM_ADDR tallies, int32_t cores,
   }
 }
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

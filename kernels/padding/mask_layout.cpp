@@ -4,13 +4,7 @@
 #include "filler.h"
 #include "mask_reader.h"
 
-namespace ascend_ragged::device {
-
-struct MaskOutputs {
-  GM_ADDR indices;
-  GM_ADDR running_lengths;
-  GM_ADDR used_lengths;
-};
+namespace ascend_ragged::padding {
 
 // A tile holds several short rows, or else one row or a piece of it.
 class MaskWalk {
@@ -32,7 +26,7 @@ class MaskWalk {
         kept_bits_(vec::new_mask(pipe, kTile)) {}
 
   // Returns the tokens kept up to the last row, and the most in one. Writes `out` if there is one.
-  __aicore__ inline Tally run(int32_t kept_before, const MaskOutputs* out) {
+  __aicore__ inline Tally run(int32_t kept_before, const MaskLaunch* out) {
     Tally found{kept_before, 0};
     int32_t row_kept = 0, row_used = 0;  // In the row's earlier pieces.
     fetch(begin_);
@@ -106,42 +100,39 @@ class MaskWalk {
   vec::Mask used_bits_, kept_bits_;
 };
 
-}  // namespace ascend_ragged::device
-
-// In the phase kSizes, `indices` receives the total and the longest row.
-extern "C" __global__ __aicore__ void ragged_mask_layout(
-    GM_ADDR mask, GM_ADDR unused_mask, GM_ADDR tallies, GM_ADDR indices, GM_ADDR running_lengths,
-    GM_ADDR used_lengths, int64_t rows, int64_t width, int64_t share, int64_t total,
-    int64_t longest, int32_t cores, int32_t mask_type, int32_t unused_type, int32_t phase_code) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged::device;
-  using namespace ascend_ragged::padding;
+static __aicore__ inline void run(const MaskLaunch& args) {
   TPipe pipe;
-  const auto phase = static_cast<MaskPhase>(phase_code);
+  const auto phase = args.phase;
   Tally before, all;
-  if (phase != MaskPhase::kCount) read_tallies(pipe, tallies, cores, before, all);
+  if (phase != MaskPhase::kCount) read_tallies(pipe, args.tallies, args.cores, before, all);
   if (phase == MaskPhase::kSizes) {
-    write_pair(pipe, indices, 0, all.count, all.peak);
+    write_pair(pipe, args.indices, 0, all.count, all.peak);
     return;
   }
   const int64_t core = AscendC::GetBlockIdx();
-  const int64_t first_row = core * share, end_row = smaller(first_row + share, rows);
+  const int64_t first_row = core * args.share, end_row = smaller(first_row + args.share, args.rows);
   if (phase == MaskPhase::kLayout) {
-    const bool bad = all.count != total || all.peak > longest;
+    const bool bad = all.count != args.total || all.peak > args.longest;
     Filler filler(pipe);
     if (bad) filler.choose(-1, -1);
-    if (core == 0) filler.fill(running_lengths, 0, 4);
+    if (core == 0) filler.fill(args.running_lengths, 0, 4);
     if (bad) {
-      filler.fill(indices, total * core / cores * 8, total * (core + 1) / cores * 8);
-      filler.fill(running_lengths, (first_row + 1) * 4, (end_row + 1) * 4);
-      filler.fill(used_lengths, first_row * 4, end_row * 4);
+      filler.fill(args.indices, args.total * core / args.cores * 8,
+                  args.total * (core + 1) / args.cores * 8);
+      filler.fill(args.running_lengths, (first_row + 1) * 4, (end_row + 1) * 4);
+      filler.fill(args.used_lengths, first_row * 4, end_row * 4);
       return;
     }
   }
-  MaskReader used(pipe, mask, static_cast<MaskType>(mask_type));
-  MaskReader unused(pipe, unused_mask, static_cast<MaskType>(unused_type));
-  MaskWalk walk(pipe, used, unused, width, first_row, end_row);
-  const MaskOutputs out{indices, running_lengths, used_lengths};
-  const Tally found = walk.run(before.count, phase == MaskPhase::kLayout ? &out : nullptr);
-  if (phase == MaskPhase::kCount) write_tally(pipe, tallies, found);
+  MaskReader used(pipe, args.mask, args.mask_type);
+  MaskReader unused(pipe, args.unused_mask, args.unused_type);
+  MaskWalk walk(pipe, used, unused, args.width, first_row, end_row);
+  const Tally found = walk.run(before.count, phase == MaskPhase::kLayout ? &args : nullptr);
+  if (phase == MaskPhase::kCount) write_tally(pipe, args.tallies, found);
+}
+
+}  // namespace ascend_ragged::padding
+
+extern "C" __global__ __aicore__ void ragged_mask_layout(RAGGED_PARAMETERS(RAGGED_MASK_LAYOUT)) {
+  RAGGED_RUN(padding::MaskLaunch, RAGGED_MASK_LAYOUT);
 }

@@ -3,11 +3,11 @@
 
 #include "integers.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::padding {
 
 class MaskReader {
  public:
-  using Type = padding::MaskType;
+  using Type = MaskType;
 
   __aicore__ inline MaskReader(TPipe& pipe, GM_ADDR mask, Type type)
       : mask_(global<uint8_t>(mask)), type_(type) {
@@ -64,4 +64,4 @@ class MaskReader {
   Ub<uint16_t> halves_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

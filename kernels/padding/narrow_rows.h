@@ -3,7 +3,7 @@
 
 #include "integers.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::padding {
 
 class NarrowRows {
  public:
@@ -13,7 +13,7 @@ class NarrowRows {
       : pipe_(pipe),
         to_(global<uint8_t>(to)),
         from_(global<uint8_t>(from)),
-        row_bytes_(row_bytes <= padding::kNarrowRowBytes && row_bytes % 2 == 0
+        row_bytes_(row_bytes <= kNarrowRowBytes && row_bytes % 2 == 0
                        ? static_cast<int32_t>(row_bytes)
                        : 0),
         unit_(row_bytes % 4 == 0 ? 4 : 2),
@@ -83,4 +83,4 @@ class NarrowRows {
   OutQueue out_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

@@ -5,7 +5,7 @@
 #include "filler.h"
 #include "integers.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::padding {
 
 // values[position + i] == value + i for i < count.
 struct Run {
@@ -74,7 +74,7 @@ class RowMover {
   __aicore__ inline int64_t first_row() const { return begin_ / row_bytes_; }
   __aicore__ inline int64_t end_row() const { return ceil_div(end_, row_bytes_); }
   __aicore__ inline int64_t own_bytes() const { return end_ - begin_; }
-  __aicore__ inline bool is_narrow() const { return row_bytes_ <= padding::kNarrowRowBytes; }
+  __aicore__ inline bool is_narrow() const { return row_bytes_ <= kNarrowRowBytes; }
   __aicore__ inline Filler& filler() { return filler_; }
 
   __aicore__ inline void fill(int64_t row, int64_t rows) {
@@ -154,4 +154,4 @@ class RowMover {
   uint64_t waiting_rows_ = 0;  // A bit for each row in the buffer, modulo 64.
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

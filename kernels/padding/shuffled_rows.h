@@ -3,7 +3,7 @@
 
 #include "row_mover.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::padding {
 
 class ShuffledRows {
  public:
@@ -131,4 +131,4 @@ class ShuffledRows {
   vec::Mask inside_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

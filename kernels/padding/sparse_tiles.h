@@ -4,7 +4,7 @@
 #include "../common/search.h"
 #include "narrow_rows.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::padding {
 
 class SparseTiles {
  public:
@@ -59,4 +59,4 @@ class SparseTiles {
   Ub<int32_t> following_, picks_, spare_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::padding

@@ -3,9 +3,7 @@
 #include "filler.h"
 #include "integers.h"
 
-namespace ascend_ragged::device {
-
-using padding::kIdTile;
+namespace ascend_ragged::padding {
 
 class Unpad {
  public:
@@ -149,58 +147,55 @@ class Unpad {
   vec::Mask keep_;
 };
 
-}  // namespace ascend_ragged::device
-
-// `token_bytes` is 0 where neither offsets nor a token count are given.
-extern "C" __global__ __aicore__ void ragged_unpad(GM_ADDR ids, GM_ADDR lengths, GM_ADDR offsets,
-                                                   GM_ADDR tokens, GM_ADDR tallies, GM_ADDR packed,
-                                                   GM_ADDR row_offsets, GM_ADDR token_offsets,
-                                                   int64_t rows, int64_t share, int32_t width,
-                                                   int32_t id_bytes, int32_t length_bytes,
-                                                   int32_t offset_bytes, int32_t token_bytes,
-                                                   int32_t phase) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged::device;
-  using ascend_ragged::padding::UnpadPhase;
+static __aicore__ inline void run(const UnpadLaunch& args) {
   TPipe pipe;
-  const Integers row_lengths(lengths, length_bytes), given_offsets(offsets, offset_bytes);
-  Unpad unpad(pipe, Integers(ids, id_bytes), row_lengths, width);
-  const bool given = token_bytes > 0;
+  const int64_t rows = args.rows;
+  const int32_t width = args.width, offset_bytes = args.offset_bytes;
+  const Integers row_lengths(args.lengths, args.length_bytes),
+      given_offsets(args.offsets, offset_bytes);
+  Unpad unpad(pipe, Integers(args.ids, args.id_bytes), row_lengths, width);
+  const bool given = args.token_bytes > 0;
   const int64_t pitch = larger(width, 1);
-  const int64_t begin = AscendC::GetBlockIdx() * share;
-  const int64_t end = smaller(begin + share, rows * pitch);
+  const int64_t begin = AscendC::GetBlockIdx() * args.share;
+  const int64_t end = smaller(begin + args.share, rows * pitch);
   // A core owns the rows that start in its share.
   const int64_t first_row = ceil_div(begin, pitch), end_row = ceil_div(end, pitch);
 
   Tally before, all;
-  if (static_cast<UnpadPhase>(phase) == UnpadPhase::kTally) {
-    write_tally(pipe, tallies,
+  if (args.phase == UnpadPhase::kTally) {
+    write_tally(pipe, args.tallies,
                 unpad.tally(first_row, end_row, given_offsets, given, first_row, before));
     return;
   }
-  if (static_cast<UnpadPhase>(phase) == UnpadPhase::kPackFromTallies) {
-    read_tallies(pipe, tallies, AscendC::GetBlockNum(), before, all);
+  if (args.phase == UnpadPhase::kPackFromTallies) {
+    read_tallies(pipe, args.tallies, AscendC::GetBlockNum(), before, all);
   } else {
     all = unpad.tally(0, rows, given_offsets, given, first_row, before);
   }
 
   Filler filler(pipe);
   const int64_t total = rows * width - all.count;
-  if (all.peak > 0 || (given && Integers(tokens, token_bytes).at(0) != total)) {
+  if (all.peak > 0 || (given && Integers(args.tokens, args.token_bytes).at(0) != total)) {
     filler.choose(-1, -1);
-    filler.fill(row_offsets, first_row * offset_bytes, end_row * offset_bytes);
+    filler.fill(args.row_offsets, first_row * offset_bytes, end_row * offset_bytes);
     if (width == 0) return;
-    filler.fill(packed, begin * 8, end * 8);
-    filler.fill(token_offsets, begin * offset_bytes, end * offset_bytes);
+    filler.fill(args.packed, begin * 8, end * 8);
+    filler.fill(args.token_offsets, begin * offset_bytes, end * offset_bytes);
     return;
   }
-  unpad.write_row_offsets(row_offsets, offset_bytes, first_row, end_row, before.count);
+  unpad.write_row_offsets(args.row_offsets, offset_bytes, first_row, end_row, before.count);
   if (width == 0) return;
   int64_t dropped = before.count;
   if (begin % pitch > 0) dropped -= width - larger(begin % pitch, row_lengths.at(begin / pitch));
   // A core adds as many zeros to the tail as it drops ids.
-  const int64_t zeros_end = total + unpad.pack(packed, token_offsets, offset_bytes, begin, end,
-                                               static_cast<int32_t>(dropped));
-  filler.fill(packed, (total + dropped) * 8, zeros_end * 8);
-  filler.fill(token_offsets, (total + dropped) * offset_bytes, zeros_end * offset_bytes);
+  const int64_t zeros_end = total + unpad.pack(args.packed, args.token_offsets, offset_bytes, begin,
+                                               end, static_cast<int32_t>(dropped));
+  filler.fill(args.packed, (total + dropped) * 8, zeros_end * 8);
+  filler.fill(args.token_offsets, (total + dropped) * offset_bytes, zeros_end * offset_bytes);
+}
+
+}  // namespace ascend_ragged::padding
+
+extern "C" __global__ __aicore__ void ragged_unpad(RAGGED_PARAMETERS(RAGGED_UNPAD)) {
+  RAGGED_RUN(padding::UnpadLaunch, RAGGED_UNPAD);
 }

@@ -1,38 +1,38 @@
 // Tensor.repeat on bytes. A core reads a run of the input, expands it in UB through one table of
 // offsets that serves every tile, and writes the result to each place where the output has it.
-#include "indexing.h"
-#include "tiling.h"
+#include "../common/vector.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
-
-using repeating::kAxes;
+namespace ascend_ragged::repeat {
 
 class Repeater {
  public:
-  __aicore__ inline Repeater(TPipe& pipe, GM_ADDR x, GM_ADDR out, const int64_t (&extents)[kAxes],
-                             int32_t cut, int32_t step, int32_t unit)
-      : x_(global<uint8_t>(x)), out_(global<uint8_t>(out)), cut_(cut), step_(step), unit_(unit) {
+  __aicore__ inline Repeater(TPipe& pipe, const CopyLaunch& args, const CopyBuffers& buffers)
+      : x_(global<uint8_t>(args.x)),
+        out_(global<uint8_t>(args.out)),
+        cut_(args.cut),
+        step_(args.step),
+        unit_(args.unit),
+        in_tile_(buffers.in_tile),
+        out_tile_(buffers.out_tile) {
     int64_t in_bytes = 1, out_bytes = 1;
     for (int32_t axis = kAxes - 1; axis >= 0; --axis) {
       const bool over_input = axis % 2 == 0;
-      const int64_t extent = extents[axis];
-      const int64_t tiles = axis == cut ? ceil_div<int64_t>(extent, step) : extent;
+      const int64_t extent = buffers.extents[axis];
+      const int64_t tiles = axis == cut_ ? ceil_div(extent, step_) : extent;
       axes_[axis] = {extent, tiles, over_input ? in_bytes : 0, out_bytes};
-      if (axis <= cut) (over_input ? sources_ : copies_) *= tiles;
-      if (axis == cut) in_tile_ = static_cast<int32_t>(over_input ? in_bytes * step : in_bytes);
+      if (axis <= cut_) (over_input ? sources_ : copies_) *= tiles;
       if (over_input) in_bytes *= extent;
       out_bytes *= extent;
     }
-    out_tile_ = static_cast<int32_t>(axes_[cut].out_stride * step);
-    const int32_t whole_repeats = kRepeatWords * 4;
-    pipe.InitBuffer(inputs_, 2, round_up(in_tile_, kBlockBytes));
-    pipe.InitBuffer(outputs_, 2, round_up(out_tile_, whole_repeats));
-    if (unit > 0) build_offsets(pipe);
+    pipe.InitBuffer(inputs_, 2, buffers.in_bytes());
+    pipe.InitBuffer(outputs_, 2, buffers.out_bytes());
+    if (unit_ > 0) build_offsets(pipe, buffers.offsets());
   }
 
   // Tiles are numbered so that those of one source are neighbours, and it is expanded just once.
   __aicore__ inline void run() {
-    const TileRange own = own_tiles(sources_ * copies_);
+    const Share own = own_share(sources_ * copies_);
     for (int64_t tile = own.begin; tile < own.end;) {
       const int64_t first_copy = tile % copies_;
       const int64_t count = smaller(copies_ - first_copy, own.end - tile);
@@ -78,10 +78,8 @@ class Repeater {
 
   // A unit's offset is the sum of its indices times the input's strides. Written in the quotients
   // of its position by each axis's period, that needs no remainders.
-  __aicore__ inline void build_offsets(TPipe& pipe) {
-    constexpr int32_t kBatch = 2048;
-    const int32_t units = round_up(out_tile_ / unit_, kBlockWords);
-    const int32_t batch = smaller(units, kBatch);
+  __aicore__ inline void build_offsets(TPipe& pipe, int32_t units) {
+    const int32_t batch = smaller(units, kOffsetBatch);
     const int32_t widening = unit_ == 1 ? 2 : 1;
     const Ub<int32_t> positions = vec::new_iota(pipe, batch);
     const Ub<int32_t> term = scratch<int32_t>(pipe, batch);
@@ -138,8 +136,8 @@ class Repeater {
 
   Gm<uint8_t> x_, out_;
   int32_t cut_, step_, unit_;
-  int32_t in_tile_ = 0, out_tile_ = 0;  // Bytes.
-  int64_t sources_ = 1, copies_ = 1;    // Tiles that differ, and how often each is written.
+  int32_t in_tile_, out_tile_;        // Bytes.
+  int64_t sources_ = 1, copies_ = 1;  // Tiles that differ, and how often each is written.
   Axis axes_[kAxes];
   InQueue inputs_;
   OutQueue outputs_;
@@ -147,19 +145,13 @@ class Repeater {
   Ub<half> wide_in_, wide_out_;
 };
 
-}  // namespace ascend_ragged::device
-
-// The parameters are the axes' extents and the fields of repeating::CopyTiling.
-extern "C" __global__ __aicore__ void ragged_repeat(GM_ADDR x, GM_ADDR out, int64_t size0,
-                                                    int64_t copies1, int64_t size1, int64_t copies2,
-                                                    int64_t size2, int64_t copies3, int64_t size3,
-                                                    int64_t copies4, int64_t run_bytes, int32_t cut,
-                                                    int32_t step, int32_t unit) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const CopyLaunch& args) {
   TPipe pipe;
-  const int64_t extents[kAxes] = {size0,   copies1, size1,   copies2,  size2,
-                                  copies3, size3,   copies4, run_bytes};
-  Repeater repeater(pipe, x, out, extents, cut, step, unit);
-  repeater.run();
+  Repeater(pipe, args, CopyBuffers(args)).run();
+}
+
+}  // namespace ascend_ragged::repeat
+
+extern "C" __global__ __aicore__ void ragged_repeat(RAGGED_PARAMETERS(RAGGED_REPEAT)) {
+  RAGGED_RUN(repeat::CopyLaunch, RAGGED_REPEAT);
 }

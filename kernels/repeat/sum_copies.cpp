@@ -1,59 +1,46 @@
 // Sums the copies that fit in one tile, pairwise and in float32. The host launches it again on the
 // partial sums until one is left, so there is no long running total to lose accuracy and no atomic.
 #include "../common/floats.h"
-#include "indexing.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::repeat {
 
 class CopySummer {
  public:
-  __aicore__ inline CopySummer(TPipe& pipe, GM_ADDR in, GM_ADDR out,
-                               const repeating::SumShape& shape, const repeating::SumTiling& tiling,
-                               FloatType in_type, FloatType out_type)
-      : in_(global<uint8_t>(in)),
-        out_(global<uint8_t>(out)),
-        shape_(shape),
-        tiling_(tiling),
-        in_type_(in_type),
-        out_type_(out_type),
-        width_(round_up(tiling.tile_slabs * tiling.pitch, kBlockWords)) {
-    const int32_t elements = tiling.tile_slabs * tiling.tile_copies * tiling.pitch;
-    pipe.InitBuffer(inputs_, 2, round_up(elements * bytes_of(in_type), kBlockBytes));
-    pipe.InitBuffer(outputs_, 2, round_up(width_ * bytes_of(out_type), kBlockBytes));
-    if (tiling.tile_slabs > 1) {
-      gathered_rows_ = tiling.tile_copies;
-    } else if (tiling.pitch % kBlockWords != 0) {
-      gathered_rows_ = smaller(tiling.tile_copies, kBlockWords);
-    }
-    const int32_t floats = larger(elements, gathered_rows_ * width_);
-    values_ = scratch<float>(pipe, floats);
-    if (shape.planes > 1 && in_type != FloatType::kFloat32)
-      widened_ = scratch<float>(pipe, elements);
-    if (gathered_rows_ > 0) build_offsets(pipe, elements);
-    vec::fill(values_, 0.0f, floats);  // A short tile's idle lanes are summed too.
+  __aicore__ inline CopySummer(TPipe& pipe, const SumLaunch& args, const SumBuffers& buffers)
+      : args_(args),
+        in_(global<uint8_t>(args.in)),
+        out_(global<uint8_t>(args.out)),
+        width_(buffers.width),
+        gathered_rows_(buffers.gathered_rows) {
+    pipe.InitBuffer(inputs_, 2, buffers.in_bytes);
+    pipe.InitBuffer(outputs_, 2, round_up(width_ * bytes_of(args.out_type), kBlockBytes));
+    values_ = scratch<float>(pipe, buffers.floats);
+    if (buffers.widened > 0) widened_ = scratch<float>(pipe, buffers.widened);
+    if (gathered_rows_ > 0) build_offsets(pipe, buffers.elements);
+    vec::fill(values_, 0.0f, buffers.floats);  // A short tile's idle lanes are summed too.
   }
 
   __aicore__ inline void run() {
-    const int64_t chunks = ceil_div<int64_t>(shape_.columns, tiling_.tile_columns);
-    const int64_t groups = ceil_div<int64_t>(shape_.copies, tiling_.tile_copies);
-    const int64_t pieces = ceil_div<int64_t>(shape_.slabs, tiling_.tile_slabs);
-    const TileRange own = own_tiles(shape_.stacks * pieces * groups * chunks);
+    const int64_t chunks = ceil_div<int64_t>(args_.columns, args_.tile_columns);
+    const int64_t groups = ceil_div<int64_t>(args_.copies, args_.tile_copies);
+    const int64_t pieces = ceil_div<int64_t>(args_.slabs, args_.tile_slabs);
+    const Share own = own_share(args_.stacks * pieces * groups * chunks);
     for (int64_t tile = own.begin; tile < own.end; ++tile) {
-      const int64_t column = tile % chunks * tiling_.tile_columns;
-      const int64_t group = tile / chunks % groups, copy = group * tiling_.tile_copies;
-      const int64_t slab = tile / chunks / groups % pieces * tiling_.tile_slabs;
+      const int64_t column = tile % chunks * args_.tile_columns;
+      const int64_t group = tile / chunks % groups, copy = group * args_.tile_copies;
+      const int64_t slab = tile / chunks / groups % pieces * args_.tile_slabs;
       const int64_t stack = tile / chunks / groups / pieces;
-      const int32_t slabs = fitting(shape_.slabs - slab, tiling_.tile_slabs);
-      const int32_t copies = fitting(shape_.copies - copy, tiling_.tile_copies);
-      const int32_t columns = fitting(shape_.columns - column, tiling_.tile_columns);
+      const int32_t slabs = fitting(args_.slabs - slab, args_.tile_slabs);
+      const int32_t copies = fitting(args_.copies - copy, args_.tile_copies);
+      const int32_t columns = fitting(args_.columns - column, args_.tile_columns);
       int32_t pitch = 0;
-      for (int64_t plane = 0; plane < shape_.planes; ++plane) {
-        const int64_t source = (stack * shape_.planes + plane) * shape_.slabs + slab;
-        pitch = read((source * shape_.copies + copy) * shape_.columns + column, slabs * copies,
+      for (int64_t plane = 0; plane < args_.planes; ++plane) {
+        const int64_t source = (stack * args_.planes + plane) * args_.slabs + slab;
+        pitch = read((source * args_.copies + copy) * args_.columns + column, slabs * copies,
                      columns, plane > 0);
       }
-      write(((stack * shape_.slabs + slab) * groups + group) * shape_.columns + column,
+      write(((stack * args_.slabs + slab) * groups + group) * args_.columns + column,
             sum(copies, pitch), slabs * columns);
     }
   }
@@ -61,7 +48,7 @@ class CopySummer {
  private:
   // From [slab, copy, column] to [copy, slab, column], with each copy starting on a block.
   __aicore__ inline void build_offsets(TPipe& pipe, int32_t elements) {
-    const int32_t count = gathered_rows_ * width_, columns = tiling_.pitch;
+    const int32_t count = gathered_rows_ * width_, columns = args_.pitch;
     const Ub<int32_t> lane = vec::new_iota(pipe, count), term = as<int32_t>(values_);
     offsets_ = scratch<int32_t>(pipe, count);
     vec::quotients(term, lane, width_, count);
@@ -70,7 +57,7 @@ class CopySummer {
     vec::sub(lane, lane, term, count);
     vec::add(offsets_, offsets_, lane, count);
     vec::quotients(term, lane, columns, count);
-    vec::mul(term, term, (tiling_.tile_copies - 1) * columns, count);
+    vec::mul(term, term, (args_.tile_copies - 1) * columns, count);
     vec::add(offsets_, offsets_, term, count);
     vec::min(offsets_, offsets_, elements - 1, count);
     vec::mul(offsets_, offsets_, 4, count);
@@ -80,9 +67,9 @@ class CopySummer {
   // Brings a tile into `values_`, or adds it, and returns its pitch there.
   __aicore__ inline int32_t read(int64_t first, int32_t rows, int32_t columns, bool adds) {
     constexpr int64_t kLongestStride = 0xFFFFFFFF;
-    const int32_t size = bytes_of(in_type_);
-    const int64_t stride = shape_.columns * size;
-    const bool one_run = tiling_.pitch == shape_.columns;
+    const int32_t size = bytes_of(args_.in_type);
+    const int64_t stride = args_.columns * size;
+    const bool one_run = args_.pitch == args_.columns;
     const int32_t pitch = one_run ? columns : round_up(columns, kBlockBytes / size);
     Ub<uint8_t> raw = inputs_.AllocTensor<uint8_t>();
     if (one_run) {
@@ -97,11 +84,11 @@ class CopySummer {
     inputs_.EnQue(raw);
     raw = inputs_.DeQue<uint8_t>();
     if (adds) {
-      vec::add(values_, values_, widen(raw, in_type_, widened_, rows * pitch), rows * pitch);
-    } else if (in_type_ == FloatType::kFloat32) {
+      vec::add(values_, values_, widen(raw, args_.in_type, widened_, rows * pitch), rows * pitch);
+    } else if (args_.in_type == FloatType::kFloat32) {
       vec::copy(values_, as<float>(raw), rows * pitch);
     } else {
-      widen(raw, in_type_, values_, rows * pitch);
+      widen(raw, args_.in_type, values_, rows * pitch);
     }
     inputs_.FreeTensor(raw);
     return pitch;
@@ -125,51 +112,38 @@ class CopySummer {
       return values_;
     }
     // Eight rows of any length end on a block, so most of one slab needs no gather.
-    if (tiling_.tile_slabs == 1) rows = fold(values_, rows, pitch, kBlockWords);
+    if (args_.tile_slabs == 1) rows = fold(values_, rows, pitch, kBlockWords);
     vec::gather(gathered_, values_, offsets_, 0, rows * width_);
     fold(gathered_, rows, width_, 1);
     return gathered_;
   }
 
   __aicore__ inline void write(int64_t first, const Ub<float>& sums, int32_t count) {
-    const int32_t size = bytes_of(out_type_);
+    const int32_t size = bytes_of(args_.out_type);
     Ub<uint8_t> raw = outputs_.AllocTensor<uint8_t>();
-    narrow_or_copy(raw, out_type_, sums, count);
+    narrow_or_copy(raw, args_.out_type, sums, count);
     outputs_.EnQue(raw);
     raw = outputs_.DeQue<uint8_t>();
     store(out_[first * size], raw, count * size);
     outputs_.FreeTensor(raw);
   }
 
+  const SumLaunch& args_;
   Gm<uint8_t> in_, out_;
-  repeating::SumShape shape_;
-  repeating::SumTiling tiling_;
-  FloatType in_type_, out_type_;
-  int32_t width_;              // Of one gathered row.
-  int32_t gathered_rows_ = 0;  // 0 where the rows start on blocks as they are read.
+  int32_t width_, gathered_rows_;
   InQueue inputs_;
   OutQueue outputs_;
   Ub<float> values_, widened_, gathered_;
   Ub<int32_t> offsets_;
 };
 
-}  // namespace ascend_ragged::device
-
-// The parameters are the fields of repeating::SumShape and repeating::SumTiling.
-extern "C" __global__ __aicore__ void ragged_sum_copies(GM_ADDR in, GM_ADDR out, int64_t stacks,
-                                                        int64_t planes, int64_t slabs,
-                                                        int64_t copies, int64_t columns,
-                                                        int32_t tile_slabs, int32_t tile_copies,
-                                                        int32_t tile_columns, int32_t pitch,
-                                                        int32_t in_type, int32_t out_type) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const SumLaunch& args) {
   TPipe pipe;
-  const repeating::SumShape shape = {stacks, planes, slabs, copies, columns};
-  const repeating::SumTiling tiling = {AscendC::GetBlockNum(), tile_slabs, tile_copies,
-                                       tile_columns, pitch};
-  CopySummer summer(pipe, in, out, shape, tiling, static_cast<FloatType>(in_type),
-                    static_cast<FloatType>(out_type));
-  summer.run();
+  CopySummer(pipe, args, SumBuffers(args)).run();
+}
+
+}  // namespace ascend_ragged::repeat
+
+extern "C" __global__ __aicore__ void ragged_sum_copies(RAGGED_PARAMETERS(RAGGED_SUM_COPIES)) {
+  RAGGED_RUN(repeat::SumLaunch, RAGGED_SUM_COPIES);
 }

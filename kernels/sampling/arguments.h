@@ -2,11 +2,9 @@
 #pragma once
 
 #include "../common/floats.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
-
-using sampling::kPivots;
+namespace ascend_ragged::sampling {
 
 using vec::FloatBits;
 using vec::from_bits;
@@ -26,17 +24,7 @@ struct Settings {
   bool bad;
 };
 
-struct Arguments {
-  GM_ADDR logits;
-  GM_ADDR out;
-  GM_ADDR workspace;
-  GM_ADDR uniform;
-  GM_ADDR row_settings[4];  // Temperature, top-k, top-p, min-p.
-  int64_t rows, vocabulary, row_words, top_k;
-  int32_t given;  // Bit i: row_settings[i] is there.
-  int32_t top_k_bytes, slice_length, slices;
-  float temperature, top_p, min_p;
-  FloatType type;
+struct Arguments : LogitsLaunch {
   bool draws;  // Samples, rather than filters.
 
   __aicore__ inline int32_t length_of(int32_t slice) const {
@@ -48,9 +36,9 @@ struct Arguments {
   }
 
   __aicore__ inline Settings settings_of(int64_t row) const {
-    Settings s = {setting(0, row, temperature), setting(2, row, top_p), setting(3, row, min_p), 0,
-                  false};
-    const int64_t k = (given & 2) ? Integers(row_settings[1], top_k_bytes).at(row) : top_k;
+    Settings s = {setting(row_temperature, row, temperature), setting(row_top_p, row, top_p),
+                  setting(row_min_p, row, min_p), 0, false};
+    const int64_t k = row_top_k != nullptr ? Integers(row_top_k, top_k_bytes).at(row) : top_k;
     s.bad = k < 0 || !(s.temperature >= 0 && s.temperature <= -vec::kLowestFloat) ||
             !(s.top_p >= 0 && s.top_p <= 1) || !(s.min_p >= 0 && s.min_p <= 1);
     s.top_k = k < vocabulary ? static_cast<int32_t>(k) : 0;
@@ -58,8 +46,8 @@ struct Arguments {
     return s;
   }
 
-  __aicore__ inline float setting(int32_t which, int64_t row, float otherwise) const {
-    return (given >> which & 1) ? global<float>(row_settings[which]).GetValue(row) : otherwise;
+  __aicore__ inline static float setting(GM_ADDR per_row, int64_t row, float otherwise) {
+    return per_row != nullptr ? global<float>(per_row).GetValue(row) : otherwise;
   }
 };
 
@@ -102,4 +90,4 @@ struct Bracket {
   float low, high;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

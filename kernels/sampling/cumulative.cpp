@@ -1,18 +1,16 @@
 // topp_sample: two binary searches in each row. A batch of rows takes each step together, so that
 // the latencies of their reads overlap.
 #include "../common/floats.h"
-#include "tiling.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
-
-constexpr int32_t kMaxRows = sampling::kMaxRowsInStep;
+namespace ascend_ragged::sampling {
 
 class RowSearch {
  public:
   __aicore__ inline RowSearch(TPipe& pipe, FloatType type)
       : type_(type),
-        raw_(scratch<uint8_t>(pipe, kMaxRows * kBlockBytes)),
-        widened_(scratch<float>(pipe, kMaxRows * kBlockBytes / 2)) {}
+        raw_(scratch<uint8_t>(pipe, kMaxBatch * kBlockBytes)),
+        widened_(scratch<float>(pipe, kMaxBatch * kBlockBytes / 2)) {}
 
   // to[i] = matrix[first + i * stride + columns[i] + shift]
   __aicore__ inline void read(float* to, GM_ADDR matrix, int64_t first, int64_t stride,
@@ -33,7 +31,7 @@ class RowSearch {
   __aicore__ inline void count_below(int32_t* counts, const float* limits, bool or_equal,
                                      GM_ADDR sums, int64_t first_row, int64_t vocabulary,
                                      int32_t rows) {
-    float probes[kMaxRows];
+    float probes[kMaxBatch];
     for (int32_t i = 0; i < rows; ++i) counts[i] = 0;
     for (int64_t answers = vocabulary + 1; answers > 1; answers -= answers / 2) {
       const int32_t jump = static_cast<int32_t>(answers / 2);
@@ -50,40 +48,36 @@ class RowSearch {
   Ub<float> widened_;
 };
 
-}  // namespace ascend_ragged::device
-
-// `batch` is at most kMaxRows. `top_p_stride` is 0 where all rows share one p.
-extern "C" __global__ __aicore__ void ragged_topp_sample(GM_ADDR cum_probs, GM_ADDR top_p,
-                                                         GM_ADDR uniform, GM_ADDR select_index,
-                                                         GM_ADDR select_range, int64_t row_count,
-                                                         int64_t vocabulary, int32_t top_p_stride,
-                                                         int32_t batch, int32_t float_type) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const ToppLaunch& args) {
   TPipe pipe;
-  RowSearch search(pipe, static_cast<FloatType>(float_type));
-  const Ub<float> draws = scratch<float>(pipe, kMaxRows);
-  const Ub<int32_t> results = scratch<int32_t>(pipe, kMaxRows);
-  float limits[kMaxRows];
-  int32_t last[kMaxRows], reached[kMaxRows];
-  for (int64_t first = AscendC::GetBlockIdx() * batch; first < row_count;
-       first += AscendC::GetBlockNum() * batch) {
-    const int32_t rows = fitting(row_count - first, batch);
+  RowSearch search(pipe, args.type);
+  const Ub<float> draws = scratch<float>(pipe, kMaxBatch);
+  const Ub<int32_t> results = scratch<int32_t>(pipe, kMaxBatch);
+  float limits[kMaxBatch];
+  int32_t last[kMaxBatch], reached[kMaxBatch];
+  for (int64_t first = AscendC::GetBlockIdx() * args.batch; first < args.rows;
+       first += AscendC::GetBlockNum() * args.batch) {
+    const int32_t rows = fitting(args.rows - first, args.batch);
     for (int32_t i = 0; i < rows; ++i) last[i] = 0;
-    search.read(limits, top_p, first * top_p_stride, top_p_stride, last, 0, rows);
-    search.count_below(last, limits, false, cum_probs, first, vocabulary, rows);
+    search.read(limits, args.top_p, first * args.top_p_stride, args.top_p_stride, last, 0, rows);
+    search.count_below(last, limits, false, args.cum_probs, first, args.vocabulary, rows);
     for (int32_t i = 0; i < rows; ++i) {
       results.SetValue(i, last[i]);
       last[i] = larger(last[i], 1) - 1;
     }
-    store_from_scalar(global<int32_t>(select_range)[first], results, rows);
+    store_from_scalar(global<int32_t>(args.select_range)[first], results, rows);
 
-    search.read(limits, cum_probs, first * vocabulary, vocabulary, last, 0, rows);
-    load_for_scalar(draws, global<float>(uniform)[first], rows);
+    search.read(limits, args.cum_probs, first * args.vocabulary, args.vocabulary, last, 0, rows);
+    load_for_scalar(draws, global<float>(args.uniform)[first], rows);
     for (int32_t i = 0; i < rows; ++i) limits[i] *= draws.GetValue(i);
-    search.count_below(reached, limits, true, cum_probs, first, vocabulary, rows);
+    search.count_below(reached, limits, true, args.cum_probs, first, args.vocabulary, rows);
     for (int32_t i = 0; i < rows; ++i) results.SetValue(i, smaller(reached[i], last[i]));
-    store_from_scalar(global<int32_t>(select_index)[first], results, rows);
+    store_from_scalar(global<int32_t>(args.select_index)[first], results, rows);
   }
+}
+
+}  // namespace ascend_ragged::sampling
+
+extern "C" __global__ __aicore__ void ragged_topp_sample(RAGGED_PARAMETERS(RAGGED_TOPP_SAMPLE)) {
+  RAGGED_RUN(sampling::ToppLaunch, RAGGED_TOPP_SAMPLE);
 }

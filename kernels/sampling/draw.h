@@ -4,7 +4,7 @@
 #include "kept_tokens.h"
 #include "mass_walk.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class Draw {
  public:
@@ -71,4 +71,4 @@ class Draw {
   KeptTokens& kept_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

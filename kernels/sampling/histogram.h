@@ -4,13 +4,13 @@
 
 #include "measures.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class Histogram {
  public:
   __aicore__ inline Histogram(TPipe& pipe, Measures& measures)
       : measures_(measures),
-        third_(vec::zeros<float>(pipe, sampling::kMaxSlice)),
+        third_(vec::zeros<float>(pipe, kMaxSlice)),
         lanes_(scratch<float>(pipe, 2 * kPivots * kRepeatWords)) {}
 
   // Writes kPivots masses and then kPivots counts, with 0 for those not wanted. Pivots with the
@@ -56,7 +56,7 @@ class Histogram {
 
  private:
   // A list this short meets all its pivots at once, since waiting would cost more than the work.
-  static constexpr int32_t kShortList = sampling::kMaxSlice / kPivots;
+  static constexpr int32_t kShortList = kMaxSlice / kPivots;
 
   __aicore__ inline static void swap(Ub<float>& a, Ub<float>& b) {
     const Ub<float> first = a;
@@ -102,4 +102,4 @@ class Histogram {
   Ub<float> third_, lanes_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

@@ -4,7 +4,7 @@
 #include "row_plan.h"
 #include "slices.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 // The words of a slice's tally.
 enum Tally { kMassAbove, kTies };
@@ -116,4 +116,4 @@ class KeptTokens {
   int32_t counted_slices_ = 0, counted_ties_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

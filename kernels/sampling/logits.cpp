@@ -1,7 +1,7 @@
-// sample and filter_logits. tiling.h lists the phases.
+// sample and filter_logits. launch.h lists the phases.
 #include "draw.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class LogitsKernel {
  public:
@@ -21,19 +21,19 @@ class LogitsKernel {
   }
 
   __aicore__ inline bool is_per_row(int32_t phase) const {
-    return phase == sampling::kSelect || (phase == sampling::kFinish && args_.draws);
+    return phase == kSelect || (phase == kFinish && args_.draws);
   }
 
   // `item` is a row or a slice, and `next` the one that this core takes afterwards, or -1.
   __aicore__ inline void run(int32_t phase, int64_t item, int64_t next) {
-    const bool whole_row = phase == sampling::kWholeRow;
-    const bool finishes = whole_row || phase == sampling::kFinish;
+    const bool whole_row = phase == kWholeRow;
+    const bool finishes = whole_row || phase == kFinish;
     if (whole_row) {
       measure_whole_row(item, next);
     } else {
       enter_row(phase, is_per_row(phase) ? item : item / args_.slices);
     }
-    if ((whole_row || phase == sampling::kSelect) && row_.searches()) {
+    if ((whole_row || phase == kSelect) && row_.searches()) {
       row_.find_cut(selection_);
       if (!whole_row) publish_cut();
     }
@@ -46,14 +46,14 @@ class LogitsKernel {
   __aicore__ inline void measure_slice(int32_t phase, int64_t item, int64_t next) {
     slices_.advance(item, next);
     slice_ = static_cast<int32_t>(item % args_.slices);
-    if (phase == sampling::kExtent) find_extent();
-    if (phase == sampling::kHistogram && row_.searches()) {
+    if (phase == kExtent) find_extent();
+    if (phase == kHistogram && row_.searches()) {
       make_histogram(row_.memory.histograms, slices_.x(), slices_.count(), row_.pivots);
     }
-    if (phase == sampling::kCollect && row_.has_candidates()) {
+    if (phase == kCollect && row_.has_candidates()) {
       for (int32_t i = 0; i < row_.search_count; ++i) collect(row_.search[i], row_.memory.lists[i]);
     }
-    if (phase == sampling::kTally && row_.has_answer && (args_.draws || row_.selects())) tally();
+    if (phase == kTally && row_.has_answer && (args_.draws || row_.selects())) tally();
   }
 
   __aicore__ inline void measure_whole_row(int64_t row, int64_t next) {
@@ -78,19 +78,19 @@ class LogitsKernel {
     if (row == row_number_) return;
     row_number_ = row;
     row_.memory.locate(args_, row);
-    if (phase == sampling::kExtent) return;
+    if (phase == kExtent) return;
     float found[2 * kPivots];
     records_.fold(found, 4, row_.memory.extents, kBlockWords, true);
     row_.set_extent(row, found);
-    if (row_.searches() && (phase == sampling::kCollect || phase == sampling::kSelect)) {
+    if (row_.searches() && (phase == kCollect || phase == kSelect)) {
       records_.fold(found, 2 * kPivots, row_.memory.histograms, 2 * kPivots, false);
       row_.set_histogram(found);
     }
-    if (row_.searches() && phase > sampling::kSelect) {
+    if (row_.searches() && phase > kSelect) {
       load_for_scalar(scalars_, row_.memory.cut, 2);
       row_.cut = {scalars_.GetValue(0), static_cast<int32_t>(scalars_.GetValue(1))};
     }
-    if (phase == sampling::kFinish) kept_.open_tallies();
+    if (phase == kFinish) kept_.open_tallies();
   }
 
   template <typename T>
@@ -184,41 +184,19 @@ class LogitsKernel {
   int32_t slice_ = 0;
 };
 
-}  // namespace ascend_ragged::device
-
-extern "C" __global__ __aicore__ void ragged_logits(
-    GM_ADDR logits, GM_ADDR out, GM_ADDR workspace, GM_ADDR uniform, GM_ADDR row_temperature,
-    GM_ADDR row_top_k, GM_ADDR row_top_p, GM_ADDR row_min_p, int64_t rows, int64_t vocabulary,
-    int64_t row_words, int64_t top_k, int32_t given, int32_t top_k_bytes, int32_t slice_length,
-    int32_t slices, float temperature, float top_p, float min_p, int32_t float_type, int32_t draws,
-    int32_t phase) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged;
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const LogitsLaunch& args) {
   TPipe pipe;
-  const Arguments args = {logits,
-                          out,
-                          workspace,
-                          uniform,
-                          {row_temperature, row_top_k, row_top_p, row_min_p},
-                          rows,
-                          vocabulary,
-                          row_words,
-                          top_k,
-                          given,
-                          top_k_bytes,
-                          slice_length,
-                          slices,
-                          temperature,
-                          top_p,
-                          min_p,
-                          static_cast<FloatType>(float_type),
-                          draws != 0};
-  LogitsKernel kernel(pipe, args);
-  const int64_t items = kernel.is_per_row(phase) ? rows : rows * slices;
-  const int64_t core = AscendC::GetBlockIdx(), cores = AscendC::GetBlockNum();
-  const int64_t end = items * (core + 1) / cores;
-  for (int64_t item = items * core / cores; item < end; ++item) {
-    kernel.run(phase, item, item + 1 < end ? item + 1 : -1);
+  const Arguments arguments = {args, args.uniform != nullptr};
+  LogitsKernel kernel(pipe, arguments);
+  const Share share =
+      own_share(kernel.is_per_row(args.phase) ? args.rows : args.rows * args.slices);
+  for (int64_t item = share.begin; item < share.end; ++item) {
+    kernel.run(args.phase, item, item + 1 < share.end ? item + 1 : -1);
   }
+}
+
+}  // namespace ascend_ragged::sampling
+
+extern "C" __global__ __aicore__ void ragged_logits(RAGGED_PARAMETERS(RAGGED_LOGITS)) {
+  RAGGED_RUN(sampling::LogitsLaunch, RAGGED_LOGITS);
 }

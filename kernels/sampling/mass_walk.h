@@ -3,7 +3,7 @@
 
 #include "arguments.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class MassWalk {
  public:
@@ -32,4 +32,4 @@ class MassWalk {
   float target_, lost_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

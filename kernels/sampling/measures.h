@@ -3,15 +3,15 @@
 
 #include "pivots.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class Measures {
  public:
   __aicore__ inline explicit Measures(TPipe& pipe)
-      : weights(vec::zeros<float>(pipe, sampling::kMaxSlice + kRepeatWords)),
-        spare(vec::zeros<float>(pipe, sampling::kMaxSlice + kRepeatWords)),
-        mask(vec::new_mask(pipe, sampling::kMaxSlice)),
-        other_mask(vec::new_mask(pipe, sampling::kMaxSlice)),
+      : weights(vec::zeros<float>(pipe, kMaxSlice + kRepeatWords)),
+        spare(vec::zeros<float>(pipe, kMaxSlice + kRepeatWords)),
+        mask(vec::new_mask(pipe, kMaxSlice)),
+        other_mask(vec::new_mask(pipe, kMaxSlice)),
         lanes_(scratch<float>(pipe, 2 * kRepeatWords)) {}
 
   __aicore__ inline void set_scale(float maximum, float temperature) {
@@ -107,4 +107,4 @@ class Measures {
   float maximum_ = 0, inverse_temperature_ = 1;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

@@ -1,7 +1,8 @@
 // Uniform numbers from Philox4x32-10, one for each row. The vector unit has no wide multiply.
 #include "../common/memory.h"
+#include "launch.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 __aicore__ inline float philox_uniform(uint64_t seed, uint64_t offset) {
   constexpr uint64_t kWord = 0xFFFFFFFF;
@@ -19,25 +20,26 @@ __aicore__ inline float philox_uniform(uint64_t seed, uint64_t offset) {
   return static_cast<float>(static_cast<int32_t>(c0 >> 8)) / 16777216.0f;
 }
 
-}  // namespace ascend_ragged::device
-
-extern "C" __global__ __aicore__ void ragged_philox(GM_ADDR seeds, GM_ADDR offsets, GM_ADDR uniform,
-                                                    int64_t count, int32_t batch) {
-  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  using namespace ascend_ragged::device;
+static __aicore__ inline void run(const PhiloxLaunch& args) {
   TPipe pipe;
-  const Ub<int32_t> seed_words = scratch<int32_t>(pipe, 2 * batch);
-  const Ub<int32_t> offset_words = scratch<int32_t>(pipe, 2 * batch);
-  const Ub<float> results = scratch<float>(pipe, batch);
-  for (int64_t first = AscendC::GetBlockIdx() * batch; first < count;
-       first += AscendC::GetBlockNum() * batch) {
-    const int32_t rows = fitting(count - first, batch);
-    load_for_scalar(seed_words, global<int32_t>(seeds)[2 * first], 2 * rows);
-    load_for_scalar(offset_words, global<int32_t>(offsets)[2 * first], 2 * rows);
+  const Ub<int32_t> seed_words = scratch<int32_t>(pipe, 2 * args.batch);
+  const Ub<int32_t> offset_words = scratch<int32_t>(pipe, 2 * args.batch);
+  const Ub<float> results = scratch<float>(pipe, args.batch);
+  for (int64_t first = AscendC::GetBlockIdx() * args.batch; first < args.rows;
+       first += AscendC::GetBlockNum() * args.batch) {
+    const int32_t rows = fitting(args.rows - first, args.batch);
+    load_for_scalar(seed_words, global<int32_t>(args.seeds)[2 * first], 2 * rows);
+    load_for_scalar(offset_words, global<int32_t>(args.offsets)[2 * first], 2 * rows);
     for (int32_t i = 0; i < rows; ++i) {
       results.SetValue(i, philox_uniform(as<uint64_t>(seed_words).GetValue(i),
                                          as<uint64_t>(offset_words).GetValue(i)));
     }
-    store_from_scalar(global<float>(uniform)[first], results, rows);
+    store_from_scalar(global<float>(args.uniform)[first], results, rows);
   }
+}
+
+}  // namespace ascend_ragged::sampling
+
+extern "C" __global__ __aicore__ void ragged_philox(RAGGED_PARAMETERS(RAGGED_PHILOX)) {
+  RAGGED_RUN(sampling::PhiloxLaunch, RAGGED_PHILOX);
 }

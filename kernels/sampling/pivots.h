@@ -3,7 +3,7 @@
 
 #include "arguments.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 // Falling values. The last is -inf, so that what lies above it is everything.
 struct Pivots {
@@ -56,4 +56,4 @@ __aicore__ inline int32_t first_reaching(const float* sums, float base, float ta
   return j;
 }
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

@@ -4,7 +4,7 @@
 #include "../common/record_window.h"
 #include "arguments.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class Records {
  public:
@@ -52,4 +52,4 @@ class Records {
   RecordWindow<float> window_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

@@ -4,7 +4,7 @@
 
 #include "selection.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 // A bracket that holds a cut, with what lies above it and the pivots of its first round.
 struct Search {
@@ -64,7 +64,7 @@ class RowPlan {
         uses_top_p() ? smaller(first_reaching(masses, 0, settings.top_p * least_total), lowest)
                      : lowest;
     search_count = 1;
-    if (uses_top_k_ && uses_top_p() && args_.slices > 1 && counts[lowest] > sampling::kMaxSlice) {
+    if (uses_top_k_ && uses_top_p() && args_.slices > 1 && counts[lowest] > kMaxSlice) {
       const int32_t lowest_by_mass = first_reaching(masses, 0, settings.top_p * masses[lowest]);
       if (lowest_by_mass < lowest) {
         search_count = 2;
@@ -136,4 +136,4 @@ class RowPlan {
   bool uses_top_k_;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

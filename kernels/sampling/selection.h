@@ -5,7 +5,7 @@
 #include "histogram.h"
 #include "records.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 struct Sums {
   float mass, count;
@@ -22,7 +22,7 @@ class Selection {
         measures_(measures),
         histogram_(histogram),
         records_(records),
-        batch_(scratch<float>(pipe, sampling::kMaxSlice)),
+        batch_(scratch<float>(pipe, kMaxSlice)),
         found_(scratch<float>(pipe, 2 * kPivots)) {}
 
   // Where a row is one slice, its candidates are taken from that and not from GM.
@@ -150,7 +150,7 @@ class Selection {
 
   // The next part of the list: first the slices' candidates, and later the narrowed copy.
   __aicore__ inline List load_batch() {
-    constexpr int32_t kCapacity = sampling::kMaxSlice;
+    constexpr int32_t kCapacity = kMaxSlice;
     order<HardEvent::MTE3_V>();
     vec::fill(batch_, minus_infinity(), kCapacity);
     order<HardEvent::V_MTE2>();
@@ -189,4 +189,4 @@ class Selection {
   int32_t next_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

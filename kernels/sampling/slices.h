@@ -3,7 +3,7 @@
 
 #include "arguments.h"
 
-namespace ascend_ragged::device {
+namespace ascend_ragged::sampling {
 
 class Slices {
  public:
@@ -48,4 +48,4 @@ class Slices {
   int32_t count_ = 0;
 };
 
-}  // namespace ascend_ragged::device
+}  // namespace ascend_ragged::sampling

@@ -1,19 +1,12 @@
 """Fast PyTorch operators for ragged data, on Ascend NPUs and on CPUs."""
 
-from . import _native, pyg
-from ._native import FallbackWarning, backend
+from . import pyg
+from ._core.native import FallbackWarning, backend, empty_cache
 from .edges import edge_aggregate, edge_dot
-from .graph import graph_softmax, graph_softmax_grad, segment_softmax, segment_softmax_grad
-from .packed import (
-    fast_softmax,
-    fast_softmax_grad,
-    pad_input,
-    repeat,
-    unpad,
-    unpad_input,
-    varlen_softmax,
-    varlen_softmax_grad,
-)
+from .group_softmax import graph_softmax, graph_softmax_grad, segment_softmax, segment_softmax_grad
+from .packed_softmax import fast_softmax, fast_softmax_grad, varlen_softmax, varlen_softmax_grad
+from .padding import pad_input, unpad, unpad_input
+from .repeat import repeat
 from .sampling import LogitsFilter, filter_logits, sample, topp_sample
 
 __all__ = [
@@ -22,6 +15,7 @@ __all__ = [
     "backend",
     "edge_aggregate",
     "edge_dot",
+    "empty_cache",
     "fast_softmax",
     "fast_softmax_grad",
     "filter_logits",
@@ -41,4 +35,4 @@ __all__ = [
 ]
 
 # The libraries add kernels to schemas, so they load after the modules that define those.
-_native.load_cpu_kernels()
+backend("cpu")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ._registry import portable_forms
+from ._core.registry import operators
 from .check import check
 
 
@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--skip",
         action="append",
         default=[],
-        choices=portable_forms,
+        choices=operators,
         metavar="OP",
         help="leave out an operator",
     )

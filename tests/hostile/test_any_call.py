@@ -16,13 +16,14 @@ from .operators import OPERATORS
 from .trial import Trial
 
 SECONDS_TO_A_HANG = 120
-NO_INPUT = {"_cpu_simd_level"}
+# No judge can know what a grouping holds, so test_groupings.py covers these.
+WITH_A_GROUPING = {"_group", "_grouped_softmax", "_grouped_softmax_grad"}
 
 
 def test_every_operator_is_covered():
     names = torch._C._dispatch_get_all_op_names()
     ours = {name.partition("::")[2] for name in names if name.startswith("ascend_ragged::")}
-    assert ours - NO_INPUT == {operator.name for operator in OPERATORS}
+    assert ours - WITH_A_GROUPING == {operator.name for operator in OPERATORS}
 
 
 @pytest.fixture

@@ -4,8 +4,10 @@ import pytest
 import torch
 from torch import inf, nan
 
-from packed import oracle
-from packed.verify import FORMS, Scores, assert_same_bits, random_bits, verify_pad_input
+from ops.packed_softmax import oracle
+from ops.packed_softmax.verify import FORMS, Scores
+from ops.padding.verify import verify_pad_input
+from support.bits import assert_same_bits, random_bits
 from support.errors import assert_raises_exactly
 
 from .verdicts import assert_equal, close_to

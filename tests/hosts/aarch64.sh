@@ -41,5 +41,4 @@ cmake --install "$work/cmake-$torch_version" --component package
 
 PYTHONPATH=$site qemu-aarch64 -cpu neoverse-n1 -L "$root" "$root/usr/bin/$python_name" \
   -m pytest -p no:cacheprovider -m every_simd_level -k cpu \
-  tests/test_simd_levels.py tests/test_work_sharing.py \
-  tests/graph tests/packed tests/sampling tests/edges "$@"
+  tests/runtime/test_{simd_levels,work_sharing}.py tests/ops "$@"

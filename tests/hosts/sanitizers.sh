@@ -34,8 +34,8 @@ sanitized_pytest() {
 for level in $levels; do
   echo "SIMD level $level"
   ATEN_CPU_CAPABILITY=$level sanitized_pytest -k "cpu and not compile" \
-    tests/test_simd_levels.py::test_cpu_level_follows_torch \
-    tests/hostile tests/test_work_sharing.py tests/graph tests/packed tests/sampling tests/edges "$@"
+    tests/runtime/test_simd_levels.py::test_cpu_level_follows_torch \
+    tests/hostile tests/runtime/test_work_sharing.py tests/ops "$@"
 done
 
 sanitized_pytest -p hosts.sanitized_model -k model tests/hostile "$@"

@@ -40,6 +40,8 @@ _WITH_TORCH = [
 ]
 _TORCH_LIBRARIES = [f"-L{_TORCH / 'lib'}", f"-Wl,-rpath,{_TORCH / 'lib'}", "-lc10", "-ltorch_cpu"]
 
+_FOR_CANN_ALONE = ("torch_npu", "status_memory")
+
 _RULES = """
 rule compile
   command = $cxx $flags -MMD -MF $out.d -c $in -o $out
@@ -83,9 +85,21 @@ class _Plan:
         self.text += f"  flags = {_command(flags)}\n"
         return output
 
-    def compile(self, source: Path, flags: list[str], rule: str = "compile") -> str:
+    def compile(
+        self, source: Path, flags: list[str], rule: str = "compile", after: str = ""
+    ) -> str:
         output = f"objects/{source.stem}-{_digest(source)}.o"
-        return self._edge(output, rule, [str(source)], _COMMON + flags)
+        return self._edge(
+            output, rule, [str(source), *(("|", after) if after else ())], _COMMON + flags
+        )
+
+    def compile_with_torch(self, sources: list[Path], flags: list[str]) -> list[str]:
+        """Torch's headers take most of the time, so they are compiled once."""
+        header = BUILD / "torch.h"
+        write_if_changed(header, "#include <ATen/core/Tensor.h>\n#include <torch/library.h>\n")
+        self._edge("torch.h.gch", "compile", [str(header)], _COMMON + flags)
+        flags = [*flags, "-include", "torch.h", "-fpch-deps"]
+        return [self.compile(source, flags, after="torch.h.gch") for source in sources]
 
     def link(self, name: str, inputs: list[str], flags: list[str]) -> str:
         return self._edge(f"lib{name}.so", "link", [*inputs, self.MODEL], flags)
@@ -138,11 +152,11 @@ def load_operators() -> ctypes.CDLL:
     """Loading registers the project's operators for the device."""
     with _planning() as plan:
         kernels = plan.kernel_library("kernels", sorted(ROOT.glob("kernels/*/*.cpp")))
-        sources = sorted([*ROOT.glob("csrc/npu/*.cpp"), *ROOT.glob("csrc/ops/*.cpp")])
-        sources = [source for source in sources if source.name != "runtime_torch_npu.cpp"]
+        sources = sorted(ROOT.glob("csrc/npu/*/*.cpp"))
+        sources = [source for source in sources if source.stem not in _FOR_CANN_ALONE]
         sources.append(HERE / "device" / "runtime_model.cpp")
         flags = [*_WITH_TORCH, f"-I{BUILD / 'kernels'}"]
-        objects = [plan.compile(source, flags) for source in sources]
+        objects = plan.compile_with_torch(sources, flags)
         library = plan.link("npu_operators", [*objects, kernels], _TORCH_LIBRARIES)
         plan.run()
         return ctypes.CDLL(str(BUILD / library))

@@ -1,11 +1,14 @@
 """Finds kernels by regular expression, as CANN does, and writes their launch functions."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_KERNEL = re.compile(r'extern\s+"C"\s+__global__\s+__aicore__\s+void\s+(\w+)\s*\(([^)]*)\)\s*\{')
+_KERNEL = re.compile(r'extern\s+"C"\s+__global__\s+__aicore__\s+void\s+(\w+)\s*\(([^{]*)\)\s*\{')
+_LIST = re.compile(r"RAGGED_PARAMETERS\(\s*(\w+)\s*\)")
+_ENTRY = re.compile(r"(\w+)\(([\w:]+), (\w+)\)")
 _PARAMETER = re.compile(r"(?:const\s+)?(GM_ADDR|float|bool|u?int(?:8|16|32|64)_t)\s+(\w+)")
 
 
@@ -22,9 +25,22 @@ class Kernel:
         return f"uint32_t aclrtlaunch_{self.name}(uint32_t blockDim, aclrtStream stream{rest})"
 
 
+def _fields(name: str, header: str) -> Iterator[str]:
+    """Expands a list of kernels/*/launch.h, which CANN leaves to the preprocessor."""
+    (entries,) = re.findall(rf"#define {name}\(FIELD, ENUM\)(.*)", header)
+    for macro, kind, field in _ENTRY.findall(entries):
+        if macro in ("FIELD", "ENUM"):
+            yield f"{kind if macro == 'FIELD' else 'int32_t'} {field}"
+        else:
+            yield from _fields(macro, header)
+
+
 def find_kernels(source: Path) -> list[Kernel]:
     kernels = []
     for name, listed in _KERNEL.findall(_COMMENT.sub("", source.read_text())):
+        if named := _LIST.fullmatch(listed.strip()):
+            header = _COMMENT.sub("", source.with_name("launch.h").read_text()).replace("\\\n", "")
+            listed = ",".join(_fields(named[1], header))
         parameters = []
         for text in filter(None, map(str.strip, listed.split(","))):
             match = _PARAMETER.fullmatch(text)

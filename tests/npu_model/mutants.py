@@ -52,7 +52,7 @@ def _load_copy() -> ctypes.CDLL:
         copy = COPY / original.relative_to(build.ROOT)
         text = _SYNC.sub(r"::mutant::\1<", original.read_text())
         build.write_if_changed(copy, f'#include "../../switch.h"\n#line 1\n{text}')
-        if copy.suffix == ".cpp" and copy.parent.name in ("graph", "grouping"):
+        if copy.suffix == ".cpp" and copy.parent.name in ("group_softmax", "grouping"):
             sources.append(copy)
     return build.load_kernel_files(*sources, mode=ctypes.RTLD_GLOBAL)
 

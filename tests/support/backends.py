@@ -4,11 +4,13 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from unittest import mock
 
 import torch
 
 import ascend_ragged
 import npu_model
+from ascend_ragged._core import native
 
 MODEL_CORE_COUNTS = (1, 7, 40, 48)
 
@@ -54,7 +56,9 @@ class Backend:
         if self.kind == "model":
             npu_model.enable(cores=self.cores)
         if self.kind == "portable":
-            with _portable_forms_on_cpu():
+            with mock.patch.dict(
+                native._obstacles, {torch.device("cpu"): "a test turned them off"}
+            ):
                 yield self
         else:
             # A silent fallback would pass every test without running a kernel.
@@ -85,30 +89,9 @@ def available(real_npu: bool) -> list[Backend]:
     return found
 
 
-@functools.cache
-def _ops_with_portable_forms():
-    names = [n for n in torch._C._dispatch_get_all_op_names() if n.startswith("ascend_ragged::")]
-    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    return [
-        getattr(torch.ops.ascend_ragged, name.partition("::")[2]).default
-        for name in names
-        if has_kernel(name, "CompositeExplicitAutograd") and has_kernel(name, "CPU")
-    ]
-
-
-@contextlib.contextmanager
-def _portable_forms_on_cpu():
-    """Covers each CPU kernel with the one that a device without native kernels gets."""
-    fallback_key = torch._C.DispatchKey.CompositeExplicitAutograd
-    with torch.library._scoped_library("ascend_ragged", "IMPL") as library:
-        for op in _ops_with_portable_forms():
-            library.impl(op, functools.partial(op._op_dk, fallback_key), "CPU")
-        yield
-
-
 def never_raise_on_bad_values(monkeypatch):
     """Makes the portable forms act on the CPU as they do on a device."""
-    monkeypatch.setattr("ascend_ragged._checks._READ_WITHOUT_SYNC", ())
+    monkeypatch.setattr("ascend_ragged._core.checks._READ_WITHOUT_SYNC", ())
 
 
 @contextlib.contextmanager

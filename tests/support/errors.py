@@ -3,7 +3,7 @@ import torch
 
 
 def assert_raises_exactly(error, message, call):
-    """Inference mode skips the Python checks, and so shows the native guard's wording."""
+    """In inference mode too, where a call takes another way through the dispatcher."""
     for inference in (False, True):
         with torch.inference_mode(inference), pytest.raises(error) as caught:
             call()

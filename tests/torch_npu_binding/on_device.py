@@ -7,7 +7,7 @@ import torch
 import torch_npu
 
 import ascend_ragged
-from graph import oracle
+from ops.group_softmax import oracle
 from support.accuracy import assert_accurate
 
 from . import stand_in
@@ -195,11 +195,11 @@ def test_base_formats_are_left_as_they_are(columns):
 @pytest.mark.parametrize(
     "devices", [("npu:0", "cpu"), ("cpu", "npu:0"), ("npu:0", "npu:1")], ids=str
 )
-@pytest.mark.parametrize("checked_in_python", [True, False])
-def test_mixed_devices_are_refused(devices, checked_in_python):
+@pytest.mark.parametrize("inference", [True, False])
+def test_mixed_devices_are_refused(devices, inference):
     src, index = (tensor.to(device) for tensor, device in zip(problem(), devices, strict=True))
     with (
-        torch.inference_mode(not checked_in_python),
+        torch.inference_mode(inference),
         pytest.raises((ValueError, RuntimeError), match=f"graph_softmax: index .*{devices[1]}"),
     ):
         torch.ops.ascend_ragged.graph_softmax(src, index)

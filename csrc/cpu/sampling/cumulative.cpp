@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "csrc/cpu/memory.h"
-#include "csrc/cpu/tensors.h"
-#include "csrc/cpu/threads.h"
-#include "csrc/ops/sampling.h"
+#include "csrc/cpu/runtime/memory.h"
+#include "csrc/cpu/runtime/tensors.h"
+#include "csrc/cpu/runtime/threads.h"
+#include "csrc/guards/sampling.h"
 
-namespace ascend_ragged::cpu {
+namespace ascend_ragged::cpu::sampling {
 namespace {
 
 constexpr int64_t kRowsPerThread = 256;
@@ -28,7 +28,7 @@ void count_leading(int64_t rows, int32_t length, int32_t* counts, Test test) {
 }
 
 template <typename T>
-void search_rows(const at::Tensor& cum_probs, const at::Tensor& top_p, const at::Tensor& uniform,
+void search_rows(const Tensor& cum_probs, const Tensor& top_p, const Tensor& uniform,
                  int32_t* index, int32_t* range) {
   const T *sums = cum_probs.const_data_ptr<T>(), *p = top_p.const_data_ptr<T>();
   const float* u = uniform.const_data_ptr<float>();
@@ -59,12 +59,12 @@ void search_rows(const at::Tensor& cum_probs, const at::Tensor& top_p, const at:
   });
 }
 
-std::tuple<at::Tensor, at::Tensor> topp_sample(const at::Tensor& cum_probs, const at::Tensor& top_p,
-                                               const at::Tensor& uniform) {
-  guard_topp_sample(cum_probs, top_p, uniform);
+std::tuple<Tensor, Tensor> topp_sample(const Tensor& cum_probs, const Tensor& top_p,
+                                       const Tensor& uniform) {
+  guards::topp_sample(cum_probs, top_p, uniform);
   const int64_t rows = cum_probs.size(0);
-  const at::Tensor index = allocate_output({rows, 1}, at::kInt);
-  const at::Tensor range = allocate_output({rows}, at::kInt);
+  const Tensor index = allocate_output({rows, 1}, at::kInt);
+  const Tensor range = allocate_output({rows}, at::kInt);
   constexpr decltype(&search_rows<float>) kSearches[kFloatTypeCount] = {
       search_rows<float>, search_rows<at::Half>, search_rows<at::BFloat16>, search_rows<double>};
   kSearches[float_type(cum_probs)](cum_probs, top_p, uniform, index.mutable_data_ptr<int32_t>(),
@@ -74,6 +74,6 @@ std::tuple<at::Tensor, at::Tensor> topp_sample(const at::Tensor& cum_probs, cons
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, CPU, m) { m.impl("_topp_sample", &topp_sample); }
+TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) { m.impl("_topp_sample", &topp_sample); }
 
-}  // namespace ascend_ragged::cpu
+}  // namespace ascend_ragged::cpu::sampling

@@ -4,16 +4,14 @@
 
 #include <algorithm>
 
-#include "csrc/cpu/memory.h"
-#include "csrc/cpu/simd/sampling/kernels.h"
-#include "csrc/cpu/tensors.h"
-#include "csrc/cpu/threads.h"
-#include "csrc/ops/sampling.h"
+#include "csrc/cpu/runtime/memory.h"
+#include "csrc/cpu/runtime/tensors.h"
+#include "csrc/cpu/runtime/threads.h"
+#include "csrc/cpu/sampling/simd/kernels.h"
+#include "csrc/guards/sampling.h"
 
-namespace ascend_ragged::cpu {
+namespace ascend_ragged::cpu::sampling {
 namespace {
-
-using OptionalTensor = std::optional<at::Tensor>;
 
 constexpr int64_t kLogitsPerThread = 32768;
 // What a row costs beyond its length, in logits.
@@ -23,9 +21,10 @@ constexpr int64_t kRowOverhead = 512;
 template <typename T>
 class Column {
  public:
-  Column(T number, const OptionalTensor& per_row) : number_(number) {
-    if (!per_row) return;
-    tensor_ = per_row->to(c10::CppTypeToScalarType<T>::value);
+  template <typename Number>
+  explicit Column(const Setting<Number>& setting) : number_(setting.number) {
+    if (!setting.per_row) return;
+    tensor_ = setting.per_row->to(c10::CppTypeToScalarType<T>::value);
     values_ = tensor_.const_data_ptr<T>();
     stride_ = tensor_.stride(0);
   }
@@ -34,18 +33,17 @@ class Column {
 
  private:
   T number_;
-  at::Tensor tensor_;
+  Tensor tensor_;
   const T* values_ = nullptr;
   int64_t stride_ = 0;
 };
 
-void for_each_row(const at::Tensor& logits, const SamplingSettings& s,
+void for_each_row(const Tensor& logits, const SamplingSettings& s,
                   c10::function_ref<void(int64_t, const LogitRow&)> body) {
   const int64_t rows = logits.size(0), vocabulary = logits.size(1);
   if (rows == 0) return;
-  const Column<float> temperature(s.temperature, s.row_temperature), top_p(s.top_p, s.row_top_p),
-      min_p(s.min_p, s.row_min_p);
-  const Column<int64_t> top_k(s.top_k, s.row_top_k);
+  const Column<float> temperature(s.temperature), top_p(s.top_p), min_p(s.min_p);
+  const Column<int64_t> top_k(s.top_k);
   const Matrix matrix = matrix_of(logits);
   const int64_t element_bytes = logits.element_size();
   const int64_t room = (vocabulary / kLogitListPadding + 2) * kLogitListPadding;
@@ -61,33 +59,23 @@ void for_each_row(const at::Tensor& logits, const SamplingSettings& s,
   });
 }
 
-at::Tensor filter_logits(const at::Tensor& logits, double temperature, int64_t top_k, double top_p,
-                         double min_p, const OptionalTensor& row_temperature,
-                         const OptionalTensor& row_top_k, const OptionalTensor& row_top_p,
-                         const OptionalTensor& row_min_p) {
-  const SamplingSettings settings{temperature,     top_k,     top_p,     min_p,
-                                  row_temperature, row_top_k, row_top_p, row_min_p};
-  guard_logits("filter_logits", logits, nullptr, settings);
-  at::Tensor out = allocate_output(logits.sizes(), logits.scalar_type());
+Tensor filter_logits(const SamplingSettings& settings, const Tensor& logits) {
+  guards::logits(logits, nullptr, settings);
+  Tensor out = allocate_output(logits.sizes(), logits.scalar_type());
   char* const to = static_cast<char*>(out.mutable_data_ptr());
   const int64_t row_bytes = logits.size(1) * logits.element_size();
-  const auto kernel = sampling_kernels().filter[float_type(logits)];
+  const auto kernel = kernels().filter[float_type(logits)];
   for_each_row(logits, settings,
                [&](int64_t i, const LogitRow& row) { kernel(row, to + i * row_bytes); });
   return out;
 }
 
-at::Tensor sample(const at::Tensor& logits, const at::Tensor& uniform, double temperature,
-                  int64_t top_k, double top_p, double min_p, const OptionalTensor& row_temperature,
-                  const OptionalTensor& row_top_k, const OptionalTensor& row_top_p,
-                  const OptionalTensor& row_min_p) {
-  const SamplingSettings settings{temperature,     top_k,     top_p,     min_p,
-                                  row_temperature, row_top_k, row_top_p, row_min_p};
-  guard_logits("sample", logits, &uniform, settings);
-  at::Tensor out = allocate_output({logits.size(0)}, at::kLong);
+Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform) {
+  guards::logits(logits, &uniform, settings);
+  Tensor out = allocate_output({logits.size(0)}, at::kLong);
   int64_t* const tokens = out.mutable_data_ptr<int64_t>();
-  const Column<float> u(0, uniform);
-  const auto kernel = sampling_kernels().sample[float_type(logits)];
+  const Column<float> u(Setting<float>{0, uniform});
+  const auto kernel = kernels().sample[float_type(logits)];
   for_each_row(logits, settings,
                [&](int64_t i, const LogitRow& row) { tokens[i] = kernel(row, u[i]); });
   return out;
@@ -95,9 +83,9 @@ at::Tensor sample(const at::Tensor& logits, const at::Tensor& uniform, double te
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(ascend_ragged, CPU, m) {
-  m.impl("filter_logits", &filter_logits);
-  m.impl("_sample", &sample);
+TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
+  m.impl("filter_logits", WithSettings<filter_logits>::call);
+  m.impl("_sample", WithSettings<sample>::call);
 }
 
-}  // namespace ascend_ragged::cpu
+}  // namespace ascend_ragged::cpu::sampling

@@ -5,31 +5,44 @@ import faulthandler
 import functools
 import statistics
 import time
-from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import torch
 
-from .. import _native
-from .._registry import ops, portable_forms
-from . import edges, graph, packed, sampling
+from .._core import native
+from .._core.checks import type_name
+from .._core.registry import operators
+from . import edges, group_softmax, packed_softmax, padding, repeat, sampling
 from .environment import describe
-from .trial import Trial, worst_error
+from .record import Dice, Record, worst_error
 
-_FAMILIES = (graph, edges, packed, sampling)
-_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+FAMILIES = {
+    family.__name__.rpartition(".")[2]: family.RECORDS
+    for family in (group_softmax, edges, packed_softmax, padding, repeat, sampling)
+}
+RECORDS: list[Record] = [record for records in FAMILIES.values() for record in records]
 _STDOUT = 1
 
 
-def trials() -> list[Trial]:
-    generator = torch.Generator().manual_seed(0)
-    with_floats = [
-        trial
-        for dtype in _TYPES
-        for family in _FAMILIES
-        for trial in family.trials(dtype, generator)
-    ]
-    return [*with_floats, *packed.other_trials(generator), *sampling.other_trials()]
+class Trial(NamedTuple):
+    record: Record
+    dtype: torch.dtype
+    case: str
+    args: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        return f"{self.record.op:<22}{type_name(self.dtype):<11}{self.case:<28}"
+
+    def on(self, device: torch.device | str) -> list[Any]:
+        return [arg.to(device) if isinstance(arg, torch.Tensor) else arg for arg in self.args]
+
+
+def trials(records: Iterable[Record], scale: float = 1) -> Iterator[Trial]:
+    for record in records:
+        for dtype in record.types:
+            for case, args in record.samples(Dice(dtype, scale)):
+                yield Trial(record, dtype, case, args)
 
 
 def _milliseconds(call: Callable[[], Any], device: torch.device) -> float:
@@ -46,12 +59,12 @@ def _milliseconds(call: Callable[[], Any], device: torch.device) -> float:
 
 
 def run(trial: Trial, device: torch.device, bench: bool = False) -> tuple[bool, str]:
-    args = [arg.to(device) if isinstance(arg, torch.Tensor) else arg for arg in trial.args]
-    call = functools.partial(getattr(ops, trial.op), *args, **trial.kwargs)
-    error = worst_error(call(), trial.expected())
+    operator, args = operators[trial.record.op], trial.on(device)
+    call = functools.partial(operator.signature.call, *args)
+    error = worst_error(call(), trial.record.reference(*trial.args))
     report = f"{error:4.2f} of the allowed error"
     if bench:
-        portable = functools.partial(portable_forms[trial.op], *args, **trial.kwargs)
+        portable = functools.partial(operator.portable, *args)
         ours, theirs = _milliseconds(call, device), _milliseconds(portable, device)
         report += f"  {ours:8.3f} ms, portable {theirs:8.3f} ms ({theirs / ours:.1f}x)"
     return error <= 1, report
@@ -74,21 +87,20 @@ def check(device: torch.device, *, bench: bool, skip: Collection[str], timeout: 
     for name, find in describe(device).items():
         with _step(f"{name:<12}", timeout):
             print(find())
-    if device.type in ("cpu", "npu") and _native.backend(device) == "portable":
+    if device.type in ("cpu", "npu") and native.backend(device) == "portable":
         print(f"\nFAILED: the portable forms would run on {device} in place of the kernels")
         return False
 
     print("\nIf the report ends early, its last operator hung or crashed. --skip leaves one out.\n")
-    everything = trials()
     verdicts = []
-    for trial in (trial for trial in everything if trial.op not in skip):
-        with _step(f"{trial.op:<22}{trial.type_name:<11}{trial.case:<28}", timeout):
+    for trial in trials(record for record in RECORDS if record.op not in skip):
+        with _step(str(trial), timeout):
             try:
                 passed, report = run(trial, device, bench)
             except Exception as error:  # The other operators' results still belong in the report.
                 passed, report = False, f"{type(error).__name__}: {error}"
         print(f"{'ok' if passed else 'FAILED':<8}{report}")
         verdicts.append(passed)
-    skipped = f", {len(everything) - len(verdicts)} skipped" if skip else ""
+    skipped = f"; skipped {', '.join(skip)}" if skip else ""
     print(f"\n{sum(verdicts)} passed, {len(verdicts) - sum(verdicts)} failed{skipped}")
     return all(verdicts)

@@ -7,8 +7,7 @@ from importlib import metadata
 
 import torch
 
-from .. import _native
-from .._registry import ops
+from .._core import native
 
 
 def _version(distribution: str) -> str:
@@ -20,7 +19,7 @@ def _version(distribution: str) -> str:
 
 def _build() -> str:
     try:
-        build = _native.build_info()
+        build = native.build_info()
     except Exception as error:
         return str(error)
     npu = f"{build.chip} with CANN {build.cann_version}" if build.chip else "no NPU kernels"
@@ -35,12 +34,12 @@ def _chip(device: torch.device) -> str:
 
 
 def _backend(device: torch.device) -> str:
-    backend = _native.backend(device)
+    backend = native.backend(device)
     if backend == "cpu":
-        return f"cpu: the {ops._cpu_simd_level()} kernels are loaded"
+        return f"cpu: the {torch.ops.ascend_ragged_native.simd_level()} kernels are loaded"
     if backend == "ascendc":
         return "ascendc: the Ascend C kernels are loaded, and passed their test launch"
-    return f"portable: {_native.obstacle(device)}"
+    return f"portable: {native.obstacle(device)}"
 
 
 def describe(device: torch.device) -> dict[str, Callable[[], str]]:

@@ -1,18 +1,11 @@
-"""Trials of the sampling operators. Each p and u lies midway between two boundaries."""
+"""The records of the sampling operators. Each p and u lies midway between two boundaries."""
 
-from collections.abc import Iterator
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .trial import Expected, Trial
-
-_TEMPERATURE = 0.75
-
-
-def _exactly(*results: Tensor) -> list[Expected]:
-    return [Expected(result) for result in results]
+from .record import Dice, Expected, Record, Samples, exactly
 
 
 def _midway(masses: Tensor, item: Tensor) -> Tensor:
@@ -21,48 +14,70 @@ def _midway(masses: Tensor, item: Tensor) -> Tensor:
     return (before / masses.sum(1, keepdim=True)).float()
 
 
-def _nucleus(case: str, x: Tensor, top_k: int, generator: torch.Generator) -> Iterator[Trial]:
-    """Chooses the answers first, and then the settings that lead to them."""
-    weights = (x.double() / _TEMPERATURE).softmax(1)
-    order = x.sort(dim=1, descending=True, stable=True).indices
-    last, drawn = (
-        torch.randint(40, (2, len(x), 1), generator=generator).sort(0, descending=True).values
-    )
-    top_p = _midway(weights.gather(1, order[:, : top_k or None]), last)
-    dropped = order.argsort(1) > last
-    token = order.gather(1, drawn)
-    uniform = _midway(weights.masked_fill(dropped, 0), token)
-    settings = (_TEMPERATURE, top_k, 1.0, 0.0, None, None, top_p)
-    filtered = x.masked_fill(dropped, -torch.inf)
-    yield Trial("filter_logits", case, (x, *settings), partial(_exactly, filtered))
-    yield Trial("_sample", case, (x, uniform, *settings), partial(_exactly, token.flatten()))
+def _ranked(x: Tensor, temperature: float, top_k: int) -> tuple[Tensor, Tensor]:
+    """The masses of the best tokens, and all the tokens from best to worst."""
+    ranked, order = x.double().sort(dim=1, descending=True, stable=True)
+    return (ranked[:, : top_k or None] / temperature).softmax(1), order
 
 
-def _topp_sample(dtype: torch.dtype, generator: torch.Generator) -> Trial:
-    rows, vocabulary = 600, 128
-    sums = (torch.arange(1, vocabulary + 1) / vocabulary).repeat(rows, 1).to(dtype)
-    count = torch.randint(1, vocabulary, (rows, 1), generator=generator)
-    index = torch.randint(2**30, (rows, 1), generator=generator) % count
-    args = (sums, ((count + 0.5) / vocabulary).to(dtype), (index + 0.5) / count)
-    expected = partial(_exactly, index.int(), count.int().flatten())
-    return Trial("_topp_sample", "600 rows", args, expected)
+def _filtered(x: Tensor, temperature: float, top_k: int, *others: Any) -> Tensor:
+    masses, order = _ranked(x, temperature, top_k)
+    row_top_p = others[4]
+    last = (masses.cumsum(1) < row_top_p).sum(1, keepdim=True)
+    return x.masked_fill(order.argsort(1) > last, -torch.inf)
 
 
-def trials(dtype: torch.dtype, generator: torch.Generator) -> Iterator[Trial]:
-    def normal(*shape: int) -> Tensor:
-        return torch.randn(shape, generator=generator)
+def _kept_masses(x: Tensor, temperature: float, *others: Any) -> Tensor:
+    return (_filtered(x, temperature, *others).double() / temperature).softmax(1)
 
+
+def _token(x: Tensor, uniform: Tensor, *settings: Any) -> list[Expected]:
+    return exactly((_kept_masses(x, *settings).cumsum(1) <= uniform).sum(1))
+
+
+def _logits(dice: Dice) -> Samples:
     cases = {
-        "top-p, V = 1,000": (normal(12, 1_000), 0),
-        "top-k, top-p, V = 20,001": (normal(2, 20_001), 200),
-        "ties, V = 9,000": (normal(2, 9_000).round(), 0),
+        "top-p, V = 1,000": (dice.values(dice.size(12), 1_000), 0),
+        "top-k, top-p, V = 20,001": (dice.values(dice.size(2), 20_001), 200),
+        "ties, V = 9,000": (dice.values(dice.size(2), 9_000).round(), 0),
     }
     for case, (x, top_k) in cases.items():
-        yield from _nucleus(case, x.to(dtype), top_k, generator)
-    yield _topp_sample(dtype, generator)
+        top_p = _midway(_ranked(x, 0.75, top_k)[0], dice.integers(40, len(x), 1))
+        yield case, (x, 0.75, top_k, 1.0, 0.0, None, None, top_p, None)
 
 
-def other_trials() -> Iterator[Trial]:
-    zeros = torch.zeros(40, dtype=torch.int64)
-    published = partial(_exactly, torch.full((40,), 0x6627E8 / 2**24))
-    yield Trial("_philox_uniform", "the known answer for 0", (zeros, zeros), published)
+def _logits_with_uniform(dice: Dice) -> Samples:
+    for case, (x, *settings) in _logits(dice):
+        masses = _kept_masses(x, *settings)
+        token = ((masses > 0) * (1 + dice.uniform(*x.shape))).argmax(1, keepdim=True)
+        yield case, (x, _midway(masses, token), *settings)
+
+
+def _running_sums(dice: Dice) -> Samples:
+    rows, vocabulary = dice.size(600), 128
+    sums = (torch.arange(1, vocabulary + 1) / vocabulary).repeat(rows, 1).to(dice.dtype)
+    count = 1 + dice.integers(vocabulary - 1, rows, 1)
+    index = dice.integers(2**30, rows, 1) % count
+    yield "V = 128", (sums, ((count + 0.5) / vocabulary).to(dice.dtype), (index + 0.5) / count)
+
+
+def _topp_sample(sums: Tensor, top_p: Tensor, uniform: Tensor) -> list[Expected]:
+    count = (sums < top_p).sum(1, keepdim=True)
+    index = (sums.double() <= uniform * sums.double().gather(1, count - 1)).sum(1, keepdim=True)
+    return exactly(index.int(), count.int().flatten())
+
+
+def _zero_seeds(dice: Dice) -> Samples:
+    yield "the published answer for 0", tuple(torch.zeros(2, dice.size(40), dtype=torch.int64))
+
+
+def _first_philox_word(seeds: Tensor, offsets: Tensor) -> list[Expected]:
+    return exactly(torch.full(seeds.shape, 0x6627E8 / 2**24))
+
+
+RECORDS = [
+    Record("filter_logits", _logits, lambda *args: exactly(_filtered(*args))),
+    Record("_sample", _logits_with_uniform, _token),
+    Record("_topp_sample", _running_sums, _topp_sample),
+    Record("_philox_uniform", _zero_seeds, _first_philox_word, [torch.int64]),
+]

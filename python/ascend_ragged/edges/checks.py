@@ -1,9 +1,16 @@
-"""Checks of the edge operators' shapes and types."""
+"""Checks of the edge operators' arguments."""
 
 from torch import Tensor
 
-from .._checks import check_float, check_integer, check_same_device, extent, shape_error
-from ..graph.checks import check_node_count
+from .._core.checks import (
+    check_float,
+    check_npu_float,
+    check_npu_limit,
+    check_same_device,
+    extent,
+    shape_error,
+)
+from ..grouping.checks import check_id_values, check_ids, check_node_count, check_npu_edges
 
 
 def _check_features(op: str, name: str, features: Tensor) -> None:
@@ -14,9 +21,7 @@ def _check_features(op: str, name: str, features: Tensor) -> None:
 
 def _check_edges(op: str, src_index: Tensor, dst_index: Tensor, name: str, sources: Tensor) -> None:
     for index_name, index in (("src_index", src_index), ("dst_index", dst_index)):
-        check_integer(op, index_name, index)
-        if index.dim() != 1:
-            raise shape_error(op, index_name, index, "one dimension")
+        check_ids(op, index_name, index)
         check_same_device(op, index_name, index, name, sources)
     if dst_index.shape != src_index.shape:
         raise shape_error(op, "dst_index", dst_index, f"{list(src_index.shape)} like src_index")
@@ -47,3 +52,28 @@ def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -
     check_same_device(op, "key", key, "query", query)
     _check_edges(op, src_index, dst_index, "key", key)
     check_node_count(op, "query.size(0)", query.shape[0], src_index.shape[0])
+
+
+def aggregate_ids(weight: Tensor, value: Tensor, src: Tensor, dst: Tensor, nodes: int) -> None:
+    check_id_values("edge_aggregate", "src_index", src, "value.size(0)", value.shape[0])
+    check_id_values("edge_aggregate", "dst_index", dst, "num_nodes", nodes)
+
+
+def dot_ids(query: Tensor, key: Tensor, src: Tensor, dst: Tensor) -> None:
+    check_id_values("edge_dot", "src_index", src, "key.size(0)", key.shape[0])
+    check_id_values("edge_dot", "dst_index", dst, "query.size(0)", query.shape[0])
+
+
+def aggregate_on_npu(weight: Tensor, value: Tensor, src: Tensor, dst: Tensor, nodes: int) -> None:
+    op = "edge_aggregate"
+    check_npu_float(op, "weight", weight)
+    check_npu_float(op, "value", value)
+    check_npu_edges(op, "dst_index", dst)
+    check_npu_limit(op, "num_nodes", nodes, 2**30)
+    if value.shape[1] * value.shape[2] >= 2**30:
+        raise shape_error(op, "value", value, "rows of under 2^30 elements on an NPU")
+
+
+def dot_on_npu(query: Tensor, key: Tensor, *_: Tensor) -> None:
+    check_npu_float("edge_dot", "query", query)
+    check_npu_float("edge_dot", "key", key)

@@ -5,21 +5,17 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from .._checks import raise_on_bad_ids
-from .._precision import summing_type
-from ..graph.groups import Groups
+from .._core.precision import summing_type
+from ..grouping.checks import outside
+from ..grouping.groups import Groups
 
 _ELEMENTS_AT_A_TIME = 1 << 20
 
 
-def _safe_ids(
-    op: str, name: str, index: Tensor, count_name: str, count: int
-) -> tuple[Tensor, Tensor]:
+def _safe_ids(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The ids with 0 in place of those out of range, and which those are."""
-    ids = index.long()
-    bad = (ids < 0) | (ids >= count)
-    raise_on_bad_ids(op, name, ids, bad, count_name, count)
-    return ids.masked_fill(bad, 0), bad
+    bad = outside(index, count)
+    return index.long().masked_fill(bad, 0), bad
 
 
 def _gathered_slices(features: Tensor, ids: Tensor, most_rows: int) -> Iterator[Tensor]:
@@ -35,9 +31,9 @@ def _gathered_slices(features: Tensor, ids: Tensor, most_rows: int) -> Iterator[
 def edge_aggregate(
     weight: Tensor, value: Tensor, src_index: Tensor, dst_index: Tensor, num_nodes: int
 ) -> Tensor:
-    op, dtype = "edge_aggregate", torch.promote_types(weight.dtype, value.dtype)
-    src, bad_src = _safe_ids(op, "src_index", src_index, "value.size(0)", value.shape[0])
-    dst, bad_dst = _safe_ids(op, "dst_index", dst_index, "num_nodes", num_nodes)
+    dtype = torch.promote_types(weight.dtype, value.dtype)
+    src, bad_src = _safe_ids(src_index, value.shape[0])
+    dst, bad_dst = _safe_ids(dst_index, num_nodes)
     # An edge with no valid target goes to an extra row, which is dropped.
     groups = Groups(dst.masked_fill(bad_dst, num_nodes), num_nodes + 1, bad_src)
     scale = groups.poison_bad_rows(weight.to(summing_type(weight)))[:, :, None]
@@ -49,9 +45,9 @@ def edge_aggregate(
 
 
 def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -> Tensor:
-    op, dtype = "edge_dot", torch.promote_types(query.dtype, key.dtype)
-    src, bad_src = _safe_ids(op, "src_index", src_index, "key.size(0)", key.shape[0])
-    dst, bad_dst = _safe_ids(op, "dst_index", dst_index, "query.size(0)", query.shape[0])
+    dtype = torch.promote_types(query.dtype, key.dtype)
+    src, bad_src = _safe_ids(src_index, key.shape[0])
+    dst, bad_dst = _safe_ids(dst_index, query.shape[0])
     total = query.new_zeros((len(src), query.shape[1]), dtype=summing_type(query))
     rows = max(len(src), len(query), len(key))
     for q, k in zip(

@@ -9,8 +9,9 @@ from torch.nn import functional
 from torch.torch_version import TorchVersion
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
+from .._core import torch_private
 from ..edges import edge_aggregate, edge_dot
-from ..graph import graph_softmax
+from ..group_softmax import graph_softmax
 from .fusion import can_fuse, endpoints
 
 _Base = torch_geometric.nn.GATConv
@@ -23,8 +24,7 @@ def _is_plain(linear: torch.nn.Module) -> bool:
     return (
         type(linear) is torch_geometric.nn.Linear
         and linear.bias is None
-        and not (linear._forward_hooks or linear._forward_pre_hooks)
-        and not (linear._backward_hooks or linear._backward_pre_hooks)
+        and torch_private.are_plain_modules(linear)
     )
 
 
@@ -123,7 +123,7 @@ class FusedGATConv(torch_geometric.nn.GATConv):
             out = out + self.res(x_dst).view_as(out)
         if bias is not None:
             # In place and before any view, this costs neither a new tensor nor a copy in backward.
-            in_place = bias.dtype == out.dtype and not torch._C._are_functorch_transforms_active()
+            in_place = bias.dtype == out.dtype and not torch_private.in_func_transform()
             out = (out.add_ if in_place else out.add)(bias.view(out.shape[1:]))
         return out.flatten(1)
 

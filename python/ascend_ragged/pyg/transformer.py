@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..edges import edge_aggregate, edge_dot
-from ..graph import graph_softmax
+from ..group_softmax import graph_softmax
 from .fusion import can_fuse, endpoints
 
 _Base = torch_geometric.nn.TransformerConv

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._checks import check_dtype, check_float, check_same_device, shape_error
+from .._core.checks import check_dtype, check_float, check_same_device, shape_error
 
 
 def check_vocabulary(op: str, name: str, rows: Tensor) -> None:
@@ -31,6 +31,6 @@ def check_one_source(op: str, **sources: object) -> None:
 
 
 def draw_uniform(rows: Tensor, generator: torch.Generator | None = None) -> Tensor:
-    if generator is None:
+    if generator is None:  # torch.compile cannot trace the keyword, even with None.
         return torch.rand(rows.shape[:1], dtype=torch.float32, device=rows.device)
     return torch.rand(rows.shape[:1], dtype=torch.float32, device=rows.device, generator=generator)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._checks import check_dtype, check_same_device, shape_error
-from .._registry import define, define_composite, ops
+from .._core.checks import check_dtype, check_npu_float, check_same_device, shape_error
+from .._core.registry import Operator, define_composite
 from .checks import check_one_source, check_uniform, check_vocabulary, draw_uniform
 from .glibc_rand import atb_uniform
 
@@ -21,6 +21,8 @@ def _check(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> None:
         raise shape_error(_OP, "top_p", top_p, f"[{rows}, 1] or [1, 1]")
     check_same_device(_OP, "top_p", top_p, "cum_probs", cum_probs)
     check_uniform(_OP, uniform, "cum_probs", cum_probs)
+    if cum_probs.shape[1] >= 2**31:
+        raise shape_error(_OP, "cum_probs", cum_probs, "V under 2^31 for int32 results")
 
 
 def _fake(cum_probs: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,16 +40,17 @@ def _portable(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> tuple[Tensor
     return torch.minimum(reached, last).int(), below.squeeze(1).int()
 
 
-define(
-    "_topp_sample(Tensor cum_probs, Tensor top_p, Tensor uniform) -> (Tensor, Tensor)",
+_with_uniform = Operator(
     check=_check,
+    check_npu=lambda cum_probs, *_: check_npu_float(_OP, "cum_probs", cum_probs),
     fake=_fake,
     portable=_portable,
-)
-define_composite(
+).define("_topp_sample(Tensor cum_probs, Tensor top_p, Tensor uniform) -> (Tensor, Tensor)")
+
+_topp_sample = define_composite(
     "topp_sample(Tensor cum_probs, Tensor top_p, Tensor? uniform=None) "
     "-> (Tensor select_index, Tensor select_range)",
-    lambda cum_probs, top_p, uniform=None: ops._topp_sample.default(
+    lambda cum_probs, top_p, uniform: _with_uniform(
         cum_probs, top_p, draw_uniform(cum_probs) if uniform is None else uniform
     ),
 )
@@ -80,4 +83,4 @@ def topp_sample(
         uniform = atb_uniform(rand_seed, cum_probs.shape[0], cum_probs.device)
     elif generator is not None:
         uniform = draw_uniform(cum_probs, generator)
-    return ops.topp_sample.default(cum_probs, top_p, uniform)
+    return _topp_sample(cum_probs, top_p, uniform)

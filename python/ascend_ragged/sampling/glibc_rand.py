@@ -6,8 +6,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._registry import ops
-
 _DEGREE, _SEPARATION, _DISCARDED = 31, 3, 310
 
 # An NPUGraph reads a captured copy's source at every replay, and torch_npu before 2.11 reuses it.
@@ -65,7 +63,7 @@ torch.library.register_fake(_NAME, _fake)
 
 def atb_uniform(seeds: Sequence[int], rows: int, device: torch.device) -> Tensor:
     _check_seeds(seeds)  # The schema would refuse some without naming them.
-    uniform = ops._glibc_uniform.default(list(seeds), rows)
+    uniform = torch.ops.ascend_ragged._glibc_uniform.default(list(seeds), rows)
     if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
         pinned = uniform.pin_memory()
         if device.type == "npu" and torch.get_device_module(device).is_current_stream_capturing():

@@ -7,8 +7,8 @@ The number is the top 24 bits of the first word, over 2^24.
 import torch
 from torch import Tensor
 
-from .._checks import check_alike, check_dtype
-from .._registry import define
+from .._core.checks import check_alike, check_dtype
+from .._core.registry import Operator
 
 _WORD = 0xFFFFFFFF
 
@@ -45,9 +45,8 @@ def _check(seeds: Tensor, offsets: Tensor) -> None:
     check_alike("sample", "offsets", offsets, "seeds", seeds)
 
 
-define(
-    "_philox_uniform(Tensor seeds, Tensor offsets) -> Tensor",
+philox_uniform = Operator(
     check=_check,
     fake=lambda seeds, _: seeds.new_empty(seeds.shape, dtype=torch.float32),
     portable=_portable,
-)
+).define("_philox_uniform(Tensor seeds, Tensor offsets) -> Tensor")

@@ -1,17 +1,15 @@
 """Filtering and sampling in plain PyTorch. Unlike the native kernels, this sorts each row."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from .._precision import summing_type
+from .._core.precision import summing_type
 from .settings import Settings, outside_range
 
 
-def _analyse(op: str, logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
+def _analyse(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
     """Which tokens are kept, every token's weight, and the rows that have no answer."""
-    (temperature, top_k, top_p, min_p), bad = settings.columns(op, logits)
+    (temperature, top_k, top_p, min_p), bad = settings.columns(logits)
     x = logits.detach().to(summing_type(logits))
     bad = bad | (x.isnan() | (x == torch.inf)).any(1, keepdim=True)
     greedy = temperature == 0
@@ -29,15 +27,15 @@ def _analyse(op: str, logits: Tensor, settings: Settings) -> tuple[Tensor, Tenso
     return next(in_id_order), next(in_id_order), bad
 
 
-def filter_logits(logits: Tensor, *settings: Any) -> Tensor:
-    kept, _, bad = _analyse("filter_logits", logits, Settings(*settings))
+def filter_logits(logits: Tensor, settings: Settings) -> Tensor:
+    kept, _, bad = _analyse(logits, settings)
     return logits.masked_fill(~kept, -torch.inf).masked_fill(bad, torch.nan).contiguous()
 
 
-def sample(logits: Tensor, uniform: Tensor, *settings: Any) -> Tensor:
-    kept, weights, bad = _analyse("sample", logits, Settings(*settings))
+def sample(logits: Tensor, uniform: Tensor, settings: Settings) -> Tensor:
+    kept, weights, bad = _analyse(logits, settings)
     u = uniform.reshape(-1, 1)
-    bad = bad | outside_range("sample", "uniform", u, 1.0, "a value in [0, 1]")
+    bad = bad | outside_range("uniform", u)
     mass = weights * kept
     running = mass.cumsum(1)
     ids = torch.arange(logits.shape[1], device=logits.device).expand_as(mass)

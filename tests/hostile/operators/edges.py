@@ -1,6 +1,6 @@
 import torch
 
-from edges import oracle
+from ops.edges import oracle
 
 from ..verdicts import Operator, afford, close_to, need, need_floats, need_integers
 

@@ -2,7 +2,7 @@ import functools
 import itertools
 import math
 
-from packed import oracle
+from ops.packed_softmax import oracle
 
 from ..verdicts import (
     Operator,

@@ -2,7 +2,7 @@ import itertools
 
 import torch
 
-from packed import oracle
+from ops.padding import oracle
 
 from ..verdicts import Operator, afford, equals, need, need_integers, poison_like, spoiled
 

@@ -1,6 +1,6 @@
 import torch
 
-from packed import oracle
+from ops.repeat import oracle
 
 from ..verdicts import (
     VAST,

@@ -2,8 +2,8 @@ import ctypes
 
 import torch
 
-from sampling import oracle
-from sampling.verify import Batch, assert_selected, running_sums, spread_uniform
+from ops.sampling import oracle
+from ops.sampling.verify import Batch, assert_selected, running_sums, spread_uniform
 
 from ..verdicts import Answer, Operator, afford, equals, need, need_floats, need_integers
 

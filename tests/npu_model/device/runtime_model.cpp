@@ -1,8 +1,8 @@
-// csrc/npu/runtime.h on the host model, where a task has finished by the time it is queued.
+// csrc/npu/runtime/runtime.h on the host model, where a task has finished by the time it is queued.
 #include <cstring>
 #include <memory>
 
-#include "csrc/npu/runtime.h"
+#include "csrc/npu/runtime/runtime.h"
 #include "model/host.h"
 
 namespace ascend_ragged::npu {

@@ -1,6 +1,6 @@
 // Every cost of the time estimate, for a 48-core Ascend 910B1. docs/npu-model.md has the method.
 //   vendor:     a figure that Huawei publishes
-//   calibrated: set from the named row of benchmarks/npu_calibration.py
+//   calibrated: set from the named row of benchmarks/calibration.py
 //   guess:      no figure was found
 #pragma once
 

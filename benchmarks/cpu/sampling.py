@@ -1,0 +1,71 @@
+"""The sampling operators beside Hugging Face, `topk` and `searchsorted`."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+from torch import Tensor
+from transformers import TopPLogitsWarper
+
+import ascend_ragged
+from harness import Contest, Race, Settings, run_races
+from workloads import TOP_K, TOP_P, VOCABULARY, zipf_logits
+
+
+def _topk_first(logits: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The filtered logits, and their token ids unless they are still in id order."""
+    ranked, ids = logits.topk(TOP_K)
+    shares = ranked.softmax(1)
+    return ranked.masked_fill(shares.cumsum(1) - shares >= TOP_P, -math.inf), ids
+
+
+def _hugging_face(logits: Tensor) -> tuple[Tensor, Tensor | None]:
+    return TopPLogitsWarper(TOP_P)(None, logits), None  # type: ignore[arg-type]
+
+
+def _sample(rows: int, top_k: int) -> Contest:
+    logits = zipf_logits(rows)
+    name, peer = ("topk first", _topk_first) if top_k else ("Hugging Face", _hugging_face)
+
+    def theirs() -> Tensor:
+        filtered, ids = peer(logits)
+        drawn = torch.multinomial(filtered.softmax(1), 1)
+        return (drawn if ids is None else ids.gather(1, drawn)).squeeze(1)
+
+    # The two draw differently, so the kept tokens are compared here, and nothing in the race.
+    filtered, ids = peer(logits)
+    if ids is not None:
+        filtered = torch.full_like(logits, -math.inf).scatter(1, ids, filtered)
+    kept = ascend_ragged.filter_logits(logits, top_k=top_k, top_p=TOP_P)
+    disputed_mass = (logits.softmax(1) * (kept != filtered)).sum(1).max()
+    if not disputed_mass <= 1e-4:
+        raise AssertionError(f"the kept sets differ by a mass of {disputed_mass:.2g}")
+    ours = partial(ascend_ragged.sample, logits, top_k=top_k, top_p=TOP_P)
+    return Contest(ours, {name: theirs}, logits.nbytes // 2, tolerance=math.inf)
+
+
+def _topp_sample(rows: int, vocabulary: int) -> Contest:
+    sums = torch.linspace(0, 1, vocabulary).repeat(rows, 1)
+    p = torch.full((rows, 1), TOP_P)
+    u = torch.rand(rows, 1, generator=torch.Generator().manual_seed(0))
+
+    def theirs() -> Tensor:
+        last = torch.searchsorted(sums, p).clamp(min=1) - 1
+        return torch.searchsorted(sums, u * sums.gather(1, last), right=True).minimum(last)
+
+    return Contest(lambda: ascend_ragged.topp_sample(sums, p, u)[0], {"searchsorted": theirs})
+
+
+def _races() -> Iterator[Race]:
+    for rows in (1, 32):
+        yield Race(f"top-p {TOP_P}, B={rows}", partial(_sample, rows, 0), 60)
+        yield Race(f"top-k {TOP_K}, top-p {TOP_P}, B={rows}", partial(_sample, rows, TOP_K), 3)
+
+
+def run(settings: Settings) -> None:
+    run_races(f"sample: float32, shuffled Zipf(1.1) rows of {VOCABULARY:,}", _races(), settings)
+    races = [
+        Race(f"topp_sample, V={v:,}", partial(_topp_sample, 32, v), None) for v in (2**10, 2**18)
+    ]
+    run_races("topp_sample: float32, B=32", races, settings)

@@ -1,0 +1,91 @@
+"""What every family's Ascend C counts share. They come from the host model; times are estimates."""
+
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from torch import Tensor
+
+from tables import Table, judged
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
+import npu_model
+
+Result = TypeVar("Result", bound=Tensor | Sequence[Tensor])
+
+CORES = 48
+BYTES_PER_US = 1.4e6  # What the vendor measures for cold reads on all cores.
+
+# These hold for every kernel, from LARGE_BYTES of input. The last two put numbers to "loads overlap
+# compute" and "no scalar access for each element".
+LARGE_BYTES = 1_000_000
+MAX_IMBALANCE = 1.25
+MIN_OVERLAP = 0.5
+MAX_SCALAR_ACCESSES = 0.25
+
+
+def enable() -> None:
+    """Must come before the process's first backward pass."""
+    npu_model.enable(cores=CORES)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Upper bounds; None where there is none."""
+
+    traffic: float | None = None
+    transfers: float | None = None  # For each unit of the table.
+
+
+class Counts:
+    """A table with a row for each call. `unit` is what transfers are counted by: "an edge"."""
+
+    def __init__(self, title: str, unit: str) -> None:
+        columns = ["traffic", f"transfers {unit}", "busiest core / mean", "load overlap"]
+        columns.append("scalar an element")
+        self._table = Table(
+            f"{title}: Ascend C kernels on the host model, {CORES} cores; no NPU was used",
+            [
+                "workload",
+                *(column.ljust(21) for column in columns),
+                "launches",
+                "host syncs",
+                "estimated µs",
+                "estimate / time at 1.4 TB/s",
+            ],
+        )
+
+    def add(
+        self,
+        name: str,
+        call: Callable[[], Result],
+        inputs: Sequence[Tensor],
+        units: int,
+        targets: Targets,
+    ) -> Result:
+        """Traffic is relative to `inputs` plus the results, and elements are the first input's."""
+        with npu_model.record() as record:
+            result = call()
+        outputs: Sequence[Tensor] = [result] if isinstance(result, Tensor) else result
+        input_bytes = sum(tensor.nbytes for tensor in inputs)
+        useful_bytes = input_bytes + sum(tensor.nbytes for tensor in outputs)
+        large = input_bytes >= LARGE_BYTES
+        imbalance = max(record.core_us) / statistics.fmean(record.core_us)
+        self._table.add(
+            name,
+            judged(record.gm_bytes / useful_bytes, targets.traffic),
+            judged(record.transfers / units, targets.transfers),
+            judged(imbalance, MAX_IMBALANCE if large else None),
+            judged(record.overlap, MIN_OVERLAP if large else None, at_least=True),
+            judged(
+                record.scalar_accesses / inputs[0].numel(), MAX_SCALAR_ACCESSES if large else None
+            ),
+            str(record.launches),
+            str(record.host_syncs),
+            f"{record.estimated_us:.1f}",
+            f"{record.estimated_us * BYTES_PER_US / useful_bytes:.1f}",
+        )
+        return result

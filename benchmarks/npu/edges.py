@@ -1,0 +1,102 @@
+"""The Ascend C kernels of edge_aggregate and edge_dot, counted on the host model."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import ascend_ragged
+import workloads
+from harness import Settings
+from tables import Table, judged
+
+from .counts import CORES, Counts, Targets, npu_model
+
+HEADS, DEPTH = 8, 16
+TARGETS = Targets(transfers=3.2)
+MAX_BUSY_RATIO = 1.5  # An estimate with busy nodes, over that with uniform ids.
+
+
+def _pubmed(settings: Settings) -> tuple[Tensor, Tensor, int]:
+    """Sources, targets and the node count, with a self-loop a node."""
+    edge_index, nodes = workloads.real_edges("pubmed", settings.data)
+    src, dst = torch.cat([edge_index, torch.arange(nodes).expand(2, -1)], 1)
+    return src, dst, nodes
+
+
+def _count(counts: Counts, name: str, src: Tensor, dst: Tensor, nodes: int) -> None:
+    edges, generator = len(src), torch.Generator().manual_seed(1)
+    weight = torch.randn(edges, HEADS, generator=generator).to("npu")
+    query, value = (torch.randn(nodes, HEADS, DEPTH, generator=generator).to("npu") for _ in "qv")
+    ids = [src.to("npu"), dst.to("npu")]
+    aggregate = partial(ascend_ragged.edge_aggregate, weight, value, ids[0], ids[1], nodes)
+    counts.add(f"edge_aggregate, {name}", aggregate, [value, weight, *ids], edges, TARGETS)
+    dot = partial(ascend_ragged.edge_dot, query, value, *ids)
+    counts.add(f"edge_dot, {name}", dot, [query, value, *ids], edges, TARGETS)
+
+
+def _busy_sources(edges: int, nodes: int) -> dict[str, Tensor]:
+    generator = torch.Generator().manual_seed(3)
+    uniform = torch.randint(nodes, (edges,), generator=generator)
+    odds = torch.arange(1.0, nodes + 1) ** -1.1
+    ranks = torch.multinomial(odds, edges, replacement=True, generator=generator)
+    edge = torch.arange(edges)
+    return {
+        "uniform": uniform,
+        "Zipf(1.1)": ranks,
+        "Zipf(1.1), scattered": torch.randperm(nodes, generator=generator)[ranks],
+        "a virtual node": uniform.where(edge % 2 == 0, nodes - 1),
+        "two hubs": edge % 2 * (nodes // 2),
+    }
+
+
+def _estimates(src: Tensor, dst: Tensor, nodes: int, heads: int, depth: int) -> list[float]:
+    """Of each operator, forward with backward, in microseconds."""
+    weight = torch.ones(len(src), heads).to("npu").requires_grad_()
+    query, value = (torch.ones(nodes, heads, depth).to("npu").requires_grad_() for _ in "qv")
+    ids = src.to("npu"), dst.to("npu")
+    with npu_model.record() as aggregate:
+        out = ascend_ragged.edge_aggregate(weight, value, *ids, nodes)
+        torch.autograd.grad(out, (weight, value), query)
+    with npu_model.record() as dot:
+        torch.autograd.grad(ascend_ragged.edge_dot(query, value, *ids), (query, value), weight)
+    return [aggregate.estimated_us, dot.estimated_us]
+
+
+def _compare_busy_sources(settings: Settings) -> None:
+    table = Table(
+        "Edge operators with busy sources, float32, with backward, edge_aggregate / edge_dot: "
+        f"estimates on the host model, {CORES} cores; no NPU was used",
+        ["sources", "heads x depth", "estimated µs   ", "over uniform".ljust(23)],
+    )
+    edges, nodes = 100_000, 20_000
+    dst = workloads.uniform(edges, nodes).index
+    for heads, depth in ((HEADS, DEPTH), (8, 2), (1, 3)):
+        if not settings.wants_row(f"busy, {heads} x {depth}"):
+            continue
+        sources = _busy_sources(edges, nodes)
+        plain = _estimates(sources.pop("uniform"), dst, nodes, heads, depth)
+        for name, src in sources.items():
+            ours = _estimates(src, dst, nodes, heads, depth)
+            ratios = [a / b for a, b in zip(ours, plain, strict=True)]
+            table.add(
+                name,
+                f"{heads} x {depth}",
+                "{:.1f} / {:.1f}".format(*ours),
+                " / ".join(judged(ratio, MAX_BUSY_RATIO) for ratio in ratios),
+            )
+
+
+def run(settings: Settings) -> None:
+    source = "the real graph" if settings.data else "a synthetic graph of the real size"
+    counts = Counts(f"Edge operators, float32, {HEADS} heads of {DEPTH}, {source}", "an edge")
+    src, dst, nodes = _pubmed(settings)
+    hub = dst.where(torch.arange(len(dst)) % 10 == 0, nodes // 2)  # Nine edges in ten.
+    # The backward pass turns the edges round, and so reads from the hub.
+    shapes = {"PubMed": (src, dst), "into a hub": (src, hub), "out of a hub": (hub, src)}
+    for workload, (sources, targets) in shapes.items():
+        orders = {"sorted": targets.argsort(stable=True), "unsorted": torch.arange(len(targets))}
+        for form, order in orders.items():
+            if settings.wants_row(name := f"{form}, {workload}"):
+                _count(counts, name, sources[order], targets[order], nodes)
+    _compare_busy_sources(settings)

@@ -1,0 +1,72 @@
+"""The graphs, lengths and logits that the benchmarks run on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Nodes, and edges without self-loops.
+REAL_SIZES = {"cora": (2_708, 10_556), "pubmed": (19_717, 88_648), "tolokers": (11_758, 1_038_000)}
+LONG_LENGTHS = [903, 1692, 719, 140, 401, 823]
+VOCABULARY = 151_936
+TOP_K, TOP_P = 50, 0.9
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Edges grouped by `index`, or by `ptr` where that is given."""
+
+    index: Tensor
+    num_nodes: int | None
+    ptr: Tensor | None = None
+
+    def as_ptr(self) -> "Grouping":
+        degrees = torch.bincount(self.index, minlength=self.num_nodes or 0)
+        ptr = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
+        return Grouping(self.index.sort().values, self.num_nodes, ptr)
+
+
+def _seeded() -> torch.Generator:
+    return torch.Generator().manual_seed(0)
+
+
+def real(name: str, data: Path | None) -> Grouping:
+    """Each edge's target, then a self-loop a node. Without `data`, a random graph of that size."""
+    edge_index, nodes = real_edges(name, data)
+    return Grouping(torch.cat([edge_index[1], torch.arange(nodes)]), nodes)
+
+
+def uniform(edges: int, nodes: int) -> Grouping:
+    return Grouping(torch.randint(nodes, (edges,), generator=_seeded()), nodes)
+
+
+def sorted_without_count(edges: int, nodes: int) -> Grouping:
+    return Grouping(uniform(edges, nodes).index.sort().values, None)
+
+
+def skewed(edges: int, nodes: int) -> Grouping:
+    return Grouping((torch.rand(edges, generator=_seeded()) ** 3 * nodes).long(), nodes)
+
+
+def real_edges(name: str, data: Path | None) -> tuple[Tensor, int]:
+    """The `[2, E]` index without self-loops, and the node count."""
+    nodes, edges = REAL_SIZES[name.lower()]
+    if data:
+        return torch.from_numpy(np.load(data / f"{name.lower()}.npz")["edge_index"]).long(), nodes
+    generator = _seeded()
+    targets = (torch.rand(edges, generator=generator) ** 2 * nodes).long()
+    return torch.stack([torch.randint(nodes, (edges,), generator=generator), targets]), nodes
+
+
+def random_lengths(count: int, least: int, most: int) -> Tensor:
+    return torch.randint(least, most + 1, (count,), generator=_seeded())
+
+
+def zipf_logits(rows: int, vocabulary: int = VOCABULARY) -> Tensor:
+    """Each row is Zipf(1.1) in an order of its own."""
+    generator = _seeded()
+    ranked = -1.1 * torch.arange(1.0, vocabulary + 1).log()
+    orders = [torch.randperm(vocabulary, generator=generator) for _ in range(rows)]
+    return ranked[torch.stack(orders)]

@@ -1,0 +1,81 @@
+// The CPU kernels that pick rows out of a padded tensor, and put them back.
+#include <torch/library.h>
+
+#include <algorithm>
+
+#include "csrc/cpu/grouping/ids.h"
+#include "csrc/cpu/padding/simd/kernels.h"
+#include "csrc/cpu/runtime/memory.h"
+#include "csrc/cpu/runtime/tensors.h"
+#include "csrc/cpu/runtime/threads.h"
+#include "csrc/guards/padding.h"
+
+namespace ascend_ragged::cpu::padding {
+namespace {
+
+constexpr int64_t kGrainBytes = 256 << 10;
+
+int64_t grain_rows(int64_t row_bytes) { return kGrainBytes / (row_bytes + 16) + 1; }
+
+// Makes `rows` rows out of those of `source`. Calls share(begin, end, pick) once a thread, where
+// pick(sources, first, count) fills `count` rows from `first` on.
+template <typename Share>
+Tensor picked_rows(const Tensor& source, int64_t rows, Share share) {
+  Tensor out = allocate_output(with_rows(source, rows), source.scalar_type());
+  if (out.numel() == 0) return out;
+  const bool has_dense_rows = source.is_contiguous() || source.select(0, 0).is_contiguous();
+  const Tensor dense = has_dense_rows ? source : source.contiguous();
+  const auto* from = static_cast<const char*>(dense.const_data_ptr());
+  auto* to = static_cast<char*>(out.mutable_data_ptr());
+  const int64_t row_bytes = out.nbytes() / rows;
+  // A lone row may have any stride, however large.
+  const int64_t stride = dense.size(0) > 1 ? dense.stride(0) * dense.element_size() : row_bytes;
+  parallel_ranges(rows, grain_rows(row_bytes), [&](int64_t begin, int64_t end) {
+    share(begin, end, [&](const int64_t* sources, int64_t first, int64_t count) {
+      kernels().pick_rows(from, stride, sources, count, row_bytes, to + first * row_bytes);
+    });
+  });
+  return out;
+}
+
+Tensor gather_rows(const Tensor& padded, const Tensor& indices) {
+  guards::gather_rows(padded, indices);
+  const CheckedIds sources(indices.to(at::kLong), padded.size(0) - 1);
+  return picked_rows(padded, indices.numel(), [&](int64_t begin, int64_t end, auto pick) {
+    pick(sources.dense.const_data_ptr<int64_t>() + begin, begin, end - begin);
+  });
+}
+
+// Each thread inverts the indices for its own rows, and so writes each of them once. Sorted indices
+// are inverted a window at a time, within the cache.
+Tensor scatter_rows(const Tensor& tokens, const Tensor& indices, int64_t rows) {
+  constexpr int64_t kWindow = 2048;
+  guards::scatter_rows(tokens, indices, rows);
+  const CheckedIds targets(indices.to(at::kLong), rows - 1);
+  const int64_t *const all = targets.dense.const_data_ptr<int64_t>(), *const all_end =
+                                                                          all + indices.numel();
+  return picked_rows(tokens, rows, [&](int64_t begin, int64_t end, auto pick) {
+    const int64_t window = targets.sorted ? kWindow : end - begin;
+    const Scratch<int64_t> scratch(window);
+    int64_t* sources = scratch.data();
+    const int64_t* next = targets.sorted ? std::lower_bound(all, all_end, begin) : all;
+    for (int64_t first = begin; first < end; first += window) {
+      const int64_t stop = std::min(first + window, end);
+      const int64_t* last = targets.sorted ? std::lower_bound(next, all_end, stop) : all_end;
+      std::fill_n(sources, stop - first, -1);
+      for (; next < last; ++next) {
+        if (*next >= first && *next < stop) sources[*next - first] = next - all;
+      }
+      pick(sources, first, stop - first);
+    }
+  });
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
+  m.impl("_gather_rows", &gather_rows);
+  m.impl("_scatter_rows", &scatter_rows);
+}
+
+}  // namespace ascend_ragged::cpu::padding

@@ -1,0 +1,79 @@
+// The exponential of softmax.
+#pragma once
+
+#include "csrc/cpu/runtime/simd/softmax_range.h"
+#include "csrc/cpu/runtime/simd/vector.h"
+
+namespace ascend_ragged::cpu::SIMD_LEVEL {
+
+template <typename Real>
+struct ExpConstants;
+
+// ln 2 is split so that its high part times any exponent is exact.
+template <>
+struct ExpConstants<float> {
+  static constexpr int kMantissaBits = 23, kBias = 127, kDegree = 5;
+  static constexpr float kLn2High = 0x1.62ep-1f, kLn2Low = 3.1946184945e-5f;
+
+  // The minimax polynomial of exp(r) for |r| <= ln 2 / 2, good to 1e-7.
+  static constexpr float coefficient(int power) {
+    constexpr float kAll[] = {
+        1, 0.999999702f, 0.499991506f, 0.166676372f, 0.0418979749f, 0.00829030667f};
+    return kAll[power];
+  }
+};
+
+template <>
+struct ExpConstants<double> {
+  static constexpr int kMantissaBits = 52, kBias = 1023, kDegree = 13;
+  static constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 1.90821492927058770002e-10;
+
+  static constexpr double coefficient(int power) {
+    return power == 0 ? 1 : coefficient(power - 1) / power;
+  }
+};
+
+// Adds to `sum`, by Horner's rule, the terms of exp(r) from `power` down.
+template <typename Real, int power, int count>
+SIMD_INLINE void add_exp_terms(const Vector<Real> (&r)[count], Vector<Real> (&sum)[count]) {
+  constexpr Real kCoefficient = ExpConstants<Real>::coefficient(power);
+  const auto coefficient = broadcast(kCoefficient);
+  for (int i = 0; i < count; ++i) {
+    sum[i] = power == ExpConstants<Real>::kDegree ? coefficient : fma(sum[i], r[i], coefficient);
+  }
+  if constexpr (power > 0) add_exp_terms<Real, power - 1>(r, sum);
+}
+
+// exp(x) * 2^kScaleBits, to a few units in the last place. Results below the normal range are
+// exactly 0, those near overflow stop at a value above kGreatestTotal, and NaN stays NaN.
+// Works in place, on several vectors in step: one alone is a long chain of dependent instructions.
+template <typename Real, int count>
+SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
+  using C = ExpConstants<Real>;
+  using Bits = typename SoftmaxRange<Real>::Bits;
+  constexpr double kLn2 = 0.693147180559945309417;
+  constexpr int kScaleBits = SoftmaxRange<Real>::kScaleBits;
+  constexpr Real kLowest = (1 - C::kBias - kScaleBits) * kLn2;
+  constexpr Real kHighest = (C::kBias - kScaleBits) * kLn2;
+  // Adding this rounds to an integer, and leaves the result's biased exponent in the low bits.
+  constexpr Real kRounder = (Bits{3} << (C::kMantissaBits - 1)) + C::kBias + kScaleBits;
+
+  Vector<Real> r[count], power[count];
+  for (int i = 0; i < count; ++i) r[i] = lesser(broadcast(kHighest), x[i]);
+  for (int i = 0; i < count; ++i) {
+    const auto rounded = fma(r[i], broadcast<Real>(1 / kLn2), broadcast(kRounder));
+    const auto exponent = rounded - kRounder;
+    if constexpr (kFusesMultiplyAdd && sizeof(Real) == 4) {
+      // The nearest float to ln 2 happens to be within 2e-9 of it.
+      r[i] = fma(exponent, broadcast<Real>(-kLn2), r[i]);
+    } else {
+      r[i] = fma(exponent, broadcast(-C::kLn2Low), fma(exponent, broadcast(-C::kLn2High), r[i]));
+    }
+    power[i] = bit_cast<Vector<Real>>(bit_cast<Vector<Bits>>(rounded) << C::kMantissaBits);
+  }
+  Vector<Real> series[count] = {};
+  add_exp_terms<Real, C::kDegree>(r, series);
+  for (int i = 0; i < count; ++i) x[i] = x[i] < kLowest ? Vector<Real>{} : series[i] * power[i];
+}
+
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL

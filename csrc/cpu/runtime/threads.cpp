@@ -1,0 +1,37 @@
+#include "csrc/cpu/runtime/threads.h"
+
+#include <ATen/Parallel.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace ascend_ragged::cpu {
+namespace {
+
+// OpenMP's workers do not survive fork, and a child that calls on them waits for ever.
+bool forked = false;
+[[maybe_unused]] const int fork_watch = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+
+}  // namespace
+
+int64_t available_threads() {
+  return forked || at::in_parallel_region() ? 1 : at::get_num_threads();
+}
+
+void parallel_ranges(int64_t count, int64_t grain, c10::function_ref<void(int64_t, int64_t)> body) {
+  if (count <= grain || available_threads() == 1) return body(0, count);
+  at::parallel_for(0, count, grain, body);
+}
+
+void parallel_tasks(int64_t count, c10::function_ref<void(int64_t)> body) {
+  const int64_t workers = count > 1 ? std::min(count, available_threads()) : count;
+  // A worker's first task is its own number, so equal calls find their data in the same caches.
+  std::atomic<int64_t> next{workers};
+  parallel_ranges(workers, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) body(task);
+    for (int64_t task = next++; task < count; task = next++) body(task);
+  });
+}
+
+}  // namespace ascend_ragged::cpu

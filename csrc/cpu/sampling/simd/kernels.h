@@ -1,0 +1,37 @@
+// What each level offers the operators on raw logits.
+#pragma once
+
+#include "csrc/cpu/runtime/simd/views.h"
+#include "csrc/cpu/runtime/simd_level.h"
+
+namespace ascend_ragged::cpu::sampling {
+
+// A row's scratch memory is this many lists, in the type of the arithmetic.
+constexpr int kLogitLists = 4;
+// A list's room is a multiple of this, and at least this much more than the vocabulary.
+constexpr int kLogitListPadding = 16;
+
+struct RowSettings {
+  float temperature;
+  int64_t top_k;
+  float top_p;
+  float min_p;
+};
+
+struct LogitRow {
+  const void* logits;
+  int64_t stride;
+  int64_t vocabulary;
+  RowSettings settings;  // may be out of range
+  void* scratch;
+  int64_t list_room;
+};
+
+struct Kernels {
+  void (*filter[kFloatTypeCount])(const LogitRow& row, void* out);
+  int64_t (*sample[kFloatTypeCount])(const LogitRow& row, float uniform);
+};
+
+DECLARE_KERNEL_TABLE(Kernels, kKernels, kernels)
+
+}  // namespace ascend_ragged::cpu::sampling

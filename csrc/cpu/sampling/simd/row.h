@@ -1,0 +1,168 @@
+// Filters or samples one row of logits.
+#pragma once
+
+#include "csrc/cpu/sampling/simd/kernels.h"
+#include "csrc/cpu/sampling/simd/selection.h"
+
+namespace ascend_ragged::cpu::sampling::SIMD_LEVEL {
+
+template <typename Real>
+class RowAnalysis {
+ public:
+  // `logits` may lie in the first of the scratch lists.
+  RowAnalysis(const LogitRow& row, const Real* logits)
+      : settings_(row.settings),
+        row_{logits, row.vocabulary},
+        kept_(static_cast<Real*>(row.scratch) + row.list_room),
+        spare_(kept_ + row.list_room),
+        other_(spare_ + row.list_room) {
+    survey();
+  }
+
+  bool is_bad() const {
+    const auto [temperature, top_k, top_p, min_p] = settings_;
+    const bool in_range = temperature >= 0 && temperature <= __FLT_MAX__ && top_k >= 0 &&
+                          top_p >= 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
+    return !in_range || has_nan_ || best_ == -kMasked<Real>;
+  }
+
+  Cut<Real> find_cut() {
+    if (best_ == kMasked<Real>) return {};
+    if (is_greedy()) return {best_, 1};
+    Cut<Real> cut;
+    if (settings_.top_k > 0 && settings_.top_k < row_.size) cut = apply_top_k();
+    if (settings_.top_p < 1) {
+      const SoftmaxMasses<Real> masses(best_, settings_.temperature);
+      const Real target = settings_.top_p * masses.total(candidates_);
+      cut.tighten(select_cut(candidates_, masses, target, spare_, other_));
+    }
+    if (settings_.min_p > 0) cut.tighten(min_p_cut());
+    return cut;
+  }
+
+  int64_t sample(float uniform) {
+    if (is_bad() || best_ == kMasked<Real> || !(uniform >= 0 && uniform <= 1)) return -1;
+    if (is_greedy()) return prefix_holding(row_, best_, 1) - 1;
+    const Cut<Real> cut = find_cut();
+    const SoftmaxMasses<Real> masses(best_, settings_.temperature);
+    if (cut.value == kMasked<Real>) return masses.draw(row_, uniform, other_);
+    const List<Real> kept = copy_kept(candidates_, cut, spare_);
+    const int64_t position = masses.draw(kept, uniform, other_);
+    const Real drawn = kept.values[position];
+    return prefix_holding(row_, drawn, count_equal(kept.part(0, position + 1), drawn)) - 1;
+  }
+
+ private:
+  static constexpr int kGroup = 16;
+
+  bool is_greedy() const {
+    return settings_.temperature == 0 || settings_.top_k == 1 || settings_.top_p == 0;
+  }
+
+  // Finds the best logit, any NaN, and the best of each group of kGroup logits.
+  void survey() {
+    constexpr int kBlock = kGroup * kLanes<Real>;
+    const List<Real> row = row_;
+    auto best = broadcast(kMasked<Real>);
+    Mask<Real> nans{};
+    Real* end = kept_;
+    for (int64_t begin = 0; begin < row.size; begin += kBlock, end += kLanes<Real>) {
+      auto leaders = broadcast(kMasked<Real>);
+      row.part(begin, begin + kBlock).for_each([&](Vector<Real> x) {
+        nans |= x != x;
+        leaders = greater(leaders, x);
+      });
+      store(end, leaders);
+      best = greater(best, leaders);
+    }
+    leaders_ = {kept_, end - kept_};
+    best_ = fold_lanes<Max, Real, 1>(best)[0];
+    for (int lane = 0; lane < kLanes<Real>; ++lane) has_nan_ |= nans[lane] != 0;
+  }
+
+  // Leaves exactly the k best as candidates.
+  Cut<Real> apply_top_k() {
+    const int64_t k = settings_.top_k;
+    const UnitMasses<Real> units;
+    // The k-th best leader is no better than the k-th best logit, and is seldom much worse.
+    Cut<Real> rough;
+    if (k <= leaders_.size) rough = select_cut(leaders_, units, k, spare_, other_);
+    if (rough.value > kMasked<Real>) {
+      rough.ties = Cut<Real>::kAllTies;
+      candidates_ = copy_kept(row_, rough, kept_);
+    }
+    const Cut<Real> cut = select_cut(candidates_, units, k, spare_, other_);
+    candidates_ = copy_kept(candidates_, cut, spare_);
+    Real* const filled = spare_;
+    spare_ = kept_;
+    kept_ = filled;
+    return cut;
+  }
+
+  Cut<Real> min_p_cut() const {
+    const double gap = settings_.temperature * __builtin_log(settings_.min_p);
+    const Real bound = best_ + gap;
+    const bool rounded_down = static_cast<double>(bound) - best_ < gap;
+    return {bound, rounded_down ? 0 : Cut<Real>::kAllTies};
+  }
+
+  const RowSettings settings_;
+  const List<Real> row_;
+  List<Real> candidates_ = row_, leaders_;
+  Real *kept_, *spare_, *other_;
+  Real best_;
+  bool has_nan_ = false;
+};
+
+// The row, dense and in the type of the arithmetic: where it lies, or in the first scratch list.
+template <typename Format, typename Real = typename Format::Real>
+const Real* widened_logits(const LogitRow& row) {
+  using Stored = typename Format::Stored;
+  const auto* from = static_cast<const Stored*>(row.logits);
+  Real* const to = static_cast<Real*>(row.scratch);
+  if (row.stride != 1) {
+    auto* dense =
+        reinterpret_cast<Stored*>(sizeof(Stored) < sizeof(Real) ? to + row.list_room : to);
+    for (int64_t i = 0; i < row.vocabulary; ++i) store(dense + i, from[i * row.stride]);
+    from = dense;
+  }
+  if constexpr (sizeof(Stored) == sizeof(Real)) {
+    return from;
+  } else {
+    for_each_vector<Real>(row.vocabulary, [=](int64_t offset, int lanes) {
+      store(to + offset, load_widened<Format>(from + offset, lanes));
+    });
+    return to;
+  }
+}
+
+template <typename Format>
+int64_t sample_row(const LogitRow& row, float uniform) {
+  return RowAnalysis<typename Format::Real>(row, widened_logits<Format>(row)).sample(uniform);
+}
+
+template <typename Format>
+void filter_row(const LogitRow& row, void* out) {
+  using Real = typename Format::Real;
+  const List<Real> logits{widened_logits<Format>(row), row.vocabulary};
+  const auto write = [=](int64_t begin, int64_t end, auto result_of) {
+    auto* const to = static_cast<typename Format::Stored*>(out) + begin;
+    const Real* const from = logits.values + begin;
+    for_each_vector<Real>(end - begin, [=](int64_t offset, int lanes) {
+      const auto x = load_widened<NativeFormat<Real>>(from + offset, lanes);
+      store_narrowed<Format>(to + offset, result_of(x), lanes);
+    });
+  };
+
+  RowAnalysis<Real> analysis(row, logits.values);
+  if (analysis.is_bad()) {
+    return write(0, logits.size, [](Vector<Real>) { return broadcast<Real>(__builtin_nan("")); });
+  }
+  const Cut<Real> cut = analysis.find_cut();
+  const int64_t split = prefix_holding(logits, cut.value, cut.ties);
+  const auto bound = broadcast(cut.value), masked = broadcast(kMasked<Real>);
+  write(0, split, [=](Vector<Real> x) { return x >= bound ? x : masked; });
+  write(split, logits.size, [=](Vector<Real> x) { return x > bound ? x : masked; });
+}
+
+}  // namespace ascend_ragged::cpu::sampling::SIMD_LEVEL

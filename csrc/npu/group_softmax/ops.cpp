@@ -1,0 +1,76 @@
+// The softmax over groups, and its gradient, on an NPU.
+#include "aclrtlaunch_ragged_group_softmax.h"
+#include "csrc/guards/grouping.h"
+#include "csrc/npu/grouping/grouping.h"
+#include "kernels/group_softmax/tiling.h"
+
+namespace ascend_ragged::group_softmax {
+namespace {
+
+using Nodes = std::optional<int64_t>;
+
+// The softmax of `values`, or its gradient. `group` fills in how the rows fall into groups.
+template <typename Group>
+Tensor run(const char* op, const Tensor& values, const Tensor* gradient, Group group) {
+  npu::Call call(op, values);
+  Launch args{.type = npu::float_type(values.scalar_type())};
+  const Tensor out = call.empty(values.sizes(), values.scalar_type());
+  if (out.numel() == 0) return out;
+  args.rows = out.size(0);
+  args.columns = out.numel() / args.rows;
+  REQUIRE(args.columns * out.element_size() <= UINT32_MAX);  // A copy holds its stride in 32 bits.
+  group(call, args);
+  args.values = call.dense(values);
+  args.gradient = gradient ? call.dense(*gradient) : nullptr;
+  args.out = npu::address(out);
+  const Plan sizes = plan(call.chip(), args);
+  args.spill = call.workspace(sizes.spill_bytes);
+  args.partials = call.workspace(sizes.partial_bytes);
+  args.seams = call.workspace(sizes.seam_bytes);
+  grouping::walk(call, aclrtlaunch_ragged_group_softmax, sizes.cores, sizes.seam_cores, args);
+  return out;
+}
+
+Tensor by_index(const Tensor& values, const Tensor* gradient, const Tensor& index, Nodes nodes,
+                const Tensor* grouping = nullptr) {
+  const int64_t rows = guards::rows(values, gradient);
+  guards::index(index, values, rows, nodes);
+  REQUIRE(!grouping || (grouping->dtype() == at::kInt && beside(*grouping, values) &&
+                        grouping->sizes().equals({grouping::Layout{rows}.words()})));
+  const char* op = gradient ? "graph_softmax_grad" : "graph_softmax";
+  return run(op, values, gradient, [&](npu::Call& call, Launch& args) {
+    args.grouping = call.dense(grouping ? *grouping : grouping::group_by_index(call, index, nodes));
+  });
+}
+
+Tensor by_ptr(const Tensor& values, const Tensor* gradient, const Tensor& ptr) {
+  const int64_t rows = guards::rows(values, gradient);
+  guards::boundaries(ptr, values);
+  const char* op = gradient ? "segment_softmax_grad" : "segment_softmax";
+  return run(op, values, gradient, [&](npu::Call& call, Launch& args) {
+    args.ptr = call.dense(ptr);
+    args.ptr_count = ptr.numel();
+    args.ptr_bytes = ptr.element_size();
+    args.grouping = grouping::survey(call, ptr, 0, rows, rows);
+  });
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
+  using T = const Tensor&;
+  m.impl("graph_softmax",
+         [](T src, T index, Nodes nodes) { return by_index(src, nullptr, index, nodes); });
+  m.impl("graph_softmax_grad",
+         [](T index, T y, T g, Nodes nodes) { return by_index(y, &g, index, nodes); });
+  m.impl("_grouped_softmax", [](T src, T index, Nodes nodes, T grouping) {
+    return by_index(src, nullptr, index, nodes, &grouping);
+  });
+  m.impl("_grouped_softmax_grad", [](T index, T y, T g, Nodes nodes, T grouping) {
+    return by_index(y, &g, index, nodes, &grouping);
+  });
+  m.impl("segment_softmax", [](T src, T ptr) { return by_ptr(src, nullptr, ptr); });
+  m.impl("segment_softmax_grad", [](T ptr, T y, T g) { return by_ptr(y, &g, ptr); });
+}
+
+}  // namespace ascend_ragged::group_softmax

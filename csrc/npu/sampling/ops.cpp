@@ -1,0 +1,124 @@
+// The sampling operators on an NPU.
+#include "aclrtlaunch_ragged_logits.h"
+#include "aclrtlaunch_ragged_philox.h"
+#include "aclrtlaunch_ragged_topp_sample.h"
+#include "csrc/guards/sampling.h"
+#include "csrc/npu/runtime/launch.h"
+#include "kernels/sampling/tiling.h"
+
+namespace ascend_ragged::sampling {
+namespace {
+
+void queue_phases(const npu::Call& call, LogitsLaunch args) {
+  const bool draws = args.uniform != nullptr;
+  const bool may_select = args.row_temperature || args.row_top_k || args.row_top_p ||
+                          args.temperature == 0 || args.top_k > 0 || args.top_p < 1;
+  const bool greedy =
+      (!args.row_temperature && args.temperature == 0) || (!args.row_top_k && args.top_k == 1);
+  const auto queue = [&, chip = call.chip()](Phase phase, bool by_row) {
+    args.phase = phase;
+    call.launch(aclrtlaunch_ragged_logits, cores_for_phase(chip, args, by_row), args);
+  };
+  if (args.slices == 1) return queue(kWholeRow, true);
+  queue(kExtent, false);
+  if (may_select && !greedy) {
+    queue(kHistogram, false);
+    queue(kCollect, false);
+    queue(kSelect, true);
+  }
+  if (may_select || draws) queue(kTally, false);
+  queue(kFinish, draws);
+}
+
+// Filters, or with `uniform` samples.
+Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* uniform) {
+  guards::logits(logits, uniform, s);
+  REQUIRE(logits.size(1) <= kMaxVocabulary);
+  npu::Call call(uniform ? "sample" : "filter_logits", logits);
+  const int64_t rows = logits.size(0);
+  LogitsLaunch args{.rows = rows,
+                    .vocabulary = logits.size(1),
+                    .top_k = s.top_k.number,
+                    .type = npu::float_type(logits.scalar_type())};
+  const Tensor out =
+      uniform ? call.empty({rows}, at::kLong) : call.empty(logits.sizes(), logits.scalar_type());
+  if (rows == 0) return out;
+
+  args.temperature = s.temperature.number;
+  args.top_p = s.top_p.number;
+  args.min_p = s.min_p.number;
+  args.top_k_bytes = s.top_k.per_row ? s.top_k.per_row->element_size() : 0;
+  const int64_t batch = plan(call.chip(), args);
+  args.workspace = call.workspace(4 * batch * args.row_words);
+  for (int64_t first = 0; first < rows; first += batch) {
+    args.rows = std::min(batch, rows - first);
+    const auto rows_of = [&](const Tensor& tensor) {
+      return call.dense(tensor.narrow(0, first, args.rows));
+    };
+    const auto floats_of = [&](const Setting<double>& setting) {
+      return setting.per_row ? rows_of(setting.per_row->to(at::kFloat)) : nullptr;
+    };
+    args.logits = rows_of(logits);
+    args.out = static_cast<char*>(npu::address(out)) + first * (out.nbytes() / rows);
+    args.uniform = uniform ? rows_of(*uniform) : nullptr;
+    args.row_temperature = floats_of(s.temperature);
+    args.row_top_k = s.top_k.per_row ? rows_of(*s.top_k.per_row) : nullptr;
+    args.row_top_p = floats_of(s.top_p);
+    args.row_min_p = floats_of(s.min_p);
+    queue_phases(call, args);
+  }
+  return out;
+}
+
+Tensor filter_logits(const SamplingSettings& settings, const Tensor& logits) {
+  return run(settings, logits, nullptr);
+}
+
+Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform) {
+  return run(settings, logits, &uniform);
+}
+
+std::tuple<Tensor, Tensor> topp_sample(const Tensor& sums, const Tensor& top_p,
+                                       const Tensor& uniform) {
+  guards::topp_sample(sums, top_p, uniform);
+  npu::Call call("topp_sample", sums);
+  const int64_t rows = sums.size(0);
+  const Tensor index = call.empty({rows, 1}, at::kInt), range = call.empty({rows}, at::kInt);
+  ToppLaunch args{.cum_probs = call.dense(sums),
+                  .top_p = call.dense(top_p),
+                  .uniform = call.dense(uniform),
+                  .select_index = npu::address(index),
+                  .select_range = npu::address(range),
+                  .rows = rows,
+                  .vocabulary = sums.size(1),
+                  .top_p_stride = top_p.size(0) > 1,
+                  .type = npu::float_type(sums.scalar_type())};
+  const int64_t cores = rows > 0 ? plan_batches(call.chip(), args) : 0;
+  call.launch(aclrtlaunch_ragged_topp_sample, cores, args);
+  return {index, range};
+}
+
+Tensor philox_uniform(const Tensor& seeds, const Tensor& offsets) {
+  guards::philox(seeds, offsets);
+  npu::Call call("sample", seeds);
+  const Tensor uniform = call.empty(seeds.sizes(), at::kFloat);
+  if (uniform.numel() == 0) return uniform;
+  PhiloxLaunch args{.seeds = call.dense(seeds),
+                    .offsets = call.dense(offsets),
+                    .uniform = npu::address(uniform),
+                    .rows = uniform.numel()};
+  const int64_t cores = plan_batches(call.chip(), args);
+  call.launch(aclrtlaunch_ragged_philox, cores, args);
+  return uniform;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
+  m.impl("filter_logits", WithSettings<filter_logits>::call);
+  m.impl("_sample", WithSettings<sample>::call);
+  m.impl("_topp_sample", topp_sample);
+  m.impl("_philox_uniform", philox_uniform);
+}
+
+}  // namespace ascend_ragged::sampling

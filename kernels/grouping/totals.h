@@ -1,0 +1,225 @@
+// Adds up rows by group into a result that is already zero, as the two launches of a walk.
+#pragma once
+
+#include "../common/floats.h"
+#include "../common/word_reader.h"
+#include "walk.h"
+
+namespace ascend_ragged::grouping {
+
+constexpr int32_t kNoGroup = -1;  // Of a row whose id is out of range.
+
+// The result has a row for each group, and each chunk of its columns has slots of its own.
+struct Result {
+  GM_ADDR out;
+  GM_ADDR partials;
+  int64_t columns, strips;
+  int32_t widest_pitch;  // Of a chunk in UB.
+  FloatType type;
+};
+
+struct Columns {
+  int64_t chunk, first;
+  int32_t count, pitch;
+};
+
+// to[0] += rows[0] + rows[1] + ..., with no barrier: other rows' sums may follow at once.
+__aicore__ inline void add_rows(const Ub<float>& to, const Ub<float>& rows, int32_t count,
+                                int32_t pitch) {
+  if (count == 1) return AscendC::Add(to, to, rows, pitch);
+  const AscendC::BinaryRepeatParams strides(1, 1, 1, 0, static_cast<uint8_t>(pitch / kBlockWords),
+                                            0);
+  for (int32_t lane = 0; lane < pitch; lane += kRepeatWords) {
+    AscendC::Add(to[lane], rows[lane], to[lane], smaller(pitch - lane, kRepeatWords),
+                 static_cast<uint8_t>(count), strides);
+  }
+}
+
+class ResultWriter {
+ public:
+  __aicore__ inline ResultWriter(TPipe& pipe, const Result& result, int32_t most_rows)
+      : result_(result) {
+    pipe.InitBuffer(out_, 1, most_rows * result.widest_pitch * bytes_of(result.type));
+  }
+
+  __aicore__ inline Gm<float> slot(const Columns& columns, int64_t slot) const {
+    const int64_t plane = 2 * result_.strips * result_.widest_pitch;
+    return global<float>(result_.partials)[columns.chunk * plane + slot * columns.pitch];
+  }
+
+  __aicore__ inline void write(const Columns& columns, int64_t first_group, const Ub<float>& sums,
+                               int32_t rows) {
+    const int32_t size = bytes_of(result_.type), bytes = columns.count * size;
+    Ub<uint8_t> raw = out_.AllocTensor<uint8_t>();
+    vec::barrier();
+    narrow_or_copy(raw, result_.type, sums, rows * columns.pitch);
+    out_.EnQue(raw);
+    raw = out_.DeQue<uint8_t>();
+    const Gm<uint8_t> to =
+        global<uint8_t>(result_.out)[(first_group * result_.columns + columns.first) * size];
+    if (columns.pitch == result_.columns && columns.count == result_.columns) {
+      store(to, raw, rows * bytes);
+    } else {
+      store_rows(to, raw, rows, bytes, result_.columns * size);
+    }
+    out_.FreeTensor(raw);
+  }
+
+ private:
+  Result result_;
+  OutQueue out_;
+};
+
+// The ids of the rows before, at the start of, at the end of, and after a strip.
+struct StripIds {
+  int32_t before, first, last, after;
+};
+
+// For the first launch. A window of consecutive groups is summed in UB, and written as one run.
+class StripTotals {
+ public:
+  __aicore__ inline StripTotals(TPipe& pipe, const Result& result, int32_t window_rows,
+                                bool ids_fall)
+      : writer_(pipe, result, window_rows),
+        window_rows_(window_rows),
+        ids_fall_(ids_fall),
+        window_(scratch<float>(pipe, window_rows * result.widest_pitch)),
+        ends_(scratch<float>(pipe, 2 * result.widest_pitch)),
+        carry_(scratch<float>(pipe, result.widest_pitch)) {}
+
+  __aicore__ inline void start(const Columns& columns, const StripIds& ids) {
+    columns_ = columns;
+    pitch_ = columns.pitch;
+    head_ = ids.first == ids.before ? ids.first : kNoGroup;
+    tail_ = ids.last == ids.after ? ids.last : kNoGroup;
+    group_ = kNoGroup;
+    order<HardEvent::MTE3_V>();
+    vec::fill(ends_, 0, 2 * pitch_);
+  }
+
+  // `count` rows, whose ids start at `ids[first]`. Each group's rows come together.
+  __aicore__ inline void add(const Ub<int32_t>& ids, int32_t first, const Ub<float>& rows,
+                             int32_t count) {
+    WordReader reader(ids);
+    int32_t id = reader.at(first);
+    for (int32_t begin = 0, end = 1; end <= count; ++end) {
+      const int32_t next = end < count ? reader.at(first + end) : kNoGroup - 1;
+      if (next == id) continue;
+      if (id != kNoGroup) add_to_group(id, rows[begin * pitch_], end - begin);
+      begin = end;
+      id = next;
+    }
+  }
+
+  __aicore__ inline Ends finish(int64_t head_slot) {
+    close_group();
+    write_window();
+    order<HardEvent::V_MTE3>();
+    store(writer_.slot(columns_, head_slot), ends_, 2 * pitch_);
+    const bool has_tail = tail_ != kNoGroup;
+    return {0, has_tail && tail_ != head_ ? 1 : 0, has_tail && tail_ == head_, tail_};
+  }
+
+ private:
+  static constexpr int32_t kTermsPerCarry = 64;
+
+  __aicore__ inline void add_to_group(int32_t group, const Ub<float>& rows, int32_t count) {
+    if (group != group_) {
+      close_group();
+      open_group(group);
+    } else if (terms_ >= kTermsPerCarry) {
+      carry_over();
+    }
+    add_rows(row_, rows, count, pitch_);
+    terms_ += count;
+  }
+
+  __aicore__ inline void open_group(int32_t group) {
+    group_ = group;
+    terms_ = 0;
+    if (group == head_ || group == tail_) {
+      row_ = ends_[group == head_ ? 0 : pitch_];
+      return;
+    }
+    if (lowest_ < 0 || group < window_first_ || group >= window_first_ + window_rows_) {
+      write_window();
+      window_first_ = ids_fall_ ? group - window_rows_ + 1 : group;
+      lowest_ = highest_ = group;
+      vec::fill(window_, 0, window_rows_ * pitch_);
+    }
+    lowest_ = smaller(lowest_, group);
+    highest_ = larger(highest_, group);
+    row_ = window_[(group - window_first_) * pitch_];
+  }
+
+  // Summing in two levels keeps a hub accurate.
+  __aicore__ inline void carry_over() {
+    if (!carries_) vec::fill(carry_, 0, pitch_);
+    vec::add(carry_, carry_, row_, pitch_);
+    vec::fill(row_, 0, pitch_);
+    carries_ = true;
+    terms_ = 0;
+  }
+
+  __aicore__ inline void close_group() {
+    if (!carries_) return;
+    vec::barrier();
+    vec::add(row_, row_, carry_, pitch_);
+    carries_ = false;
+  }
+
+  __aicore__ inline void write_window() {
+    if (lowest_ < 0) return;
+    writer_.write(columns_, lowest_, window_[(lowest_ - window_first_) * pitch_],
+                  highest_ - lowest_ + 1);
+    lowest_ = -1;
+  }
+
+  ResultWriter writer_;
+  int32_t window_rows_;
+  bool ids_fall_;
+  Ub<float> window_, ends_, carry_, row_;
+  Columns columns_ = {};
+  int32_t pitch_ = 0, head_ = kNoGroup, tail_ = kNoGroup, group_ = kNoGroup, terms_ = 0;
+  int32_t window_first_ = 0, lowest_ = -1, highest_ = 0;  // The window is empty if lowest_ < 0.
+  bool carries_ = false;
+};
+
+// For the second launch. `chunks.columns(number)` describes each chunk.
+template <typename Chunks>
+class SeamTotals {
+ public:
+  static constexpr bool kResultForEachRow = false;
+
+  __aicore__ inline SeamTotals(TPipe& pipe, const Result& result, const Chunks& chunks)
+      : writer_(pipe, result, 1),
+        chunks_(chunks),
+        slots_(scratch<float>(pipe, kSlotsAtOnce * result.widest_pitch)),
+        part_(scratch<float>(pipe, result.widest_pitch)),
+        total_(scratch<float>(pipe, result.widest_pitch)) {}
+
+  __aicore__ inline void finish(const Piece& piece) {
+    const Columns columns = chunks_.columns(piece.chunk);
+    vec::fill(total_, 0, columns.pitch);
+    for (int64_t first = piece.first_slot; first < piece.end_slot; first += kSlotsAtOnce) {
+      const int32_t count = fitting(piece.end_slot - first, kSlotsAtOnce);
+      order<HardEvent::V_MTE2>();
+      load(slots_, writer_.slot(columns, first), count * columns.pitch);
+      vec::fill(part_, 0, columns.pitch);
+      order<HardEvent::MTE2_V>();
+      add_rows(part_, slots_, count, columns.pitch);
+      vec::barrier();
+      vec::add(total_, total_, part_, columns.pitch);
+    }
+    writer_.write(columns, piece.id, total_, 1);
+  }
+
+ private:
+  static constexpr int32_t kSlotsAtOnce = 32;
+
+  ResultWriter writer_;
+  const Chunks& chunks_;
+  Ub<float> slots_, part_, total_;
+};
+
+}  // namespace ascend_ragged::grouping

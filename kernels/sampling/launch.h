@@ -1,0 +1,75 @@
+// What the sampling kernels are given. Rows of logits are cut into slices that fit in UB, and a
+// row's slices pass what they found from one phase to the next through records in GM.
+#pragma once
+
+#include "../common/launch.h"
+
+namespace ascend_ragged::sampling {
+
+constexpr int32_t kMaxSlice = 4096;
+constexpr int32_t kPivots = 16;
+constexpr int64_t kMaxVocabulary = 1 << 24;  // Counts are kept in float32.
+
+enum Phase : int32_t {
+  kExtent,     // Each slice: its largest and smallest logit.
+  kHistogram,  // Each slice: the mass and the count above each of the row's pivots.
+  kCollect,  // Each slice: its logits between the pivots that bracket the cut, and their histogram.
+  kSelect,   // Each row: the cut, found among those.
+  kTally,    // Each slice: its mass above the cut, and its ties with it.
+  kFinish,   // Each row: its token. Or each slice: its filtered logits.
+  kWholeRow,  // All of these within UB, where a row is one slice.
+};
+
+// A row's records, in words for each slice: extent, tally and histogram, and for each of two lists
+// of candidates a count and a histogram.
+constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
+
+// A setting's tensor, unless it is null, replaces its number.
+#define RAGGED_LOGITS(FIELD, ENUM)                                                   \
+  FIELD(GM_ADDR, logits)                                                             \
+  FIELD(GM_ADDR, out)                                                                \
+  FIELD(GM_ADDR, workspace)                                                          \
+  FIELD(GM_ADDR, uniform) /* null for a filter */                                    \
+  FIELD(GM_ADDR, row_temperature)                                                    \
+  FIELD(GM_ADDR, row_top_k)                                                          \
+  FIELD(GM_ADDR, row_top_p)                                                          \
+  FIELD(GM_ADDR, row_min_p)                                                          \
+  FIELD(int64_t, rows)                                                               \
+  FIELD(int64_t, vocabulary)                                                         \
+  FIELD(int64_t, row_words) /* of workspace: the records, and two lists of logits */ \
+  FIELD(int64_t, top_k)                                                              \
+  FIELD(int32_t, top_k_bytes)                                                        \
+  FIELD(int32_t, slice_length)                                                       \
+  FIELD(int32_t, slices)                                                             \
+  FIELD(float, temperature)                                                          \
+  FIELD(float, top_p)                                                                \
+  FIELD(float, min_p)                                                                \
+  ENUM(FloatType, type)                                                              \
+  ENUM(Phase, phase)
+RAGGED_LAUNCH(LogitsLaunch, RAGGED_LOGITS);
+
+// The next two kernels do a little scalar work for each row, on a batch of rows at a time.
+constexpr int32_t kMaxBatch = 64;
+
+#define RAGGED_TOPP_SAMPLE(FIELD, ENUM)                           \
+  FIELD(GM_ADDR, cum_probs)                                       \
+  FIELD(GM_ADDR, top_p)                                           \
+  FIELD(GM_ADDR, uniform)                                         \
+  FIELD(GM_ADDR, select_index)                                    \
+  FIELD(GM_ADDR, select_range)                                    \
+  FIELD(int64_t, rows)                                            \
+  FIELD(int64_t, vocabulary)                                      \
+  FIELD(int32_t, top_p_stride) /* 0 where all rows share one p */ \
+  FIELD(int32_t, batch)                                           \
+  ENUM(FloatType, type)
+RAGGED_LAUNCH(ToppLaunch, RAGGED_TOPP_SAMPLE);
+
+#define RAGGED_PHILOX(FIELD, ENUM) \
+  FIELD(GM_ADDR, seeds)            \
+  FIELD(GM_ADDR, offsets)          \
+  FIELD(GM_ADDR, uniform)          \
+  FIELD(int64_t, rows)             \
+  FIELD(int32_t, batch)
+RAGGED_LAUNCH(PhiloxLaunch, RAGGED_PHILOX);
+
+}  // namespace ascend_ragged::sampling

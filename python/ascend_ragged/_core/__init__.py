@@ -1,0 +1,1 @@
+"""What every family of operators is built on."""

@@ -1,0 +1,69 @@
+"""Derivatives that several families share.
+
+With S the sum over a group, spread back over it, a softmax's gradient is
+G(y, g) = scale * y * (g - S(y * g)). Its Jacobian is symmetric, so G also pushes tangents forward.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .precision import widen
+
+
+class Linear(NamedTuple):
+    """Of an operator that is linear in one argument. Both functions take `indices` second."""
+
+    indices: Tensor | None
+    op: Callable[..., Tensor]
+    transpose: Callable[..., Tensor]
+
+    def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
+        return (self.transpose(grad, self.indices),)
+
+    def jvp(self, tangents: Sequence[Tensor]) -> Tensor:
+        return self.op(tangents[0], self.indices)
+
+
+class Softmax(NamedTuple):
+    y: Tensor
+    gradient: Callable[..., Tensor]  # G(y, g, groups, grouping)
+    groups: Tensor | None = None  # The ids or the boundaries, where those are a tensor.
+    grouping: Tensor | None = None
+
+    def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
+        return (self.gradient(self.y, grad, self.groups, self.grouping),)
+
+    def jvp(self, tangents: Sequence[Tensor]) -> Tensor:
+        return self.gradient(self.y, tangents[0], self.groups, self.grouping)
+
+
+class SoftmaxGradient(NamedTuple):
+    y: Tensor
+    g: Tensor
+    unscaled: Callable[..., Tensor]  # G(y, g, groups, grouping) for a scale of 1
+    groups: Tensor | None = None
+    grouping: Tensor | None = None
+    scale: float = 1.0
+
+    def _spread_sum(self, values: Tensor) -> Tensor:
+        """S(v) is v - G(1, v), so the gradient's own kernels serve."""
+        return values - self.unscaled(torch.ones_like(values), values, self.groups, self.grouping)
+
+    def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor | None, ...]:
+        y, g, h = map(widen, (self.y, self.g, grad))
+        sum_yh = self._spread_sum(y * h)
+        of_y = h * (g - self._spread_sum(y * g)) - g * sum_yh if wanted[0] else None
+        of_g = y * (h - sum_yh) if wanted[1] else None
+        return tuple(None if d is None else self._scaled(d) for d in (of_y, of_g))
+
+    def jvp(self, tangents: Sequence[Tensor | None]) -> Tensor:
+        y, g = widen(self.y), widen(self.g)
+        dy, dg = (torch.zeros_like(y) if t is None else widen(t) for t in tangents)
+        change = dy * (g - self._spread_sum(y * g)) + y * (dg - self._spread_sum(dy * g + y * dg))
+        return self._scaled(change)
+
+    def _scaled(self, values: Tensor) -> Tensor:
+        return (values if self.scale == 1 else self.scale * values).to(self.y.dtype)

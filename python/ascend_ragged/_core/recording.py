@@ -1,0 +1,62 @@
+"""The one autograd Function, which records a call of any operator."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from . import torch_private
+
+
+class Derivative(Protocol):
+    """A named tuple of what a call's derivative needs. Autograd saves the tensors in it."""
+
+    def __iter__(self) -> Iterator[Any]: ...
+
+    def backward(self, wanted: Sequence[bool], grad: Any, /) -> Sequence[Tensor | None]:
+        """A gradient for each differentiable argument. Several results have a tuple as `grad`."""
+
+    def jvp(self, tangents: Sequence[Any], /) -> Any:
+        """The results' change, from a tangent or None for each differentiable argument."""
+
+
+def _restore(ctx: Any) -> Derivative:
+    pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+    return ctx.kind(*[other if tensor is None else tensor for tensor, other in pairs])
+
+
+class _Call(torch.autograd.Function):
+    # forward takes ctx because a separate setup_context quadruples the cost of a call.
+    @staticmethod
+    def forward(ctx: Any, operator: Any, compute: Any, *args: Any) -> Any:
+        result = compute(*args)
+        ctx.operator = operator
+        # Zeros in place of a missing tangent would cost a call, and make NaN of an infinity.
+        ctx.set_materialize_grads(False)
+        derivative = operator.derivative(result, *args)
+        tensors = [field if isinstance(field, Tensor) else None for field in derivative]
+        ctx.others = [None if isinstance(field, Tensor) else field for field in derivative]
+        ctx.kind = type(derivative)
+        ctx.save_for_backward(*tensors)
+        if torch_private.in_forward_mode():
+            ctx.save_for_forward(*tensors)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
+        needed, places = ctx.needs_input_grad, ctx.operator.places
+        gradients: list[Tensor | None] = [None] * len(needed)
+        if grads[0] is not None or any(grad is not None for grad in grads):
+            wanted = [needed[2 + place] for place in places]
+            found = _restore(ctx).backward(wanted, grads[0] if len(grads) == 1 else grads)
+            for place, gradient in zip(places, found, strict=True):
+                gradients[2 + place] = gradient
+        return tuple(gradients)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        return _restore(ctx).jvp([tangents[2 + place] for place in ctx.operator.places])
+
+
+record = torch_private.without_preamble(_Call)

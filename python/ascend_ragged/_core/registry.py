@@ -1,0 +1,180 @@
+"""Ties an operator's schema to its checks, fake kernel, portable form and derivative.
+
+Each operator in `torch.ops.ascend_ragged` is a Python kernel. It checks its arguments, and calls
+its namesake in `torch.ops.ascend_ragged_native` or else its portable form.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import native, torch_private
+from .checks import checks_requested, raises_on_bad_values
+from .recording import Derivative, record
+
+Function = Callable[..., Any]
+
+_library = torch.library.Library("ascend_ragged", "DEF")
+_native_library = torch.library.Library("ascend_ragged_native", "FRAGMENT")
+
+
+def _nothing(*_: Any) -> None:
+    pass
+
+
+class _Signature:
+    """The dispatcher leaves out arguments that equal their defaults, and names some of the rest."""
+
+    def __init__(self, op: Any) -> None:
+        self.op = op
+        arguments = torch_private.arguments_of(op)
+        self.names = [argument.name for argument in arguments]
+        self._defaults = [argument.default_value for argument in arguments]
+        self._unnamed = sum(not argument.kwarg_only for argument in arguments)
+
+    def complete(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+        if len(args) == len(self.names):
+            return args
+        rest = zip(self.names[len(args) :], self._defaults[len(args) :], strict=True)
+        return (*args, *(kwargs.get(name, default) for name, default in rest))
+
+    def split(self, args: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        """The inverse of `complete`."""
+        named = zip(self.names[self._unnamed :], args[self._unnamed :], strict=True)
+        return tuple(args[: self._unnamed]), dict(named)
+
+    def call(self, *args: Any) -> Any:
+        unnamed, named = self.split(args)
+        return self.op(*unnamed, **named)
+
+
+@dataclass(kw_only=True)
+class Operator:
+    """Each function takes all the schema's arguments in order, the first of them a tensor."""
+
+    check: Function  # Raises on bad shapes and types.
+    fake: Function  # Allocates the results.
+    portable: Function  # Computes them in plain PyTorch, with NaN or -1 for bad values.
+    check_values: Function = _nothing  # Reads the tensors, and raises on a bad value.
+    check_npu: Function = _nothing  # Raises on what only the NPU kernels refuse.
+    differentiable: Sequence[str] = ()
+    derivative: Callable[..., Derivative] | None = None  # Takes the result first.
+    # In place of the native operator, or of the recorded call.
+    on_cpu: Function | None = None
+    on_npu: Function | None = None
+    training_on_npu: Function | None = None
+
+    def define(self, schema: str) -> Any:
+        """Registers the operator, and returns it."""
+        self.name = name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self.signature = _Signature(getattr(torch.ops.ascend_ragged, name).default)
+        self.places = [self.signature.names.index(argument) for argument in self.differentiable]
+        self.native = define_native(re.sub(r"=[^,)]+|\*, ", "", schema))
+        _library.impl(name, self._autograd_kernel, "Autograd", with_keyset=True)
+        _library.impl(name, self._taking_defaults(self._compute), "CompositeExplicitAutograd")
+        fake_kernel = self._taking_defaults(self._allocate)
+        torch.library.register_fake(self.signature.op, fake_kernel, lib=_library)
+        operators[name] = self
+        return self.signature.op
+
+    def _taking_defaults(self, function: Function) -> Function:
+        return lambda *args, **kwargs: function(*self.signature.complete(args, kwargs))
+
+    def _allocate(self, *args: Any) -> Any:
+        self.check(*args)
+        return self.fake(*args)
+
+    def _compute(self, *args: Any) -> Any:
+        device = args[0].device
+        if native.obstacle(device):
+            return self._compute_portably(*args)
+        self.check(*args)
+        if on_npu := device.type == "npu":
+            self.check_npu(*args)
+        if checks_requested():
+            self.check_values(*args)
+        try:
+            return ((self.on_npu if on_npu else self.on_cpu) or self.native)(*args)
+        except ValueError as error:
+            refusal = error
+        self.check_values(*args)  # The CPU kernels notice a bad value, and this names it.
+        raise refusal
+
+    def _compute_portably(self, *args: Any) -> Any:
+        self.check(*args)
+        tensors = (arg for arg in args if isinstance(arg, Tensor))
+        if raises_on_bad_values(args[0]) and all(map(torch_private.has_values, tensors)):
+            self.check_values(*args)
+        return self.portable(*args)
+
+    def _compute_below_autograd(self, *args: Any) -> Any:
+        with torch_private.below_autograd():
+            return self.signature.call(*args)
+
+    def _autograd_kernel(self, keys: Any, *given: Any, **kwargs: Any) -> Any:
+        args = self.signature.complete(given, kwargs)
+        # torch.func cannot enter a Function from inside the dispatcher, but it can transform plain
+        # PyTorch.
+        if torch_private.in_func_transform():
+            return self._compute_portably(*args)
+        straight = torch_private.goes_straight_to_backend(keys)
+        compute = self._compute if straight else self._compute_below_autograd
+        if not (torch_private.in_forward_mode() or _needs_gradient(args)):
+            return compute(*args)
+        if self.derivative is None:
+            return self._without_derivative(compute, args)
+        if self.training_on_npu and args[0].device.type == "npu":
+            self.check(*args)
+            return self.training_on_npu(*args)
+        return record(self, compute, *args)
+
+    def _without_derivative(self, compute: Function, args: Sequence[Any]) -> Any:
+        floats = [isinstance(arg, Tensor) and arg.is_floating_point() for arg in args]
+        result = compute(*(a.detach() if f else a for a, f in zip(args, floats, strict=True)))
+        results = result if isinstance(result, tuple) else (result,)
+        if any(floats) and any(each.is_floating_point() for each in results):
+            raise NotImplementedError(f"{self.name} has no derivative")
+        return result
+
+
+def _needs_gradient(args: Sequence[Any]) -> bool:
+    if torch.is_grad_enabled():
+        for arg in args:  # A generator would be slower, and this runs on every call.
+            if isinstance(arg, Tensor) and arg.requires_grad:
+                return True
+    return False
+
+
+operators: dict[str, Operator] = {}
+
+
+def define_native(schema: str) -> Any:
+    """Declares an operator whose kernels the native libraries add."""
+    name = _native_library.define(schema)
+    _native_library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    return getattr(torch.ops.ascend_ragged_native, name).default
+
+
+def define_composite(schema: str, function: Function) -> Any:
+    """Defines an operator that draws random numbers and hands them to another one.
+
+    Compilers see through it. They would merge equal calls of an operator that drew inside itself.
+    """
+    tags = (torch.Tag.pt2_compliant_tag, torch.Tag.nondeterministic_seeded)
+    name = _library.define(schema, tags=tags)
+    signature = _Signature(getattr(torch.ops.ascend_ragged, name).default)
+
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        return function(*signature.complete(args, kwargs))
+
+    _library.impl(name, kernel, "CompositeImplicitAutograd")
+    return signature.op
+
+
+def dense_like(tensor: Tensor, *_: Any) -> Tensor:
+    """Results are row-major on every backend, whatever the input's strides."""
+    return tensor.new_empty(tensor.shape)

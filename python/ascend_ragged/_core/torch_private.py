@@ -1,0 +1,67 @@
+"""The only file that names torch's private API. Check it first when torch is upgraded."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+below_autograd = torch._C._AutoDispatchBelowAutograd
+in_func_transform = torch._C._are_functorch_transforms_active
+assume = torch._check
+
+_AFTER_AUTOGRAD = torch._C._after_autograd_keyset
+_BACKEND_KEYS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.PrivateUse1)
+
+
+def goes_straight_to_backend(keys: Any) -> bool:
+    """Whether no mode, subclass or lazy view stands between autograd and the device's kernel."""
+    return (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _BACKEND_KEYS
+
+
+def in_forward_mode() -> bool:
+    return forward_ad._current_level >= 0
+
+
+def has_values(tensor: Tensor) -> bool:
+    """Whether the tensor stands for one set of values that can be read."""
+    functorch = torch._C._functorch
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        if functorch.is_batchedtensor(tensor):
+            return False
+        tensor = functorch.get_unwrapped(tensor)
+    return not (tensor.is_meta or torch._subclasses.fake_tensor.is_fake(tensor))
+
+
+def has_kernel(name: str, key: str) -> bool:
+    return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+
+
+def arguments_of(op: Any) -> list[Any]:
+    """Each has a `name`, a `default_value` and `kwarg_only`."""
+    return op._schema.arguments
+
+
+def without_preamble(function: type[torch.autograd.Function]) -> Callable[..., Any]:
+    """`function.apply` without its costly preparations for torch.func."""
+    return super(torch.autograd.Function, function).apply  # type: ignore[misc]
+
+
+def are_plain_modules(*modules: torch.nn.Module) -> bool:
+    """Whether calling each would run its class's `forward` and nothing else."""
+    everywhere = torch.nn.modules.module
+    return not (
+        everywhere._global_forward_hooks
+        or everywhere._global_forward_pre_hooks
+        or everywhere._global_backward_hooks
+        or everywhere._global_backward_pre_hooks
+        or any(
+            "forward" in module.__dict__
+            or module._forward_hooks
+            or module._forward_pre_hooks
+            or module._backward_hooks
+            or module._backward_pre_hooks
+            for module in modules
+        )
+    )

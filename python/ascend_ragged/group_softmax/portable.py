@@ -1,0 +1,19 @@
+"""The softmax over groups, and its gradient, in plain PyTorch."""
+
+from torch import Tensor
+
+from .._core.precision import widen
+from ..grouping.groups import Groups
+
+
+def softmax(src: Tensor, groups: Groups) -> Tensor:
+    x = widen(src)
+    weights = (x - groups.spread_max(x.detach())).exp()
+    y = weights / groups.spread_sum(weights)
+    return groups.poison_bad_rows(y).to(src.dtype).contiguous()
+
+
+def gradient(softmax_out: Tensor, grad_output: Tensor, groups: Groups) -> Tensor:
+    y, g = widen(softmax_out), widen(grad_output)
+    grad = y * (g - groups.spread_sum(y * g))
+    return groups.poison_bad_rows(grad).to(softmax_out.dtype).contiguous()

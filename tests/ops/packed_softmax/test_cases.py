@@ -1,0 +1,21 @@
+import pytest
+
+from .cases import CASES
+
+RUNS = [
+    pytest.param(
+        case,
+        dtype,
+        marks=[]
+        if case.every_core_count and dtype is case.dtypes[0]
+        else [pytest.mark.one_core_count],
+    )
+    for case in CASES
+    for dtype in case.dtypes
+]
+
+
+@pytest.mark.every_simd_level
+@pytest.mark.parametrize(("case", "dtype"), RUNS, ids=lambda v: str(v).split(".")[-1])
+def test_case(case, dtype, form, backend):
+    case.problem(dtype).verify(backend, form, case.index_dtype)
