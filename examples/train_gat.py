@@ -1,6 +1,7 @@
 """Trains a two-layer graph attention network made of ascend_ragged.pyg.GATConv."""
 
 import argparse
+import dataclasses
 import statistics
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from torch.nn import functional
 
 import ascend_ragged
 from ascend_ragged import pyg
-from graph_data import BadGraphError, Graph, karate_club, load
+from graph_data import BadGraphError, Dataset, karate_club, load
 
 HEADS = 8
 DROPOUT = 0.6
@@ -22,37 +23,41 @@ DROPOUT = 0.6
 class GAT(nn.Module):
     """Gives each node of one graph a score for each class."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Dataset) -> None:
         super().__init__()
         self.edge_index = nn.Buffer(graph.edge_index, persistent=False)
         # Word counts are mostly zeros, and dropping those out too would take most of the time.
-        self.x = functional.normalize(graph.x, p=1).to_sparse()
+        self.x = graph.x.to_sparse()
+        # A few columns do not stand in for each other, as many word counts do.
+        self.input_dropout = DROPOUT if graph.x.shape[1] > HEADS else 0.0
         self.first = pyg.GATConv(graph.x.shape[1], 8, heads=HEADS, dropout=DROPOUT)
         self.second = pyg.GATConv(HEADS * 8, int(graph.y.max()) + 1, dropout=DROPOUT)
 
     def forward(self) -> Tensor:
         x = self.x.clone()
-        functional.dropout(x.values(), DROPOUT, self.training, inplace=True)
+        functional.dropout(x.values(), self.input_dropout, self.training, inplace=True)
         if x.device != self.edge_index.device:  # Not every device has sparse tensors.
             x = x.to_dense().to(self.edge_index.device)
         x = functional.elu(self.first(x, self.edge_index))
         return self.second(functional.dropout(x, DROPOUT, self.training), self.edge_index).cpu()
 
 
-def training_loss(model: GAT, graph: Graph) -> Tensor:
+def training_loss(model: GAT, graph: Dataset) -> Tensor:
     return functional.cross_entropy(model.train()()[graph.train], graph.y[graph.train])
 
 
 @torch.no_grad()
-def accuracy(model: GAT, graph: Graph, nodes: Tensor) -> float:
+def accuracy(model: GAT, graph: Dataset, nodes: Tensor) -> float:
     return float((model.eval()().argmax(1) == graph.y)[nodes].float().mean())
 
 
-def train(model: GAT, graph: Graph, epochs: int) -> None:
+def train(model: GAT, graph: Dataset, epochs: int) -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.005, weight_decay=5e-4)
     for epoch in range(1, epochs + 1):
         optimizer.zero_grad()
         loss = training_loss(model, graph)
+        if not loss.isfinite():
+            raise SystemExit(f"the loss is {loss.item()} in epoch {epoch}; scale the features down")
         loss.backward()
         optimizer.step()
         if epoch % max(epochs // 10, 1) == 0 or epoch == epochs:
@@ -95,11 +100,12 @@ def main(arguments: list[str] | None = None) -> None:
         "data",
         nargs="?",
         type=Path,
-        help="an .npz with x [nodes, features], y [nodes], edge_index [2, edges] and the node ids "
-        "train and test (default: the karate club that PyG ships)",
+        help="an .npz with x [nodes, features], y [nodes], edge_index [2, edges] and, as "
+        "node ids or masks, train and test (default: the karate club that PyG ships)",
     )
     parser.add_argument("--device", type=usable_device, default="cpu", help="such as npu")
     parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--normalise", action="store_true", help="scale each row of x to sum to 1")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
     if find_spec("torch_geometric") is None:
@@ -109,6 +115,8 @@ def main(arguments: list[str] | None = None) -> None:
     except BadGraphError as error:
         parser.error(str(error))
 
+    if options.normalise:
+        graph = dataclasses.replace(graph, x=functional.normalize(graph.x, p=1))
     print(f"{graph.name}: {len(graph.x):,} nodes, {graph.edge_index.shape[1]:,} edges")
     print(f"backend: {ascend_ragged.backend(options.device)}")
     torch.manual_seed(options.seed)

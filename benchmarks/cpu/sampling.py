@@ -21,7 +21,7 @@ def _topk_first(logits: Tensor) -> tuple[Tensor, Tensor | None]:
 
 
 def _hugging_face(logits: Tensor) -> tuple[Tensor, Tensor | None]:
-    return TopPLogitsWarper(TOP_P)(None, logits), None  # type: ignore[arg-type]
+    return TopPLogitsWarper(TOP_P)(None, logits), None
 
 
 def _sample(rows: int, top_k: int) -> Contest:

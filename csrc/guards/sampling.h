@@ -16,6 +16,8 @@ struct SamplingSettings {
   Setting<double> temperature;
   Setting<int64_t> top_k;
   Setting<double> top_p, min_p;
+  int64_t min_tokens;
+  bool keep_ties;  // Top-k keeps every token that ties with the k-th.
 };
 
 // An operator whose schema ends with the settings, made of a function that takes them as a struct.
@@ -28,11 +30,13 @@ struct WithSettings<function> {
   static Result call(Others... others, double temperature, int64_t top_k, double top_p,
                      double min_p, const OptionalTensor& row_temperature,
                      const OptionalTensor& row_top_k, const OptionalTensor& row_top_p,
-                     const OptionalTensor& row_min_p) {
+                     const OptionalTensor& row_min_p, int64_t min_tokens, bool keep_ties) {
     return function({{temperature, row_temperature},
                      {top_k, row_top_k},
                      {top_p, row_top_p},
-                     {min_p, row_min_p}},
+                     {min_p, row_min_p},
+                     min_tokens,
+                     keep_ties},
                     others...);
   }
 };
@@ -50,20 +54,21 @@ inline void vocabulary(const Tensor& rows, const Tensor* uniform) {
 }
 
 template <typename Number>
-void setting(const Setting<Number>& setting, const Tensor& logits, Number highest) {
+void setting(const Setting<Number>& setting, const Tensor& logits, Number lowest, Number highest) {
   const auto is_of_its_kind = std::is_integral_v<Number> ? is_integer : is_float;
   const OptionalTensor& per_row = setting.per_row;
-  REQUIRE(setting.number >= 0 && setting.number <= highest);
+  REQUIRE(setting.number >= lowest && setting.number <= highest);
   REQUIRE(!per_row || (is_of_its_kind(*per_row) && is_per_row(*per_row, logits)));
 }
 
 // `uniform` is null for a filter. The kernels answer a bad value in a tensor with -1 or NaN.
 inline void logits(const Tensor& logits, const Tensor* uniform, const SamplingSettings& settings) {
   vocabulary(logits, uniform);
-  setting<double>(settings.temperature, logits, FLT_MAX);
-  setting<int64_t>(settings.top_k, logits, INT64_MAX);
-  setting<double>(settings.top_p, logits, 1);
-  setting<double>(settings.min_p, logits, 1);
+  setting<double>(settings.temperature, logits, 0, FLT_MAX);
+  setting<int64_t>(settings.top_k, logits, -1, INT64_MAX);
+  setting<double>(settings.top_p, logits, 0, 1);
+  setting<double>(settings.min_p, logits, 0, 1);
+  REQUIRE(settings.min_tokens >= 1);
 }
 
 inline void topp_sample(const Tensor& sums, const Tensor& top_p, const Tensor& uniform) {

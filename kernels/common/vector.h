@@ -56,6 +56,7 @@ __aicore__ inline void barrier() { AscendC::PipeBarrier<PIPE_V>(); }
 
 RAGGED_UNARY(abs, Abs)
 RAGGED_UNARY(exp, Exp)
+RAGGED_UNARY(log, Ln)
 RAGGED_UNARY(bit_not, Not)
 RAGGED_BINARY(add, Add)
 RAGGED_BINARY(sub, Sub)
@@ -221,6 +222,12 @@ __aicore__ inline void equal(const Mask& to, const Ub<int32_t>& a, int32_t b, in
 __aicore__ inline void compare(const Mask& to, const Ub<float>& a, AscendC::CMPMODE mode, float b,
                                int32_t count) {
   AscendC::CompareScalar(as<uint8_t>(to), a, b, mode, round_up(count, kRepeatWords));
+  barrier();
+}
+
+__aicore__ inline void compare(const Mask& to, const Ub<float>& a, AscendC::CMPMODE mode,
+                               const Ub<float>& b, int32_t count) {
+  AscendC::Compare(as<uint8_t>(to), a, b, mode, round_up(count, kRepeatWords));
   barrier();
 }
 

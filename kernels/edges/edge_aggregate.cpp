@@ -1,4 +1,5 @@
 // edge_aggregate: a walk over the edges in the order of their targets.
+#include "../common/poison.h"
 #include "../grouping/findings.h"
 #include "messages.h"
 
@@ -66,8 +67,14 @@ static __aicore__ inline void run(const AggregateLaunch& args) {
   if (args.phase == grouping::Phase::kSeams) {
     grouping::SeamTotals<Chunks> totals(pipe, result, chunks);
     walk_seams(pipe, strips, totals);
+    return;
+  }
+  const bool permuted = grouping::read_findings(pipe, args.grouping) & grouping::kDisordered;
+  if (permuted && grouping::has_bad_id(args.grouping, args.edges)) {
+    poison(pipe, args.out, args.targets * chunks.features.row_bytes());
+    grouping::NoStrips nothing;
+    walk_strips(pipe, strips, nothing);
   } else {
-    const bool permuted = grouping::read_findings(pipe, args.grouping) & grouping::kDisordered;
     Aggregate aggregate(pipe, args, result, permuted);
     walk_strips(pipe, strips, aggregate);
   }

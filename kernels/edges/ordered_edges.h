@@ -35,8 +35,7 @@ class OrderedEdges {
 
   __aicore__ inline int32_t target_at(int64_t position) const {
     if (!permuted_) return static_cast<int32_t>(dst_.at(position));
-    const int32_t key = records_.GetValue(2 * position);
-    return key == grouping::kBadKey ? kNoGroup : key - grouping::kFirstKey;
+    return records_.GetValue(2 * position) - grouping::kFirstKey;
   }
 
   __aicore__ inline void start(int64_t begin, int64_t end) {
@@ -86,7 +85,6 @@ class OrderedEdges {
     if (permuted_) {
       vec::gather(to, raw, record_offsets_, 0, count_);
       vec::add(to, to, -grouping::kFirstKey, count_);
-      vec::max(to, to, kNoGroup, count_);
       vec::gather(raw, raw[kSources], source_offsets_, 0, count_ * src_.words_each());
     } else {
       vec::narrow_integers(to, raw, dst_, count_);

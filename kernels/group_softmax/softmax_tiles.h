@@ -35,10 +35,11 @@ class SoftmaxTiles {
     const Ub<uint8_t> raw = mover.new_output();
     const Ub<float> result = result_place(raw, args_.type, x);
     if (is_gradient()) {
-      const Ub<float> g = input(1, tile);
+      const Ub<float> g = half_gradient(tile);
       if (whole_groups) vec::mul(values, x, g, count);
       vec::sub(g, g, sums(rows, whole_groups), count);
-      vec::mul(result, x, g, count);
+      vec::mul(g, x, g, count);
+      vec::add(result, g, g, count);
     } else if (whole_groups) {
       normalise_groups(result, x, count);
     } else {
@@ -64,7 +65,7 @@ class SoftmaxTiles {
       mover.take();
       if (args_.permuted) mover.spill_taken(tile.span);
       if (is_gradient()) {
-        vec::mul(reducer.values(), input(0, tile), input(1, tile), rows * pitch_);
+        vec::mul(reducer.values(), input(0, tile), half_gradient(tile), rows * pitch_);
       } else {
         totals.exponentiate(input(0, tile), rows);
       }
@@ -166,6 +167,13 @@ class SoftmaxTiles {
                 (tile.span.rows - tile.good_rows) * pitch_);
     }
     return x;
+  }
+
+  // The difference between g and the sum of y * g could overflow, but that of their halves cannot.
+  __aicore__ inline Ub<float> half_gradient(const Tile& tile) {
+    const Ub<float> g = input(1, tile);
+    vec::mul(g, g, 0.5f, tile.span.rows * pitch_);
+    return g;
   }
 
   __aicore__ inline const Ub<float>& sums(int32_t rows, bool whole_groups) {

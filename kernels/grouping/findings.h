@@ -27,4 +27,9 @@ __aicore__ inline int32_t read_findings(TPipe& pipe, GM_ADDR grouping) {
   return found;
 }
 
+// For a disordered index, whose bad ids were sorted last.
+__aicore__ inline bool has_bad_id(GM_ADDR grouping, int64_t edges) {
+  return global<int32_t>(grouping).GetValue(Layout{edges}.list() + edges - 1) < 0;
+}
+
 }  // namespace ascend_ragged::grouping

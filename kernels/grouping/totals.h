@@ -7,7 +7,7 @@
 
 namespace ascend_ragged::grouping {
 
-constexpr int32_t kNoGroup = -1;  // Of a row whose id is out of range.
+constexpr int32_t kNoGroup = -1;  // Before the first row, and after the last.
 
 // The result has a row for each group, and each chunk of its columns has slots of its own.
 struct Result {
@@ -103,9 +103,9 @@ class StripTotals {
     WordReader reader(ids);
     int32_t id = reader.at(first);
     for (int32_t begin = 0, end = 1; end <= count; ++end) {
-      const int32_t next = end < count ? reader.at(first + end) : kNoGroup - 1;
+      const int32_t next = end < count ? reader.at(first + end) : kNoGroup;
       if (next == id) continue;
-      if (id != kNoGroup) add_to_group(id, rows[begin * pitch_], end - begin);
+      add_to_group(id, rows[begin * pitch_], end - begin);
       begin = end;
       id = next;
     }

@@ -65,6 +65,11 @@ __aicore__ inline void walk_strips(TPipe& pipe, const Strips& strips, Reduction&
   }
 }
 
+// For a first launch that has written the result in another way, and leaves nothing to the second.
+struct NoStrips {
+  __aicore__ inline Ends run_strip(const Span&, int64_t, int64_t) const { return {}; }
+};
+
 // Calls `reduction.finish(piece)` for every piece if it has a result for each row, and otherwise
 // for each group's first.
 template <typename Reduction>

@@ -13,8 +13,9 @@ constexpr int32_t kShortRow = 32;  // Rows up to this long can share a tile acro
 constexpr int64_t kRowCost = 128;
 constexpr int64_t kSequenceCost = 2048;
 
-// The softmax is exp(scale * (x * prescale - the row's maximum of that)), normalised. Scaling
-// differences keeps large scores accurate. The gradient is multiplied by both factors.
+// The scale comes in three factors, so that float32 holds each. `prescale` multiplies the scores,
+// or the products of y and y_grad. The other two multiply the scores' distances below their row's
+// maximum, which keeps large scores accurate, or the gradient.
 #define RAGGED_PACKED_SOFTMAX(FIELD, ENUM)                                        \
   FIELD(GM_ADDR, first)  /* x, or y */                                            \
   FIELD(GM_ADDR, second) /* y_grad */                                             \
@@ -29,6 +30,7 @@ constexpr int64_t kSequenceCost = 2048;
   FIELD(int32_t, tile)                                                            \
   FIELD(float, prescale)                                                          \
   FIELD(float, scale)                                                             \
+  FIELD(float, postscale)                                                         \
   ENUM(FloatType, type)                                                           \
   ENUM(bool, gradient)                                                            \
   ENUM(bool, causal)                                                              \

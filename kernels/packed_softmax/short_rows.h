@@ -88,7 +88,7 @@ class ShortRowMath {
     vec::select(x, visible_, x, vec::from_bits(vec::kMinusInfinityBits), size_);
     spread(fold<Fold::kMax>(x));
     vec::sub(x, x, spread_, size_);
-    if (settings_.scale != 1.0f) vec::mul(x, x, settings_.scale, size_);
+    settings_.apply_scale(x, size_);
     vec::exp(x, x, size_);
     spread(fold<Fold::kSum>(x));
     vec::div(x, x, spread_, size_);
@@ -103,11 +103,13 @@ class ShortRowMath {
     const Ub<float>&y = first_, &g = second_;
     vec::gather(y, flat_y, as<int32_t>(spread_), 0, size_);
     vec::gather(g, flat_g, as<int32_t>(spread_), 0, size_);
-    vec::mul(spread_, y, g, size_);
+    settings_.multiply(spread_, y, g, size_);
     vec::select(spread_, inside_, spread_, 0, size_);
     spread(fold<Fold::kSum>(spread_));
+    if (!settings_.prescales_g()) vec::mul(spread_, spread_, y, size_);
     vec::sub(g, g, spread_, size_);
-    settings_.weigh_gradient(g, y, size_);
+    if (settings_.prescales_g()) vec::mul(g, g, y, size_);
+    settings_.apply_scale(g, size_);
     vec::compress(spread_, g, inside_, size_);
     return spread_;
   }

@@ -6,13 +6,24 @@
 namespace ascend_ragged::packed_softmax {
 
 struct Settings : Launch {
-  // g *= y * prescale * scale, in the order that underflows least. Spoils `y`.
-  __aicore__ inline void weigh_gradient(const Ub<float>& g, const Ub<float>& y,
-                                        int32_t count) const {
-    if (prescale > 1.0f) vec::mul(y, y, prescale, count);
-    vec::mul(g, g, y, count);
-    if (scale != 1.0f) vec::mul(g, g, scale, count);
-    if (prescale < 1.0f) vec::mul(g, g, prescale, count);
+  __aicore__ inline void apply_scale(const Ub<float>& x, int32_t count) const {
+    if (scale != 1.0f) vec::mul(x, x, scale, count);
+    if (postscale != 1.0f) vec::mul(x, x, postscale, count);
+  }
+
+  // products = prescale * y * g. With a prescale below 1 the gradient is y * (g - their sum), and g
+  // is scaled too, so that the difference cannot overflow. A larger one would make g overflow, so
+  // then g becomes the products, and the gradient is g - y * their sum.
+  __aicore__ inline bool prescales_g() const { return prescale < 1.0f; }
+  __aicore__ inline void multiply(const Ub<float>& products, const Ub<float>& y, const Ub<float>& g,
+                                  int32_t count) const {
+    vec::mul(prescales_g() ? g : products, prescales_g() ? g : y, prescale, count);
+    vec::mul(products, prescales_g() ? y : products, g, count);
+    if (prescales_g()) return;
+    // As in the first form, an infinite g gives NaN and an infinite y does not.
+    vec::sub(g, g, g, count);
+    vec::add(g, g, products, count);
+    vec::clamp(g, g, vec::kLowestFloat, -vec::kLowestFloat, count);
   }
 
   __aicore__ inline int32_t pitch_for(int32_t width) const {

@@ -17,7 +17,7 @@ class TileMath {
   __aicore__ inline void softmax(const Ub<float>& x, const Tile& tile) {
     const Matrix& m = tile.matrix;
     const bool masked = settings_.causal && tile.step == Step::kWholeRows;
-    multiply(x, settings_.prescale, m.size());
+    if (settings_.prescale != 1.0f) vec::mul(x, x, settings_.prescale, m.size());
     if (masked) {
       rows_.set_diagonal(m, tile.diagonal, tile.period);
       rows_.hide(x, m, vec::kMinusInfinityBits);
@@ -48,25 +48,27 @@ class TileMath {
   // Leaves the result in `g`.
   __aicore__ inline void gradient(const Ub<float>& y, const Ub<float>& g, const Tile& tile) {
     const Matrix& m = tile.matrix;
+    settings_.multiply(products_, y, g, m.size());
     if (tile.step == Step::kFinish) {
       vec::copy(rows_.per_row(), sum_, 1);
     } else {
-      vec::mul(products_, y, g, m.size());
       rows_.pad(products_, m, 0);
       rows_.fold<Fold::kSum>(products_, m);
       if (!tile.writes()) return add_to_sum(tile);
     }
-    rows_.apply<RowOp::kSubtract>(g, m);
-    settings_.weigh_gradient(g, y, m.size());
+    if (settings_.prescales_g()) {
+      rows_.apply<RowOp::kSubtract>(g, m);
+      vec::mul(g, g, y, m.size());
+    } else {
+      rows_.apply<RowOp::kMultiply>(y, m);
+      vec::sub(g, g, y, m.size());
+    }
+    settings_.apply_scale(g, m.size());
   }
 
  private:
-  __aicore__ inline void multiply(const Ub<float>& x, float factor, int32_t count) {
-    if (factor != 1.0f) vec::mul(x, x, factor, count);
-  }
-
   __aicore__ inline void exponentiate(const Ub<float>& x, int32_t count) {
-    multiply(x, settings_.scale, count);
+    settings_.apply_scale(x, count);
     vec::exp(x, x, count);
   }
 

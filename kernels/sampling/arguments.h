@@ -21,7 +21,7 @@ __aicore__ inline void read_floats(float* to, const Ub<float>& from, int32_t cou
 struct Settings {
   float temperature, top_p, min_p;
   int32_t top_k;  // 0 if off.
-  bool bad;
+  bool bad, greedy;
 };
 
 struct Arguments : LogitsLaunch {
@@ -36,13 +36,18 @@ struct Arguments : LogitsLaunch {
   }
 
   __aicore__ inline Settings settings_of(int64_t row) const {
-    Settings s = {setting(row_temperature, row, temperature), setting(row_top_p, row, top_p),
-                  setting(row_min_p, row, min_p), 0, false};
+    Settings s = {setting(row_temperature, row, temperature),
+                  setting(row_top_p, row, top_p),
+                  setting(row_min_p, row, min_p),
+                  0,
+                  false,
+                  false};
     const int64_t k = row_top_k != nullptr ? Integers(row_top_k, top_k_bytes).at(row) : top_k;
-    s.bad = k < 0 || !(s.temperature >= 0 && s.temperature <= -vec::kLowestFloat) ||
+    s.bad = k < -1 || !(s.temperature >= 0 && s.temperature <= -vec::kLowestFloat) ||
             !(s.top_p >= 0 && s.top_p <= 1) || !(s.min_p >= 0 && s.min_p <= 1);
-    s.top_k = k < vocabulary ? static_cast<int32_t>(k) : 0;
-    if (s.temperature == 0) s = {1, 1, 0, 1, s.bad};
+    const int64_t kept = larger<int64_t>(k, min_tokens);
+    s.top_k = k > 0 && kept < vocabulary ? static_cast<int32_t>(kept) : 0;
+    if (s.temperature == 0 || (s.top_k == 1 && !keep_ties)) s = {1, 1, 0, 0, s.bad, true};
     return s;
   }
 
@@ -81,8 +86,14 @@ struct RowMemory {
 
 // The logits above `value` are kept, and the first `ties` that equal it.
 struct Cut {
+  static constexpr int32_t kAllTies = kMaxVocabulary;
+
   float value;
   int32_t ties;
+
+  __aicore__ inline bool keeps_less_than(const Cut& other) const {
+    return value > other.value || (value == other.value && ties < other.ties);
+  }
 };
 
 // Logits in (low, high].

@@ -23,8 +23,7 @@ class Draw {
     int32_t slice = 0;
     float target = MassWalk::kNever;
     if (args_.slices > 1) {
-      float tie_weight = row_.cut.ties > 0 ? measures_.weight_of(row_.cut.value) : 0;
-      if (tie_weight < row_.settings.min_p) tie_weight = 0;
+      const float tie_weight = row_.cut.ties > 0 ? measures_.weight_of(row_.cut.value) : 0;
       if (u < 1) target = u * walk_slices(MassWalk::kNever, tie_weight).total;
       const MassWalk walk = walk_slices(target, tie_weight);
       slice = walk.chosen;

@@ -1,4 +1,4 @@
-// Applies a row's cut, and min-p, to the slice in hand.
+// Applies a row's cut to the slice in hand.
 #pragma once
 
 #include "row_plan.h"
@@ -11,19 +11,14 @@ enum Tally { kMassAbove, kTies };
 
 class KeptTokens {
  public:
-  __aicore__ inline KeptTokens(TPipe& pipe, const Arguments& args, const RowPlan& row,
-                               const Slices& slices, Measures& measures, Records& records)
-      : args_(args),
-        row_(row),
-        slices_(slices),
-        measures_(measures),
-        records_(records),
-        iota_(vec::new_iota(pipe, args.slice_length)) {}
+  __aicore__ inline KeptTokens(const Arguments& args, const RowPlan& row, const Slices& slices,
+                               Measures& measures, Records& records)
+      : args_(args), row_(row), slices_(slices), measures_(measures), records_(records) {}
 
   __aicore__ inline void tally(const Ub<float>& record) {
     vec::fill(record, static_cast<float>(list_ties()), kBlockWords);
     if (!args_.draws) return;
-    weigh_slice();
+    measures_.weigh(slices_.x(), slices_.count());
     measures_.sum_above(record, slices_.x(), slices_.count(), row_.cut.value);
   }
 
@@ -46,7 +41,7 @@ class KeptTokens {
 
   // Leaves the kept tokens' weights in the measures, and 0 for the others.
   __aicore__ inline void weigh(int32_t slice) {
-    weigh_slice();
+    measures_.weigh(slices_.x(), slices_.count());
     if (!row_.selects()) return;
     mark_kept(tie_quota(slice));
     vec::select(measures_.weights, measures_.mask, measures_.weights, 0, slices_.count());
@@ -57,10 +52,6 @@ class KeptTokens {
     const Ub<float> result = result_place(raw, args_.type, measures_.spare);
     if (row_.has_answer) {
       mark_kept(tie_quota(slice));
-      if (row_.settings.min_p > 0) {
-        weigh_slice();
-        vec::bit_and(measures_.mask, measures_.mask, measures_.other_mask, vec::mask_words(length));
-      }
       vec::select(result, measures_.mask, slices_.x(), minus_infinity(), length);
     } else {
       vec::fill(as<int32_t>(result), row_.poisoned ? vec::kNanBits : vec::kMinusInfinityBits,
@@ -70,22 +61,10 @@ class KeptTokens {
   }
 
  private:
-  // Leaves the weights, with 0 for what min-p drops, and then in `other_mask` what it keeps.
-  __aicore__ inline void weigh_slice() {
-    const int32_t count = slices_.count();
-    measures_.weigh(slices_.x(), count);
-    if (row_.settings.min_p == 0) return;
-    vec::compare(measures_.other_mask, measures_.weights, AscendC::CMPMODE::GE, row_.settings.min_p,
-                 count);
-    vec::select(measures_.weights, measures_.other_mask, measures_.weights, 0, count);
-  }
-
   // Lists in `spare` the positions of the slice's ties with the cut, and returns their number.
   __aicore__ inline int32_t list_ties() {
     if (row_.cut.ties == 0) return 0;
-    vec::compare(measures_.mask, slices_.x(), AscendC::CMPMODE::EQ, row_.cut.value,
-                 slices_.count());
-    return vec::compress(as<int32_t>(measures_.spare), iota_, measures_.mask, slices_.count());
+    return measures_.list_equal(slices_.x(), slices_.count(), row_.cut.value);
   }
 
   // Leaves in `mask` the tokens of the slice that the cut keeps.
@@ -112,7 +91,6 @@ class KeptTokens {
   const Slices& slices_;
   Measures& measures_;
   Records& records_;
-  Ub<int32_t> iota_;
   int32_t counted_slices_ = 0, counted_ties_ = 0;
 };
 

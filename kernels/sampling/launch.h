@@ -14,7 +14,7 @@ enum Phase : int32_t {
   kExtent,     // Each slice: its largest and smallest logit.
   kHistogram,  // Each slice: the mass and the count above each of the row's pivots.
   kCollect,  // Each slice: its logits between the pivots that bracket the cut, and their histogram.
-  kSelect,   // Each row: the cut, found among those.
+  kSelect,   // Each row: the cut, found among those, and moved by min-p and min_tokens.
   kTally,    // Each slice: its mass above the cut, and its ties with it.
   kFinish,   // Each row: its token. Or each slice: its filtered logits.
   kWholeRow,  // All of these within UB, where a row is one slice.
@@ -38,6 +38,7 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   FIELD(int64_t, vocabulary)                                                         \
   FIELD(int64_t, row_words) /* of workspace: the records, and two lists of logits */ \
   FIELD(int64_t, top_k)                                                              \
+  FIELD(int32_t, min_tokens) /* at most the vocabulary */                            \
   FIELD(int32_t, top_k_bytes)                                                        \
   FIELD(int32_t, slice_length)                                                       \
   FIELD(int32_t, slices)                                                             \
@@ -45,10 +46,11 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   FIELD(float, top_p)                                                                \
   FIELD(float, min_p)                                                                \
   ENUM(FloatType, type)                                                              \
+  ENUM(bool, keep_ties)                                                              \
   ENUM(Phase, phase)
 RAGGED_LAUNCH(LogitsLaunch, RAGGED_LOGITS);
 
-// The next two kernels do a little scalar work for each row, on a batch of rows at a time.
+// The next two kernels have a number or two for each row, and write a batch of them at a time.
 constexpr int32_t kMaxBatch = 64;
 
 #define RAGGED_TOPP_SAMPLE(FIELD, ENUM)                           \

@@ -1,4 +1,5 @@
 // sample and filter_logits. launch.h lists the phases.
+#include "best_first.h"
 #include "draw.h"
 
 namespace ascend_ragged::sampling {
@@ -7,13 +8,14 @@ class LogitsKernel {
  public:
   __aicore__ inline LogitsKernel(TPipe& pipe, const Arguments& args)
       : args_(args),
-        measures_(pipe),
+        measures_(pipe, args.slice_length),
         histogram_(pipe, measures_),
         records_(pipe, args.slices),
         row_(args, measures_, records_),
         selection_(pipe, args, measures_, histogram_, records_),
         slices_(pipe, args),
-        kept_(pipe, args, row_, slices_, measures_, records_),
+        best_first_(pipe, args, slices_, measures_, records_, selection_.buffer()),
+        kept_(args, row_, slices_, measures_, records_),
         draw_(args, row_, slices_, measures_, records_, kept_),
         found_(scratch<float>(pipe, 2 * kPivots)),
         scalars_(scratch<float>(pipe, kBlockWords)) {
@@ -33,8 +35,13 @@ class LogitsKernel {
     } else {
       enter_row(phase, is_per_row(phase) ? item : item / args_.slices);
     }
-    if ((whole_row || phase == kSelect) && row_.searches()) {
-      row_.find_cut(selection_);
+    if ((whole_row || phase == kSelect) && row_.has_filter()) {
+      if (row_.searches()) row_.find_cut(selection_);
+      row_.apply_min_p();
+      if (args_.min_tokens > 1) {
+        best_first_.start(row_number_, row_);
+        best_first_.keep_at_least(args_.min_tokens, row_.cut);
+      }
       if (!whole_row) publish_cut();
     }
     if (!whole_row && !is_per_row(phase)) measure_slice(phase, item, next);
@@ -86,7 +93,7 @@ class LogitsKernel {
       records_.fold(found, 2 * kPivots, row_.memory.histograms, 2 * kPivots, false);
       row_.set_histogram(found);
     }
-    if (row_.searches() && phase > kSelect) {
+    if (row_.has_filter() && phase > kSelect) {
       load_for_scalar(scalars_, row_.memory.cut, 2);
       row_.cut = {scalars_.GetValue(0), static_cast<int32_t>(scalars_.GetValue(1))};
     }
@@ -176,6 +183,7 @@ class LogitsKernel {
   RowPlan row_;
   Selection selection_;
   Slices slices_;
+  BestFirst best_first_;
   KeptTokens kept_;
   Draw draw_;
   Ub<float> found_, scalars_;

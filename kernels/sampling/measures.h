@@ -7,22 +7,51 @@ namespace ascend_ragged::sampling {
 
 class Measures {
  public:
-  __aicore__ inline explicit Measures(TPipe& pipe)
+  __aicore__ inline Measures(TPipe& pipe, int32_t slice_length)
       : weights(vec::zeros<float>(pipe, kMaxSlice + kRepeatWords)),
         spare(vec::zeros<float>(pipe, kMaxSlice + kRepeatWords)),
         mask(vec::new_mask(pipe, kMaxSlice)),
-        other_mask(vec::new_mask(pipe, kMaxSlice)),
+        other_mask_(vec::new_mask(pipe, kMaxSlice)),
+        iota_(vec::new_iota(pipe, slice_length)),
         lanes_(scratch<float>(pipe, 2 * kRepeatWords)) {}
 
+  // At a huge temperature, logits whose difference overflows still have mass, so they shrink first.
+  // The inverse of a tiny one would overflow, so it comes in two factors.
   __aicore__ inline void set_scale(float maximum, float temperature) {
-    maximum_ = maximum;
-    inverse_temperature_ = smaller(1 / temperature, -vec::kLowestFloat);
+    constexpr float kHuge = 18446744073709551616.0f;
+    shrink_ = temperature > kHuge ? 1 / kHuge : 1;
+    boost_ = temperature < 1 / kHuge ? kHuge : 1;
+    maximum_ = maximum * shrink_;
+    divisor_ = temperature * shrink_ * boost_;
+    inverse_ = 1 / divisor_;
+  }
+
+  // Leaves in `weights` each logit's distance below the maximum, over the temperature.
+  __aicore__ inline void scale(const Ub<float>& x, int32_t count) {
+    if (shrink_ != 1) vec::mul(weights, x, shrink_, count);
+    vec::add(weights, shrink_ != 1 ? weights : x, -maximum_, count);
+    if (boost_ != 1) vec::mul(weights, weights, boost_, count);
+    vec::mul(weights, weights, inverse_, count);
   }
 
   __aicore__ inline void weigh(const Ub<float>& x, int32_t count) {
-    vec::add(weights, x, -maximum_, count);
-    vec::mul(weights, weights, inverse_temperature_, count);
+    scale(x, count);
     vec::exp(weights, weights, count);
+  }
+
+  __aicore__ inline float log_of(float value) {
+    vec::fill(spare, value, kBlockWords);
+    vec::log(spare, spare, kBlockWords);
+    read_floats(&value, spare, 1);
+    return value;
+  }
+
+  // Keeps the logits of at least this weight.
+  __aicore__ inline Cut cut_at_weight(float weight) {
+    const float gap = log_of(weight) * divisor_;
+    const float bound = (maximum_ + gap / boost_) / shrink_;
+    const bool rounded_down = (bound * shrink_ - maximum_) * boost_ < gap;
+    return {bound, rounded_down ? 0 : Cut::kAllTies};
   }
 
   __aicore__ inline float weight_of(float logit) {
@@ -81,12 +110,18 @@ class Measures {
     vec::barrier();
   }
 
+  // Lists in `spare` the positions that hold `value`, and returns their number.
+  __aicore__ inline int32_t list_equal(const Ub<float>& x, int32_t count, float value) {
+    vec::compare(mask, x, AscendC::CMPMODE::EQ, value, count);
+    return vec::compress(as<int32_t>(spare), iota_, mask, count);
+  }
+
   // Packs the logits in a bracket, pads them like any run, and returns their number.
   __aicore__ inline int32_t collect(const Ub<float>& to, const Ub<float>& x, int32_t count,
                                     const Bracket& bracket) {
     vec::compare(mask, x, AscendC::CMPMODE::GT, bracket.low, count);
-    vec::compare(other_mask, x, AscendC::CMPMODE::LE, bracket.high, count);
-    vec::bit_and(mask, mask, other_mask, vec::mask_words(count));
+    vec::compare(other_mask_, x, AscendC::CMPMODE::LE, bracket.high, count);
+    vec::bit_and(mask, mask, other_mask_, vec::mask_words(count));
     const int32_t kept = vec::compress(spare, x, mask, count);
     if (kept > 0) {
       vec::fill(to[round_up(kept, kRepeatWords) - kRepeatWords], minus_infinity(), kRepeatWords);
@@ -96,15 +131,17 @@ class Measures {
   }
 
   Ub<float> weights, spare;
-  vec::Mask mask, other_mask;
+  vec::Mask mask;
 
  private:
   __aicore__ inline static AscendC::BinaryRepeatParams into_one_repeat() {
     return AscendC::BinaryRepeatParams(1, 1, 1, 0, 8, 0);
   }
 
+  vec::Mask other_mask_;
+  Ub<int32_t> iota_;
   Ub<float> lanes_;
-  float maximum_ = 0, inverse_temperature_ = 1;
+  float maximum_ = 0, shrink_ = 1, boost_ = 1, divisor_ = 1, inverse_ = 1;
 };
 
 }  // namespace ascend_ragged::sampling

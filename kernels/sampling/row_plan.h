@@ -10,6 +10,7 @@ namespace ascend_ragged::sampling {
 struct Search {
   Bracket bracket;
   Sums above;
+  float inside;  // The logits in the bracket, where top-k has them counted.
   Pivots pivots;
 };
 
@@ -27,7 +28,7 @@ class RowPlan {
     poisoned = settings.bad || !(extent_.high <= -vec::kLowestFloat);
     has_answer = !poisoned && extent_.high >= vec::kLowestFloat;
     if (!has_answer) return;
-    if (settings.top_k == 1) cut = {extent_.high, 1};
+    if (settings.greedy) cut = {extent_.high, 1};
     measures_.set_scale(extent_.high, settings.temperature);
     // Far below the top there is no mass, and masked logits would stretch the pivots uselessly.
     const float reach = 32 * larger(settings.temperature, 1.0f);
@@ -41,11 +42,15 @@ class RowPlan {
   }
 
   __aicore__ inline bool uses_top_p() const { return settings.top_p < 1; }
-  __aicore__ inline bool selects() const {
+  __aicore__ inline float best() const { return extent_.high; }
+  __aicore__ inline bool searches() const {
     return has_answer && (settings.top_k > 0 || uses_top_p());
   }
   // Whether the cut takes more than the extent to find.
-  __aicore__ inline bool searches() const { return selects() && settings.top_k != 1; }
+  __aicore__ inline bool has_filter() const {
+    return searches() || (has_answer && settings.min_p > 0);
+  }
+  __aicore__ inline bool selects() const { return has_filter() || (has_answer && settings.greedy); }
   __aicore__ inline bool has_candidates() const { return searches() && extent_.low < extent_.high; }
 
   // Chooses the bracket: from below the top-k cut up to where the top-p cut may lie. Where that is
@@ -88,14 +93,20 @@ class RowPlan {
       const float target = by_mass ? settings.top_p * total : static_cast<float>(settings.top_k);
       const Goal goal = by_mass ? Goal::kMass : uses_top_p() ? Goal::kCountWithMass : Goal::kCount;
       Sums above = chosen.above;
-      const Cut found = selection.find(chosen.bracket, extent, above, target, goal, first_sums);
-      const bool stricter =
-          found.value > cut.value || (found.value == cut.value && found.ties < cut.ties);
-      if (!by_mass || stricter) cut = found;
+      float ties = chosen.inside;
+      Cut found = selection.find(chosen.bracket, extent, above, ties, target, goal, first_sums);
+      if (!by_mass && args_.keep_ties) found.ties = static_cast<int32_t>(ties);
+      if (!by_mass || found.keeps_less_than(cut)) cut = found;
       if (goal != Goal::kCountWithMass) return;
       total = selection.mass_kept(above, cut);
       if (search_count == 2) extent = open_search(selection, 1, finer);
     }
+  }
+
+  __aicore__ inline void apply_min_p() {
+    if (settings.min_p == 0) return;
+    const Cut found = measures_.cut_at_weight(settings.min_p);
+    if (found.value > minus_infinity() && found.keeps_less_than(cut)) cut = found;
   }
 
   RowMemory memory;
@@ -111,6 +122,7 @@ class RowPlan {
   __aicore__ inline void plan_search(Search& to, const float* sums, int32_t first, int32_t last) {
     to.bracket = {pivots.at[last], first > 0 ? pivots.at[first - 1] : extent_.high};
     to.above = {first > 0 ? sums[first - 1] : 0, first > 0 ? sums[kPivots + first - 1] : 0};
+    to.inside = sums[kPivots + last] - to.above.count;
     to.pivots.space_by_value(to.bracket.high, larger(extent_.low, to.bracket.low));
   }
 

@@ -28,14 +28,18 @@ class Selection {
   // Where a row is one slice, its candidates are taken from that and not from GM.
   __aicore__ inline void use_slice(const Ub<float>& x, int32_t count) { slice_ = {x, count}; }
 
+  // Free between searches.
+  __aicore__ inline const Ub<float>& buffer() const { return batch_; }
+
   __aicore__ inline void use_list(const CandidateList& list) { list_ = list; }
 
   // The cut at which the count, or the mass, reaches `target`. The candidates are the row's logits
   // in `bracket`, they lie within `extent`, and `above` measures the logits beyond them; it ends up
-  // measuring those above the cut. `first_sums`, unless null, are the first round's, which the
+  // measuring those above the cut. Where they are counted, `inside` goes likewise from the
+  // candidates to the cut's ties. `first_sums`, unless null, are the first round's, which the
   // slices took in parallel.
-  __aicore__ inline Cut find(Bracket bracket, Bracket extent, Sums& above, float target, Goal goal,
-                             const float* first_sums) {
+  __aicore__ inline Cut find(Bracket bracket, Bracket extent, Sums& above, float& inside,
+                             float target, Goal goal, const float* first_sums) {
     const bool by_mass = goal == Goal::kMass;
     const float& reached = by_mass ? above.mass : above.count;
     restart();
@@ -62,6 +66,7 @@ class Selection {
       }
       const int32_t j = first_reaching(by_mass ? sums : sums + kPivots, reached, target);
       bracket.low = larger(bracket.low, pivots.at[j]);
+      inside = sums[kPivots + j] - (j > 0 ? sums[kPivots + j - 1] : 0);
       if (j > 0) {
         bracket.high = smaller(bracket.high, pivots.at[j - 1]);
         above.mass += sums[j - 1];

@@ -16,6 +16,7 @@ class Slices {
   __aicore__ inline void advance(int64_t item, int64_t next) {
     if (item != fetched_) fetch(item);
     if (next >= 0) fetch(next);
+    fetched_ = next;
     const int32_t length = args_.length_of(static_cast<int32_t>(item % args_.slices));
     count_ = round_up(length, kRepeatWords);
     Ub<uint8_t> raw = queue_.DeQue<uint8_t>();
@@ -38,7 +39,6 @@ class Slices {
     load(raw, args_.slice_in(args_.logits, item / args_.slices, slice),
          args_.length_of(slice) * bytes_of(args_.type));
     queue_.EnQue(raw);
-    fetched_ = item;
   }
 
   const Arguments& args_;

@@ -14,6 +14,7 @@ inline int64_t plan(const Chip& chip, LogitsLaunch& launch) {
   int64_t slices = ceil_div(vocabulary, kMaxSlice);
   // More slices than needed, if that shares a few rows evenly between all the cores.
   if (slices > 1) slices = round_up(slices * rows, chip.vector_cores) / rows;
+  slices = at_most(slices, kMaxSlice);  // Their maxima fit where a slice does.
   const int64_t length = round_up(
       at_least(ceil_div(vocabulary, slices), at_most(vocabulary, kShortestSlice)), kRepeatWords);
   launch.slice_length = length;
@@ -32,8 +33,8 @@ inline int64_t cores_for_phase(const Chip& chip, const LogitsLaunch& launch, boo
 
 // Fills in the batch, and returns the number of cores.
 template <typename Launch>
-int64_t plan_batches(const Chip& chip, Launch& launch) {
-  const int64_t each = round_up(ceil_div(launch.rows, chip.vector_cores), kBlockWords);
+int64_t plan_batches(const Chip& chip, Launch& launch, int64_t least_rows = kBlockWords) {
+  const int64_t each = round_up(ceil_div(launch.rows, chip.vector_cores), least_rows);
   launch.batch = at_most(each, kMaxBatch);
   return at_most(ceil_div(launch.rows, launch.batch), chip.vector_cores);
 }

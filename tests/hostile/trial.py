@@ -107,7 +107,7 @@ class Trial:
     def _must_raise(self, verdict):
         if isinstance(verdict, Exception):
             return isinstance(verdict, InvalidError)
-        if self.checked:
+        if self.checked or not verdict.can_show:
             return verdict.bad_values or verdict.bad_settings
         silent = self.backend.kind == "portable" and self.as_on_a_device
         return verdict.bad_values and self.backend.raises_on_bad_values and not silent

@@ -29,6 +29,7 @@ class Answer:
     verify: Callable[..., None]  # Takes the results, on the CPU.
     bad_values: bool = False  # These raise on the CPU, and anywhere under ASCEND_RAGGED_CHECK.
     bad_settings: bool = False  # These raise only under ASCEND_RAGGED_CHECK.
+    can_show: bool = True  # Whether the results can show bad values. If not, those always raise.
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,27 @@ def test_forked_data_loader_workers(trials):
     assert max(errors) <= 1
 
 
+_FORKED_WORKER = """
+import os, sys, torch, ascend_ragged
+x, index = torch.zeros(1 << 20), torch.arange(1 << 20) // 9
+if sys.argv[1] == "busy":
+    ascend_ragged.graph_softmax(x, index)
+if os.fork() == 0:
+    torch.set_num_threads(8)
+    before = len(os.listdir("/proc/self/task"))
+    ascend_ragged.graph_softmax(x, index)
+    print("started", len(os.listdir("/proc/self/task")) - before, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="its OpenMP cannot dismiss its workers")
+@pytest.mark.parametrize("parent", ["idle", "busy"])
+def test_a_forked_worker_gets_the_threads_that_it_asks_for(parent):
+    assert "started 7" in run(sys.executable, "-c", _FORKED_WORKER, parent)
+
+
 def test_thread_count_changes_between_forward_and_backward():
     index, g = torch.randint(500, (50_000,)), torch.randn(50_000, 4)
     x = torch.randn(50_000, 4, requires_grad=True)

@@ -1,22 +1,34 @@
 #include "csrc/cpu/runtime/threads.h"
 
 #include <ATen/Parallel.h>
+#include <omp.h>
 #include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 
+// Of OpenMP 5. The runtime that torch 2.7 brings is older.
+extern "C" __attribute__((weak)) int omp_pause_resource_all(omp_pause_resource_t) noexcept;
+
 namespace ascend_ragged::cpu {
 namespace {
 
-// OpenMP's workers do not survive fork, and a child that calls on them waits for ever.
-bool forked = false;
-[[maybe_unused]] const int fork_watch = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+// OpenMP's workers do not survive fork, and a child that calls on them waits for ever. So they are
+// dismissed first, and each process starts new ones when it needs them.
+thread_local bool workers_dismissed = false;
+bool workers_lost = false;
+
+void dismiss_workers() {
+  workers_dismissed = omp_pause_resource_all && omp_pause_resource_all(omp_pause_soft) == 0;
+}
+
+[[maybe_unused]] const int fork_watch =
+    pthread_atfork(dismiss_workers, nullptr, [] { workers_lost |= !workers_dismissed; });
 
 }  // namespace
 
 int64_t available_threads() {
-  return forked || at::in_parallel_region() ? 1 : at::get_num_threads();
+  return workers_lost || at::in_parallel_region() ? 1 : at::get_num_threads();
 }
 
 void parallel_ranges(int64_t count, int64_t grain, c10::function_ref<void(int64_t, int64_t)> body) {

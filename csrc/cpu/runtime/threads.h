@@ -10,7 +10,7 @@ namespace ascend_ragged::cpu {
 // Less work than this is not worth another thread.
 constexpr int64_t kGrainElements = 16384;
 
-// The threads that a call made here would get: one inside another parallel call, or after fork.
+// The threads that a call made here would get: one inside another parallel call.
 int64_t available_threads();
 
 // Calls body(begin, end) on even shares of [0, count), at most one a thread and none much smaller

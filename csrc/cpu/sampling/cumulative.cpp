@@ -1,4 +1,4 @@
-// topp_sample on the CPU: two binary searches a row, through the strides.
+// topp_sample on the CPU.
 #include <torch/library.h>
 
 #include <algorithm>
@@ -6,58 +6,11 @@
 #include "csrc/cpu/runtime/memory.h"
 #include "csrc/cpu/runtime/tensors.h"
 #include "csrc/cpu/runtime/threads.h"
+#include "csrc/cpu/sampling/simd/kernels.h"
 #include "csrc/guards/sampling.h"
 
 namespace ascend_ragged::cpu::sampling {
 namespace {
-
-constexpr int64_t kRowsPerThread = 256;
-// Each probe waits on memory, so several rows are searched in step.
-constexpr int64_t kRowsSearchedInStep = 16;
-
-// For each row, how many of [0, length) pass test(row, i), given that those come first.
-template <typename Test>
-void count_leading(int64_t rows, int32_t length, int32_t* counts, Test test) {
-  std::fill_n(counts, rows, 0);
-  for (; length > 1; length -= length / 2) {
-    const int32_t half = length / 2;
-    for (int64_t row = 0; row < rows; ++row)
-      counts[row] += half * test(row, counts[row] + half - 1);
-  }
-  for (int64_t row = 0; row < rows; ++row) counts[row] += test(row, counts[row]);
-}
-
-template <typename T>
-void search_rows(const Tensor& cum_probs, const Tensor& top_p, const Tensor& uniform,
-                 int32_t* index, int32_t* range) {
-  const T *sums = cum_probs.const_data_ptr<T>(), *p = top_p.const_data_ptr<T>();
-  const float* u = uniform.const_data_ptr<float>();
-  const int64_t vocabulary = cum_probs.size(1), u_stride = uniform.stride(0);
-  const int64_t row_stride = cum_probs.stride(0), column_stride = cum_probs.stride(1);
-  const int64_t p_stride = top_p.size(0) > 1 ? top_p.stride(0) : 0;
-  parallel_ranges(cum_probs.size(0), kRowsPerThread, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += kRowsSearchedInStep) {
-      const int64_t rows = std::min(kRowsSearchedInStep, end - first);
-      const auto sum = [&](int64_t row, int64_t i) -> float {
-        return sums[(first + row) * row_stride + i * column_stride];
-      };
-      float limits[kRowsSearchedInStep];
-      int32_t counts[kRowsSearchedInStep], last[kRowsSearchedInStep];
-      for (int64_t row = 0; row < rows; ++row) limits[row] = p[(first + row) * p_stride];
-      count_leading(rows, vocabulary, counts,
-                    [&](int64_t row, int64_t i) { return sum(row, i) < limits[row]; });
-      for (int64_t row = 0; row < rows; ++row) {
-        range[first + row] = counts[row];
-        last[row] = std::max(counts[row], 1) - 1;
-        limits[row] = u[(first + row) * u_stride] * sum(row, last[row]);
-      }
-      count_leading(rows, vocabulary, counts,
-                    [&](int64_t row, int64_t i) { return sum(row, i) <= limits[row]; });
-      for (int64_t row = 0; row < rows; ++row)
-        index[first + row] = std::min(counts[row], last[row]);
-    }
-  });
-}
 
 std::tuple<Tensor, Tensor> topp_sample(const Tensor& cum_probs, const Tensor& top_p,
                                        const Tensor& uniform) {
@@ -65,10 +18,22 @@ std::tuple<Tensor, Tensor> topp_sample(const Tensor& cum_probs, const Tensor& to
   const int64_t rows = cum_probs.size(0);
   const Tensor index = allocate_output({rows, 1}, at::kInt);
   const Tensor range = allocate_output({rows}, at::kInt);
-  constexpr decltype(&search_rows<float>) kSearches[kFloatTypeCount] = {
-      search_rows<float>, search_rows<at::Half>, search_rows<at::BFloat16>, search_rows<double>};
-  kSearches[float_type(cum_probs)](cum_probs, top_p, uniform, index.mutable_data_ptr<int32_t>(),
-                                   range.mutable_data_ptr<int32_t>());
+  const Tensor sums = cum_probs.contiguous(), p = top_p.to(at::kFloat).expand({rows, 1});
+  const float *ps = p.const_data_ptr<float>(), *us = uniform.const_data_ptr<float>();
+  const int64_t length = sums.size(1), row_bytes = length * sums.element_size();
+  const auto* from = static_cast<const char*>(sums.const_data_ptr());
+  int32_t *indices = index.mutable_data_ptr<int32_t>(), *ranges = range.mutable_data_ptr<int32_t>();
+  const auto kernel = kernels().count_sums[float_type(sums)];
+  parallel_ranges(rows, 4 * kGrainElements / (length + 64) + 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const SumCounts counts =
+          kernel(from + i * row_bytes, length, ps[i * p.stride(0)], us[i * uniform.stride(0)]);
+      indices[i] = counts.index;
+      ranges[i] = counts.range;
+    }
+  });
+  const bool no_row_falls = std::find(ranges, ranges + rows, -1) == ranges + rows;
+  REQUIRE(no_row_falls);
   return {index, range};
 }
 

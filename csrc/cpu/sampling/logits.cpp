@@ -53,7 +53,8 @@ void for_each_row(const Tensor& logits, const SamplingSettings& s,
     for (int64_t row = begin; row < end; ++row) {
       const char* from =
           static_cast<const char*>(matrix.data) + row * matrix.row_stride * element_bytes;
-      const RowSettings settings{temperature[row], top_k[row], top_p[row], min_p[row]};
+      const RowSettings settings{temperature[row], top_k[row],   top_p[row],
+                                 min_p[row],       s.min_tokens, s.keep_ties};
       body(row, {from, matrix.column_stride, vocabulary, settings, scratch.data(), room});
     }
   });

@@ -12,25 +12,27 @@
 namespace ascend_ragged::packed_softmax {
 namespace {
 
-// The scale as two float32 factors, the first of them exact.
-struct Factors {
-  double prescale, scale;
-};
+double power_of_two(int exponent) { return std::ldexp(1.0, std::clamp(exponent, -126, 127)); }
 
-// `prescale` multiplies the scores, and a positive `scale` their distances below the row's maximum.
-Factors softmax_factors(double scale) {
+// Leaves a positive factor for the distances below a row's maximum.
+double softmax_prescale(double scale) {
   constexpr double kTiny = 0x1p-64;  // Under such a scale, a distance that overflows would count.
-  if (scale == 0) return {0, 1};
-  const double prescale = std::copysign(std::abs(scale) < kTiny ? kTiny : 1, scale);
-  return {prescale, std::clamp<double>(scale / prescale, FLT_MIN, FLT_MAX)};
+  return scale == 0 ? 0 : std::copysign(std::abs(scale) < kTiny ? kTiny : 1, scale);
 }
 
-// An extreme scale gives up a power of two, so that float32 holds both factors.
-Factors gradient_factors(double scale) {
-  const double size = std::abs(scale);
-  if (size == 0 || (size >= FLT_MIN && size <= 0x1p40)) return {1, scale};
-  const double prescale = std::ldexp(1.0, std::clamp(std::ilogb(size), -126, 127));
-  return {prescale, std::copysign(std::clamp<double>(size / prescale, FLT_MIN, FLT_MAX), scale)};
+// Under a scale above 2^40, a product that underflows would count.
+double gradient_prescale(double scale) {
+  return std::abs(scale) > 0x1p40 ? power_of_two(std::ilogb(scale) - 40) : 0.5;
+}
+
+void set_scale(Launch& args, double scale) {
+  args.prescale = args.gradient ? gradient_prescale(scale) : softmax_prescale(scale);
+  const double rest = args.prescale == 0 ? 1 : scale / args.prescale, size = std::abs(rest);
+  const bool fits = size == 0 || (size >= FLT_MIN && size <= FLT_MAX);
+  args.postscale = fits ? 1 : power_of_two(std::ilogb(size) / 2);
+  args.scale =
+      fits ? rest
+           : std::copysign(std::clamp<double>(size / args.postscale, FLT_MIN, FLT_MAX), rest);
 }
 
 // A copy from pinned memory does not block, and its allocator keeps the source until it is done.
@@ -63,9 +65,7 @@ Tensor run(const Tensor& first, const Tensor* second, const Tensor& sums, int64_
   const Tensor out = call.empty(first.sizes(), first.scalar_type());
   if (out.numel() == 0) return out;
 
-  const Factors factors = second ? gradient_factors(scale) : softmax_factors(scale);
-  args.prescale = factors.prescale;
-  args.scale = factors.scale;
+  set_scale(args, scale);
   args.first = call.dense(first);
   args.second = second ? call.dense(*second) : args.first;
   args.out = npu::address(out);

@@ -11,22 +11,23 @@ namespace {
 
 void queue_phases(const npu::Call& call, LogitsLaunch args) {
   const bool draws = args.uniform != nullptr;
-  const bool may_select = args.row_temperature || args.row_top_k || args.row_top_p ||
-                          args.temperature == 0 || args.top_k > 0 || args.top_p < 1;
   const bool greedy =
-      (!args.row_temperature && args.temperature == 0) || (!args.row_top_k && args.top_k == 1);
+      (!args.row_temperature && args.temperature == 0) ||
+      (!args.row_top_k && args.top_k == 1 && args.min_tokens == 1 && !args.keep_ties);
+  const bool may_search = args.row_top_k || args.row_top_p || args.top_k > 0 || args.top_p < 1;
+  const bool may_filter = may_search || args.row_min_p || args.min_p > 0;
   const auto queue = [&, chip = call.chip()](Phase phase, bool by_row) {
     args.phase = phase;
     call.launch(aclrtlaunch_ragged_logits, cores_for_phase(chip, args, by_row), args);
   };
   if (args.slices == 1) return queue(kWholeRow, true);
   queue(kExtent, false);
-  if (may_select && !greedy) {
+  if (may_search && !greedy) {
     queue(kHistogram, false);
     queue(kCollect, false);
-    queue(kSelect, true);
   }
-  if (may_select || draws) queue(kTally, false);
+  if (may_filter && !greedy) queue(kSelect, true);
+  if (draws || greedy || may_filter || args.row_temperature) queue(kTally, false);
   queue(kFinish, draws);
 }
 
@@ -47,6 +48,8 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
   args.temperature = s.temperature.number;
   args.top_p = s.top_p.number;
   args.min_p = s.min_p.number;
+  args.min_tokens = std::min(s.min_tokens, args.vocabulary);
+  args.keep_ties = s.keep_ties;
   args.top_k_bytes = s.top_k.per_row ? s.top_k.per_row->element_size() : 0;
   const int64_t batch = plan(call.chip(), args);
   args.workspace = call.workspace(4 * batch * args.row_words);
@@ -93,7 +96,7 @@ std::tuple<Tensor, Tensor> topp_sample(const Tensor& sums, const Tensor& top_p,
                   .vocabulary = sums.size(1),
                   .top_p_stride = top_p.size(0) > 1,
                   .type = npu::float_type(sums.scalar_type())};
-  const int64_t cores = rows > 0 ? plan_batches(call.chip(), args) : 0;
+  const int64_t cores = rows > 0 ? plan_batches(call.chip(), args, 1) : 0;
   call.launch(aclrtlaunch_ragged_topp_sample, cores, args);
   return {index, range};
 }

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from . import torch_private
+from .arguments import wrong_type
 
 _FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 _READ_WITHOUT_SYNC = ("cpu",)
@@ -27,6 +28,10 @@ def type_name(dtype: torch.dtype) -> str:
 
 def check_tensor(op: str, name: str, tensor: Tensor) -> None:
     """What holds for every argument. The checks of types include it."""
+    if tensor is None:  # The dispatcher lets it through.
+        raise wrong_type(op, name, None, "a tensor")
+    if tensor.is_nested:
+        raise TypeError(f"{op}: {name} is a nested tensor, expected a dense tensor")
     if tensor.layout is not torch.strided:
         layout = str(tensor.layout).removeprefix("torch.")
         raise TypeError(f"{op}: {name} has layout {layout}, expected a dense tensor")

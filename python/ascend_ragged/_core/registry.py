@@ -13,8 +13,11 @@ import torch
 from torch import Tensor
 
 from . import native, torch_private
+from .arguments import as_tensor
+from .capture import exports_to_onnx
 from .checks import checks_requested, raises_on_bad_values
 from .recording import Derivative, record
+from .signature import Signature
 
 Function = Callable[..., Any]
 
@@ -26,32 +29,6 @@ def _nothing(*_: Any) -> None:
     pass
 
 
-class _Signature:
-    """The dispatcher leaves out arguments that equal their defaults, and names some of the rest."""
-
-    def __init__(self, op: Any) -> None:
-        self.op = op
-        arguments = torch_private.arguments_of(op)
-        self.names = [argument.name for argument in arguments]
-        self._defaults = [argument.default_value for argument in arguments]
-        self._unnamed = sum(not argument.kwarg_only for argument in arguments)
-
-    def complete(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
-        if len(args) == len(self.names):
-            return args
-        rest = zip(self.names[len(args) :], self._defaults[len(args) :], strict=True)
-        return (*args, *(kwargs.get(name, default) for name, default in rest))
-
-    def split(self, args: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
-        """The inverse of `complete`."""
-        named = zip(self.names[self._unnamed :], args[self._unnamed :], strict=True)
-        return tuple(args[: self._unnamed]), dict(named)
-
-    def call(self, *args: Any) -> Any:
-        unnamed, named = self.split(args)
-        return self.op(*unnamed, **named)
-
-
 @dataclass(kw_only=True)
 class Operator:
     """Each function takes all the schema's arguments in order, the first of them a tensor."""
@@ -60,6 +37,8 @@ class Operator:
     fake: Function  # Allocates the results.
     portable: Function  # Computes them in plain PyTorch, with NaN or -1 for bad values.
     check_values: Function = _nothing  # Reads the tensors, and raises on a bad value.
+    # Whether results have no value that could stand for a bad one, so that a device must raise.
+    cannot_show_bad_values: Function = _nothing
     check_npu: Function = _nothing  # Raises on what only the NPU kernels refuse.
     differentiable: Sequence[str] = ()
     derivative: Callable[..., Derivative] | None = None  # Takes the result first.
@@ -68,34 +47,46 @@ class Operator:
     on_npu: Function | None = None
     training_on_npu: Function | None = None
 
-    def define(self, schema: str) -> Any:
-        """Registers the operator, and returns it."""
+    def define(self, schema: str) -> Function:
+        """Registers the operator. Returns a function that takes all its arguments in order."""
         self.name = name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        self.signature = _Signature(getattr(torch.ops.ascend_ragged, name).default)
-        self.places = [self.signature.names.index(argument) for argument in self.differentiable]
+        self.signature = signature = Signature(getattr(torch.ops.ascend_ragged, name).default)
+        self.places = [signature.names.index(argument) for argument in self.differentiable]
         self.native = define_native(re.sub(r"=[^,)]+|\*, ", "", schema))
         _library.impl(name, self._autograd_kernel, "Autograd", with_keyset=True)
         _library.impl(name, self._taking_defaults(self._compute), "CompositeExplicitAutograd")
+        portably = self._taking_defaults(self._compute_portably)
+        _library.impl(name, portably, "FuncTorchBatchedDecomposition")
         fake_kernel = self._taking_defaults(self._allocate)
-        torch.library.register_fake(self.signature.op, fake_kernel, lib=_library)
+        torch.library.register_fake(signature.op, fake_kernel, lib=_library)
         operators[name] = self
-        return self.signature.op
+        convert, portable = signature.converter(name.lstrip("_")), self.portable
+
+        def call(*given: Any) -> Any:
+            args = convert(given)
+            if exports_to_onnx() or (torch.jit.is_tracing() and signature.has_traced_size(args)):
+                return portable(*args)
+            return signature.call(*args)
+
+        return call
 
     def _taking_defaults(self, function: Function) -> Function:
         return lambda *args, **kwargs: function(*self.signature.complete(args, kwargs))
 
     def _allocate(self, *args: Any) -> Any:
-        self.check(*args)
+        # Sizes that depend on data are checked when the program runs.
+        if not torch_private.has_unbacked_sizes(args):
+            self.check(*args)
         return self.fake(*args)
 
     def _compute(self, *args: Any) -> Any:
-        device = args[0].device
+        device = as_tensor(self.name, self.signature.names[0], args[0]).device
         if native.obstacle(device):
             return self._compute_portably(*args)
         self.check(*args)
         if on_npu := device.type == "npu":
             self.check_npu(*args)
-        if checks_requested():
+        if checks_requested() or (on_npu and self.cannot_show_bad_values(*args)):
             self.check_values(*args)
         try:
             return ((self.on_npu if on_npu else self.on_cpu) or self.native)(*args)
@@ -106,8 +97,9 @@ class Operator:
 
     def _compute_portably(self, *args: Any) -> Any:
         self.check(*args)
+        raises = raises_on_bad_values(args[0]) or self.cannot_show_bad_values(*args)
         tensors = (arg for arg in args if isinstance(arg, Tensor))
-        if raises_on_bad_values(args[0]) and all(map(torch_private.has_values, tensors)):
+        if raises and all(map(torch_private.has_values, tensors)):
             self.check_values(*args)
         return self.portable(*args)
 
@@ -159,20 +151,22 @@ def define_native(schema: str) -> Any:
     return getattr(torch.ops.ascend_ragged_native, name).default
 
 
-def define_composite(schema: str, function: Function) -> Any:
+def define_composite(schema: str, function: Function) -> Function:
     """Defines an operator that draws random numbers and hands them to another one.
 
     Compilers see through it. They would merge equal calls of an operator that drew inside itself.
     """
     tags = (torch.Tag.pt2_compliant_tag, torch.Tag.nondeterministic_seeded)
     name = _library.define(schema, tags=tags)
-    signature = _Signature(getattr(torch.ops.ascend_ragged, name).default)
+    signature = Signature(getattr(torch.ops.ascend_ragged, name).default)
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         return function(*signature.complete(args, kwargs))
 
     _library.impl(name, kernel, "CompositeImplicitAutograd")
-    return signature.op
+    _library.impl(name, kernel, "FuncTorchBatchedDecomposition")
+    convert = signature.converter(name)
+    return lambda *args: (function if exports_to_onnx() else signature.call)(*convert(args))
 
 
 def dense_like(tensor: Tensor, *_: Any) -> Tensor:

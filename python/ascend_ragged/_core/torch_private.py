@@ -1,6 +1,6 @@
 """The only file that names torch's private API. Check it first when torch is upgraded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -34,12 +34,20 @@ def has_values(tensor: Tensor) -> bool:
     return not (tensor.is_meta or torch._subclasses.fake_tensor.is_fake(tensor))
 
 
+def has_unbacked_sizes(args: Sequence[Any]) -> bool:
+    """Whether a compiler knows one of the sizes only as a symbol that depends on data."""
+    sizes: list[Any] = []
+    for arg in args:
+        sizes += arg.shape if isinstance(arg, Tensor) else arg if isinstance(arg, list) else [arg]
+    return any(isinstance(size, torch.SymInt) and not size.node.has_hint() for size in sizes)
+
+
 def has_kernel(name: str, key: str) -> bool:
     return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
 
 
 def arguments_of(op: Any) -> list[Any]:
-    """Each has a `name`, a `default_value` and `kwarg_only`."""
+    """Each has a `name`, a `type`, a `default_value` and `kwarg_only`."""
     return op._schema.arguments
 
 

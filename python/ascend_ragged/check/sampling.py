@@ -43,7 +43,7 @@ def _logits(dice: Dice) -> Samples:
     }
     for case, (x, top_k) in cases.items():
         top_p = _midway(_ranked(x, 0.75, top_k)[0], dice.integers(40, len(x), 1))
-        yield case, (x, 0.75, top_k, 1.0, 0.0, None, None, top_p, None)
+        yield case, (x, 0.75, top_k, 1.0, 0.0, None, None, top_p, None, 1, False)
 
 
 def _logits_with_uniform(dice: Dice) -> Samples:

@@ -15,5 +15,6 @@ def softmax(src: Tensor, groups: Groups) -> Tensor:
 
 def gradient(softmax_out: Tensor, grad_output: Tensor, groups: Groups) -> Tensor:
     y, g = widen(softmax_out), widen(grad_output)
-    grad = y * (g - groups.spread_sum(y * g))
+    half = g / 2  # Or the difference could overflow.
+    grad = y * (half - groups.spread_sum(y * half)) * 2
     return groups.poison_bad_rows(grad).to(softmax_out.dtype).contiguous()

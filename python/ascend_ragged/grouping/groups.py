@@ -47,7 +47,7 @@ class Groups:
     def spread_max(self, values: Tensor) -> Tensor:
         """Gives each row its group's maximum."""
         ids = _along_rows(self.ids, values).expand_as(values)
-        maxima = self._table(values).scatter_reduce(0, ids, values, "amax", include_self=False)
+        maxima = self._table(values, -torch.inf).scatter_reduce(0, ids, values, "amax")
         return maxima.index_select(0, self.ids)
 
     def spread_sum(self, values: Tensor) -> Tensor:
@@ -65,8 +65,8 @@ class Groups:
     def poison_bad_rows(self, values: Tensor) -> Tensor:
         return values.masked_fill(_along_rows(self.bad, values), torch.nan)
 
-    def _table(self, like: Tensor) -> Tensor:
-        return like.new_zeros((self.count, *like.shape[1:]))
+    def _table(self, like: Tensor, value: float = 0) -> Tensor:
+        return like.new_full((self.count, *like.shape[1:]), value)
 
     def _partial_sums(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Ids and terms with the same group sums, but few nonzero terms in any group."""

@@ -19,14 +19,14 @@ def fast_softmax(
         scale: Applied to the scores first.
         causal: Leaves out the scores above the diagonal, and gives 0 there.
     """
-    return operators.fast_softmax(x, q_seq_len, head_num, scale=scale, causal=causal)
+    return operators.fast_softmax(x, q_seq_len, head_num, scale, causal)
 
 
 def fast_softmax_grad(
     y: Tensor, y_grad: Tensor, q_seq_len: Sequence[int], head_num: int, *, scale: float = 1.0
 ) -> Tensor:
     """The gradient of `fast_softmax`: `scale * y * (y_grad - sum over the row of y * y_grad)`."""
-    return operators.fast_softmax_grad(y, y_grad, q_seq_len, head_num, scale=scale)
+    return operators.fast_softmax_grad(y, y_grad, q_seq_len, head_num, scale)
 
 
 def varlen_softmax(
@@ -36,11 +36,11 @@ def varlen_softmax(
 
     It needs no sync, and a compiled graph serves any number of sequences.
     """
-    return operators.varlen_softmax(x, cu_seqlens, head_num, scale=scale, causal=causal)
+    return operators.varlen_softmax(x, cu_seqlens, head_num, scale, causal)
 
 
 def varlen_softmax_grad(
     y: Tensor, y_grad: Tensor, cu_seqlens: Tensor, head_num: int, *, scale: float = 1.0
 ) -> Tensor:
     """The gradient of `varlen_softmax`, as in `fast_softmax_grad`."""
-    return operators.varlen_softmax_grad(y, y_grad, cu_seqlens, head_num, scale=scale)
+    return operators.varlen_softmax_grad(y, y_grad, cu_seqlens, head_num, scale)

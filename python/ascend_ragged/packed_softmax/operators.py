@@ -25,8 +25,8 @@ def _gradient(
 ) -> tuple[Callable[..., Tensor], Tensor | None]:
     """The gradient's operator as a derivative calls it, and the tensor to save for that."""
     if isinstance(lengths, Tensor):
-        return lambda y, g, sums, _: varlen_softmax_grad(y, g, sums, heads, scale=scale), lengths
-    return lambda y, g, *_: fast_softmax_grad(y, g, lengths, heads, scale=scale), None
+        return lambda y, g, sums, _: varlen_softmax_grad(y, g, sums, heads, scale), lengths
+    return lambda y, g, *_: fast_softmax_grad(y, g, lengths, heads, scale), None
 
 
 def _define_softmax(name: str, lengths_argument: str) -> Any:

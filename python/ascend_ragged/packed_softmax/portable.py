@@ -35,4 +35,6 @@ def softmax(x: Tensor, rows: ListedRows | RunningRows, scale: float, causal: boo
 
 def gradient(y: Tensor, y_grad: Tensor, rows: ListedRows | RunningRows, scale: float) -> Tensor:
     p, g = _widened(y, scale), _widened(y_grad, scale)
-    return rows.poison_bad_rows(scale * p * (g - rows.spread_sum(p * g))).to(y.dtype)
+    half = g / 2  # Or the difference could overflow.
+    unscaled = p * (half - rows.spread_sum(p * half)) * 2
+    return rows.poison_bad_rows(scale * unscaled).to(y.dtype)

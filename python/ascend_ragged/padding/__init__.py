@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 
 from .._core import torch_private
+from .._core.arguments import as_size, as_tensor
+from .._core.capture import needs_plain_torch
 from .._core.checks import check_same_device, read_integers, shape_error
-from .masks import mask_layout, mask_sizes
+from .masks import mask_layout, mask_sizes, plain_layout
 from .rows import gather_rows, scatter_rows
 from .token_ids import unpad
 
@@ -13,17 +15,17 @@ __all__ = ["pad_input", "unpad", "unpad_input"]
 
 
 def unpad_input(
-    hidden: Tensor,
+    hidden_states: Tensor,
     attention_mask: Tensor,
     unused_mask: Tensor | None = None,
     *,
-    total_tokens: int | None = None,
-    max_seqlen: int | None = None,
+    total_tokens: int | Tensor | None = None,
+    max_seqlen: int | Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, int, Tensor]:
     """Packs the tokens that a mask keeps. Syncs once, unless both sizes are given.
 
     Args:
-        hidden: `[batch, seqlen, *]`, of any dtype.
+        hidden_states: `[batch, seqlen, *]`, of any dtype.
         attention_mask: `[batch, seqlen]`, nonzero for the tokens to keep.
         unused_mask: Further tokens to keep, which do not count in `used_seqlens`.
         total_tokens: The number of tokens kept.
@@ -33,34 +35,56 @@ def unpad_input(
         `tokens` of shape `[total_tokens, *]`; their int64 `indices` in the flattened batch; the
         int32 running lengths `cu_seqlens`; `max_seqlen`; and the int32 `used_seqlens`.
     """
-    if hidden.dim() < 2:
-        raise shape_error("unpad_input", "hidden", hidden, "[batch, seqlen, ...]")
-    if attention_mask.shape != hidden.shape[:2]:
+    op = "unpad_input"
+    padded = as_tensor(op, "hidden_states", hidden_states)
+    mask = as_tensor(op, "attention_mask", attention_mask)
+    unused = None if unused_mask is None else as_tensor(op, "unused_mask", unused_mask)
+    if padded.dim() < 2:
+        raise shape_error(op, "hidden_states", padded, "[batch, seqlen, ...]")
+    if mask.shape != padded.shape[:2]:
         raise shape_error(
-            "unpad_input", "attention_mask", attention_mask, f"{list(hidden.shape[:2])} like hidden"
+            op, "attention_mask", mask, f"{list(padded.shape[:2])} like hidden_states"
         )
-    check_same_device("unpad_input", "attention_mask", attention_mask, "hidden", hidden)
+    check_same_device(op, "attention_mask", mask, "hidden_states", padded)
+    if needs_plain_torch():
+        indices, cu_seqlens, used_seqlens = plain_layout(mask, unused)
+        if max_seqlen is None:
+            max_seqlen = (cu_seqlens[1:] - cu_seqlens[:-1]).max()
+        tokens = padded.flatten(0, 1).index_select(0, indices)
+        return tokens, indices, cu_seqlens, as_size(op, "max_seqlen", max_seqlen), used_seqlens
+
     if total_tokens is None or max_seqlen is None:
-        total, longest = read_integers(mask_sizes(attention_mask, unused_mask))
+        total, longest = read_integers(mask_sizes(mask, unused))
         if torch.compiler.is_compiling():
             torch_private.assume(total >= 0)
         total_tokens = total if total_tokens is None else total_tokens
         max_seqlen = longest if max_seqlen is None else max_seqlen
-    indices, cu_seqlens, used_seqlens = mask_layout(
-        attention_mask, unused_mask, total_tokens, max_seqlen
+    total, longest = (
+        as_size(op, "total_tokens", total_tokens),
+        as_size(op, "max_seqlen", max_seqlen),
     )
-    tokens = gather_rows(hidden.flatten(0, 1), indices)
-    return tokens, indices, cu_seqlens, max_seqlen, used_seqlens
+    indices, cu_seqlens, used_seqlens = mask_layout(mask, unused, total, longest)
+    return gather_rows(padded.flatten(0, 1), indices), indices, cu_seqlens, longest, used_seqlens
 
 
-def pad_input(tokens: Tensor, indices: Tensor, batch: int, seqlen: int) -> Tensor:
+def pad_input(hidden_states: Tensor, indices: Tensor, batch: int, seqlen: int) -> Tensor:
     """The inverse of `unpad_input`: `[batch, seqlen, *]`, with zeros in the gaps.
 
-    `indices` may come in any order, but should not repeat; where one does, its last token is kept.
+    `indices` may come in any order. Where one repeats, its last token is kept, and that one alone
+    receives the row's gradient.
     """
-    if batch < 0 or seqlen < 0 or batch * seqlen >= 2**63:
+    op = "pad_input"
+    tokens, indices = (
+        as_tensor(op, "hidden_states", hidden_states),
+        as_tensor(op, "indices", indices),
+    )
+    batch, seqlen = as_size(op, "batch", batch), as_size(op, "seqlen", seqlen)
+    if torch.compiler.is_compiling():
+        torch_private.assume(batch >= 0)
+        torch_private.assume(seqlen >= 0)
+    elif not torch.jit.is_tracing() and (batch < 0 or seqlen < 0 or batch * seqlen >= 2**63):
         raise ValueError(
-            f"pad_input: batch and seqlen are {batch} and {seqlen}, "
+            f"{op}: batch and seqlen are {batch} and {seqlen}, "
             "expected sizes of 0 or more whose product int64 can hold"
         )
-    return scatter_rows(tokens, indices, batch * seqlen).unflatten(0, (batch, seqlen))
+    return scatter_rows(tokens, indices, batch * seqlen).view(batch, seqlen, *tokens.shape[1:])

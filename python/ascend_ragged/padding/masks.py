@@ -61,6 +61,13 @@ def _portable_layout(
     return tuple(t.masked_fill(bad, -1) for t in (indices, cu_seqlens, mask.bool().sum(1).int()))
 
 
+def plain_layout(mask: Tensor, unused: Tensor | None) -> tuple[Tensor, ...]:
+    """The results of `mask_layout`, for a trace or ONNX, where no size may be read."""
+    kept = _kept(mask, unused)
+    cu_seqlens = torch.nn.functional.pad(kept.sum(1).cumsum(0), (1, 0)).int()
+    return kept.flatten().nonzero().flatten(), cu_seqlens, mask.bool().sum(1).int()
+
+
 # Returns [the tokens kept, the most kept in one row].
 mask_sizes = Operator(
     check=_check_masks,

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .._core.arguments import as_tensor
 from .._core.checks import check_integer, check_same_device, read_integers, shape_error
 from .._core.registry import Operator
 from .rows import MOST_NPU_POSITIONS
@@ -131,8 +132,7 @@ def unpad(
         The kept ids, then zeros, as `[1, B * S]` int64; the padding before each row; and for each
         kept token the padding before its row, then zeros, as `[1, B * S]`.
     """
-    if seq_len is None:
-        raise TypeError(f"{_OP}: seq_len is None, expected a tensor of lengths")
+    input_ids, seq_len = as_tensor(_OP, "input_ids", input_ids), as_tensor(_OP, "seq_len", seq_len)
     if cum_offsets_now is None and token_num is None:
         return _unpad_by_lengths(input_ids, seq_len)
     if cum_offsets_now is None:

@@ -1,5 +1,6 @@
 """Graph attention without a tensor of per-edge features."""
 
+import contextlib
 from typing import Any, cast
 
 import torch
@@ -9,23 +10,18 @@ from torch.nn import functional
 from torch.torch_version import TorchVersion
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
-from .._core import torch_private
 from ..edges import edge_aggregate, edge_dot
 from ..group_softmax import graph_softmax
-from .fusion import can_fuse, endpoints
+from .fusion import FusedLayer, endpoints, is_plain_linear
 
-_Base = torch_geometric.nn.GATConv
 # Before 2.8, PyG returns the weights for `return_attention_weights=False` too.
 _FALSE_ASKS_FOR_WEIGHTS = TorchVersion(torch_geometric.__version__) < "2.8"
 
 
-def _is_plain(linear: torch.nn.Module) -> bool:
-    """Whether calling it is just a product with its weight: not lazy, hooked or adapted."""
-    return (
-        type(linear) is torch_geometric.nn.Linear
-        and linear.bias is None
-        and torch_private.are_plain_modules(linear)
-    )
+def _without_autocast(device: str) -> contextlib.AbstractContextManager[Any]:
+    if torch.amp.is_autocast_available(device):
+        return torch.autocast(device, enabled=False)
+    return contextlib.nullcontext()
 
 
 def _scores(
@@ -38,7 +34,7 @@ def _scores(
     heads, device = vectors.shape[1:], x.device.type
     # Multiplying the weight by the vectors first spares a pass over the projection, or all of it.
     folds = (
-        _is_plain(linear)
+        is_plain_linear(linear)
         and x.layout == torch.strided
         and x.dtype == vectors.dtype
         and (projected is None or x.shape[1] <= projected.shape[1])
@@ -46,11 +42,11 @@ def _scores(
     if folds:
         weight = cast(Tensor, linear.weight).unflatten(0, heads)
         weight = (vectors[..., None] * weight).sum(2).flatten(0, 1)
-        with torch.autocast(device, enabled=False):
+        with _without_autocast(device):
             return functional.linear(x, weight)
-    features = (linear(x) if projected is None else projected).unflatten(1, heads)
+    features = (linear(x) if projected is None else projected).reshape(x.shape[0], *heads)
     dtype = torch.promote_types(features.dtype, vectors.dtype)
-    with torch.autocast(device, enabled=False):
+    with _without_autocast(device):
         return torch.einsum("nhc,khc->nkh", features.to(dtype), vectors.to(dtype)).flatten(1)
 
 
@@ -60,26 +56,22 @@ def _pair_sums(source: Tensor, target: Tensor, src: Tensor, dst: Tensor) -> Tens
     return edge_dot(query, torch.stack([torch.ones_like(source), source], 2), src, dst)
 
 
-# PyG finds a layer's source by its class name, so a subclass cannot share its parent's.
-class FusedGATConv(torch_geometric.nn.GATConv):
+class GATConv(FusedLayer, torch_geometric.nn.GATConv):
     """`torch_geometric.nn.GATConv`, with its arguments, results and state dict."""
 
     def forward(
         self,
-        x: Tensor | tuple[Tensor, Tensor | None],
+        x: Any,
         edge_index: Any,
         edge_attr: Tensor | None = None,
         size: tuple[int, int] | None = None,
         return_attention_weights: bool | None = None,
     ) -> Any:
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
-        if (
-            x_dst is None
-            or x_src.dim() != 2
-            or (size is not None and tuple(size) != (x_src.shape[0], x_dst.shape[0]))
-            or not can_fuse(self, _Base, edge_index)
+        if not self._fuses(x_src, x_dst, edge_index, edge_attr) or (
+            size is not None and tuple(size) != (x_src.shape[0], x_dst.shape[0])
         ):
-            return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
+            return self._pyg_forward(x, edge_index, edge_attr, size, return_attention_weights)
 
         if self.add_self_loops:
             edge_index, edge_attr = add_self_loops(
@@ -93,9 +85,7 @@ class FusedGATConv(torch_geometric.nn.GATConv):
         if edge_attr is not None and self.lin_edge is not None:
             attributes = edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr
             scores = scores + _scores(self.lin_edge, attributes, self.att_edge)
-        scores = functional.leaky_relu(
-            scores, self.negative_slope, inplace=self.negative_slope >= 0
-        )
+        scores = functional.leaky_relu(scores, self.negative_slope)
         alpha = graph_softmax(scores, dst, x_dst.shape[0])
         alpha = functional.dropout(alpha, self.dropout, self.training)
 
@@ -118,14 +108,10 @@ class FusedGATConv(torch_geometric.nn.GATConv):
 
     def _finish(self, heads: Tensor, x_dst: Tensor) -> Tensor:
         """Joins the heads, and adds the residual and the bias."""
-        out, bias = heads if self.concat else heads.mean(1), self.bias
+        out = heads.flatten(1) if self.concat else heads.mean(1)
         if getattr(self, "res", None) is not None:
-            out = out + self.res(x_dst).view_as(out)
-        if bias is not None:
-            # In place and before any view, this costs neither a new tensor nor a copy in backward.
-            in_place = bias.dtype == out.dtype and not torch_private.in_func_transform()
-            out = (out.add_ if in_place else out.add)(bias.view(out.shape[1:]))
-        return out.flatten(1)
+            out = out + self.res(x_dst)
+        return out if self.bias is None else out + self.bias
 
 
-GATConv = FusedGATConv
+FusedGATConv = GATConv  # The name in pickles of format version 1.

@@ -10,13 +10,10 @@ from torch.nn import functional
 
 from ..edges import edge_aggregate, edge_dot
 from ..group_softmax import graph_softmax
-from .fusion import can_fuse, endpoints
-
-_Base = torch_geometric.nn.TransformerConv
+from .fusion import FusedLayer, endpoints
 
 
-# PyG finds a layer's source by its class name, so a subclass cannot share its parent's.
-class FusedTransformerConv(torch_geometric.nn.TransformerConv):
+class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
     """`torch_geometric.nn.TransformerConv`, with its arguments, results and state dict."""
 
     def forward(
@@ -28,8 +25,8 @@ class FusedTransformerConv(torch_geometric.nn.TransformerConv):
     ) -> Any:
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
         has_edge_features = edge_attr is not None or self.lin_edge is not None
-        if has_edge_features or x_src.dim() != 2 or not can_fuse(self, _Base, edge_index):
-            return super().forward(x, edge_index, edge_attr, return_attention_weights)
+        if has_edge_features or not self._fuses(x_src, x_dst, edge_index, edge_attr):
+            return self._pyg_forward(x, edge_index, edge_attr, return_attention_weights)
 
         src, dst = endpoints(edge_index)
         shape, targets = (self.heads, self.out_channels), x_dst.shape[0]
@@ -54,4 +51,4 @@ class FusedTransformerConv(torch_geometric.nn.TransformerConv):
         return out + gate * (root - out)
 
 
-TransformerConv = FusedTransformerConv
+FusedTransformerConv = TransformerConv  # The name in pickles of format version 1.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .._core.arguments import as_tensor
 from .._core.checks import check_dtype, check_npu_float, check_same_device, shape_error
 from .._core.registry import Operator, define_composite
 from .checks import check_one_source, check_uniform, check_vocabulary, draw_uniform
@@ -32,16 +33,36 @@ def _fake(cum_probs: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
+def _falls(sums: Tensor) -> Tensor:
+    """Which entries lie over 2 % below an earlier one. Rounding makes a row dip by less."""
+    highest = sums.masked_fill(sums.isnan(), -torch.inf).cummax(1).values
+    return sums < torch.minimum(0.98 * highest, 1.02 * highest)
+
+
+def _check_values(cum_probs: Tensor, *_: Tensor) -> None:
+    sums = cum_probs.detach().cpu().float()
+    if len(falls := _falls(sums).nonzero()):
+        row, at = falls[0].tolist()
+        highest = sums[row, :at].nan_to_num(-torch.inf, torch.inf, -torch.inf).max()
+        raise ValueError(
+            f"{_OP}: cum_probs[{row}, {at}] is {sums[row, at]:g} after {highest:g}, "
+            "expected running sums, which never fall"
+        )
+
+
 def _portable(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
     sums = cum_probs.float()
     below = (sums < top_p.float()).sum(1, keepdim=True)
     last = below.clamp(min=1) - 1
     reached = (sums <= uniform.reshape(-1, 1) * sums.gather(1, last)).sum(1, keepdim=True)
-    return torch.minimum(reached, last).int(), below.squeeze(1).int()
+    bad = _falls(sums).any(1, keepdim=True)
+    index, count = (t.masked_fill(bad, -1).int() for t in (torch.minimum(reached, last), below))
+    return index, count.squeeze(1)
 
 
 _with_uniform = Operator(
     check=_check,
+    check_values=_check_values,
     check_npu=lambda cum_probs, *_: check_npu_float(_OP, "cum_probs", cum_probs),
     fake=_fake,
     portable=_portable,
@@ -61,13 +82,14 @@ def topp_sample(
     top_p: Tensor,
     uniform: Tensor | None = None,
     *,
-    rand_seed: Sequence[int] | None = None,
+    rand_seed: int | Sequence[int] | None = None,
     generator: torch.Generator | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Samples by ATB's rule, which drops the token that crosses p. New code wants `sample`.
 
     Args:
-        cum_probs: `[B, V]` running sums, so each row never falls.
+        cum_probs: `[B, V]` running sums, so each row never falls. One that does, by over 2 %, is
+            an error on the CPU and gives -1 on a device.
         top_p: `[B, 1]` or `[1, 1]`, of the same dtype.
         uniform: B float32 numbers in `[0, 1]`; drawn from torch's generator if left out.
         rand_seed: Draws what ATB draws on glibc: from one seed, successive numbers down the rows;
@@ -78,6 +100,7 @@ def topp_sample(
         `select_index`, int32 `[B, 1]`, and `select_range`, int32 `[B]`: how many sums lie below p.
     """
     check_one_source(_OP, uniform=uniform, rand_seed=rand_seed, generator=generator)
+    as_tensor(_OP, "cum_probs", cum_probs)
     if rand_seed is not None:
         check_vocabulary(_OP, "cum_probs", cum_probs)
         uniform = atb_uniform(rand_seed, cum_probs.shape[0], cum_probs.device)

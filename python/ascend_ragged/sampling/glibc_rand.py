@@ -2,40 +2,63 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._core.arguments import as_size, as_sizes, is_listed
+
 _DEGREE, _SEPARATION, _DISCARDED = 31, 3, 310
+_MODULUS = 2**31 - 1
+_POWERS = [pow(16807, i, _MODULUS) for i in range(_DEGREE)]
 
 # An NPUGraph reads a captured copy's source at every replay, and torch_npu before 2.11 reuses it.
 _kept_for_replay: list[Tensor] = []
 
 
-def _draws(seed: int, count: int) -> list[int]:
-    state = [seed - 2**32 if seed >= 2**31 else seed or 1]
-    while len(state) < _DEGREE:
-        state.append(16807 * state[-1] % (2**31 - 1))
-    state += state[:_SEPARATION]
+def _signed(seed: int) -> int:
+    return seed - 2**32 if seed >= 2**31 else seed or 1
+
+
+def _advance(state: list[int], count: int) -> list[int]:
+    """The generator's first `count` words, from the _DEGREE words that a seed sets."""
+    state = state + state[:_SEPARATION]
     for _ in range(_DISCARDED + count):
         state.append((state[-_DEGREE] + state[-_SEPARATION]) % 2**32)
-    return [word >> 1 for word in state[len(state) - count :]]
+    return state[len(state) - count :]
 
 
-@functools.lru_cache(maxsize=4096)
-def _first_draw(seed: int) -> int:
-    return _draws(seed, 1)[0]
+def _successive_words(seed: int, count: int) -> Tensor:
+    state = [seed, *(seed * power % _MODULUS for power in _POWERS[1:])]
+    return torch.tensor(_advance(state, count), dtype=torch.int64, device="cpu")
 
 
-def _row_draws(seeds: Sequence[int], rows: int) -> list[int]:
+@functools.cache
+def _first_word_factors() -> list[int]:
+    """The first word is a sum of multiples of the state's words."""
+    return [_advance([int(i == j) for j in range(_DEGREE)], 1)[0] for i in range(_DEGREE)]
+
+
+def _first_words(seeds: list[int]) -> Tensor:
+    starts, powers, factors = (
+        torch.tensor(numbers, dtype=torch.int64, device="cpu")
+        for numbers in (seeds, _POWERS, _first_word_factors())
+    )
+    states = starts[:, None] * powers % _MODULUS
+    states[:, 0] = starts
+    return (states * factors % 2**32).sum(1) % 2**32
+
+
+def _row_draws(seeds: Sequence[int], rows: int) -> Tensor:
     if len(seeds) <= 1:
-        return _draws(seeds[0] if seeds else 0, rows)
-    return [_first_draw(seeds[row] if row < len(seeds) else 0) for row in range(rows)]
+        return _successive_words(_signed(seeds[0] if seeds else 0), rows) >> 1
+    return _first_words([*map(_signed, seeds[:rows]), *[_signed(0)] * (rows - len(seeds))]) >> 1
 
 
 def _check_seeds(seeds: Sequence[int]) -> None:
     for i, seed in enumerate(seeds):
-        if not isinstance(seed, int) or not 0 <= seed < 2**32:
+        if not 0 <= seed < 2**32:
             raise ValueError(f"topp_sample: rand_seed[{i}] is {seed}, expected an int in [0, 2^32)")
 
 
@@ -48,7 +71,7 @@ def _uniform(seeds: Sequence[int], rows: int) -> Tensor:
     if rows < 0:
         raise ValueError(f"topp_sample: rows is {rows}, expected 0 or more")
     uniform = _fake(seeds, rows)  # First, so that an absurd count fails before it is drawn.
-    draws = torch.tensor(_row_draws(seeds, rows), dtype=torch.float32, device="cpu")
+    draws = _row_draws(seeds, rows).float()
     return torch.div(draws, 2**31, out=uniform)  # RAND_MAX is 2^31 once it is a float.
 
 
@@ -61,9 +84,10 @@ torch.library.impl(_NAME, "default", _uniform)
 torch.library.register_fake(_NAME, _fake)
 
 
-def atb_uniform(seeds: Sequence[int], rows: int, device: torch.device) -> Tensor:
-    _check_seeds(seeds)  # The schema would refuse some without naming them.
-    uniform = torch.ops.ascend_ragged._glibc_uniform.default(list(seeds), rows)
+def atb_uniform(given: Any, rows: int, device: torch.device) -> Tensor:
+    op, name = "topp_sample", "rand_seed"
+    seeds = as_sizes(op, name, given) if is_listed(given) else [as_size(op, name, given)]
+    uniform = torch.ops.ascend_ragged._glibc_uniform.default(seeds, rows)
     if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
         pinned = uniform.pin_memory()
         if device.type == "npu" and torch.get_device_module(device).is_current_stream_capturing():

@@ -1,47 +1,90 @@
 """Exact nucleus sampling from raw logits."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from .._core.arguments import as_float, as_integer, as_tensor, is_listed
 from . import operators
 from .checks import check_one_source, draw_uniform
-from .settings import split_settings
+from .settings import read_settings
+
+# A number, or one for each row. None turns a setting off.
+Setting = float | Sequence[float | None] | Tensor | None
+Counters = int | Sequence[int] | Tensor | None
+
+
+def _per_row(op: str, name: str, value: Any, logits: Tensor) -> Tensor | None:
+    """`uniform`, `seeds` or `offsets` as a tensor."""
+    if value is None or isinstance(value, Tensor):
+        return value
+    listed = is_listed(value)
+    if name == "uniform":
+        numbers = [as_float(op, name, each) for each in (value if listed else [value])]
+    else:  # Those from 2^63 on have the same bits as negative ones.
+        given = (as_integer(op, name, each) for each in (value if listed else [value]))
+        numbers = [each - 2**64 if 2**63 <= each < 2**64 else each for each in given]
+        if wide := [each for each in numbers if not -(2**63) <= each < 2**63]:
+            raise ValueError(f"{op}: {name} holds {wide[0]}, expected values of 64 bits")
+    dtype = torch.float32 if name == "uniform" else torch.int64
+    if listed:
+        return torch.tensor(numbers, dtype=dtype, device=logits.device)
+    return logits.new_full(logits.shape[:1], numbers[0], dtype=dtype)
+
+
+def _randomness(
+    op: str, logits: Tensor, generator: torch.Generator | None, **sources: Any
+) -> list[Tensor | None]:
+    """The schemas' uniform, seeds and offsets."""
+    if generator is not None:
+        check_one_source(
+            op, uniform=sources["uniform"], generator=generator, seeds=sources["seeds"]
+        )
+        sources["uniform"] = draw_uniform(logits, generator)
+    return [_per_row(op, name, value, logits) for name, value in sources.items()]
 
 
 def filter_logits(
     logits: Tensor,
     *,
-    temperature: float | Tensor = 1.0,
-    top_k: int | Tensor = 0,
-    top_p: float | Tensor = 1.0,
-    min_p: float | Tensor = 0.0,
+    temperature: Setting = 1.0,
+    top_k: Setting = 0,
+    top_p: Setting = 1.0,
+    min_p: Setting = 0.0,
+    min_tokens_to_keep: int | None = 1,
 ) -> Tensor:
     """Returns the logits, unscaled, with `-inf` outside the kept set.
 
-    Each setting is a number or a tensor with one value a row. They apply in the order below, and
+    Each setting is a number, one for each row, or None for off. They apply in the order below, and
     ties go to the lower token id. A row with NaN, `+inf` or a bad setting becomes NaN.
 
     Args:
         logits: `[B, V]`, raw and unsorted.
         temperature: Divides the logits; 0 keeps the best token alone.
-        top_k: Keeps the k best tokens; 0 is off.
+        top_k: Keeps the k best tokens; 0 and -1 are off.
         top_p: Keeps the fewest best tokens whose share of the remaining mass reaches p; 1 is off.
         min_p: Keeps the tokens that are at least this likely, relative to the best.
+        min_tokens_to_keep: No filter leaves fewer, except at temperature 0. One for all rows.
     """
-    return operators.filter_logits(logits, *split_settings(temperature, top_k, top_p, min_p))
+    op, filters = "filter_logits", (temperature, top_k, top_p, min_p)
+    settings = read_settings(op, as_tensor(op, "logits", logits), filters, min_tokens_to_keep)
+    return operators.filter_logits(logits, *settings, False)
 
 
 def sample(
     logits: Tensor,
     *,
-    temperature: float | Tensor = 1.0,
-    top_k: int | Tensor = 0,
-    top_p: float | Tensor = 1.0,
-    min_p: float | Tensor = 0.0,
+    temperature: Setting = 1.0,
+    top_k: Setting = 0,
+    top_p: Setting = 1.0,
+    min_p: Setting = 0.0,
+    min_tokens_to_keep: int | None = 1,
     uniform: Tensor | None = None,
     generator: torch.Generator | None = None,
-    seeds: Tensor | None = None,
-    offsets: Tensor | None = None,
+    seeds: Counters = None,
+    offsets: Counters = None,
 ) -> Tensor:
     """Draws a token from each row's kept set, which is that of `filter_logits`.
 
@@ -57,8 +100,9 @@ def sample(
     Returns:
         int64 `[B]`. A row with NaN, `+inf`, no finite logit or a bad setting gives -1.
     """
-    if generator is not None:
-        check_one_source("sample", uniform=uniform, generator=generator, seeds=seeds)
-        uniform = draw_uniform(logits, generator)
-    settings = split_settings(temperature, top_k, top_p, min_p)
-    return operators.sample(logits, *settings, uniform, seeds, offsets)
+    op, filters = "sample", (temperature, top_k, top_p, min_p)
+    *settings, least = read_settings(
+        op, as_tensor(op, "logits", logits), filters, min_tokens_to_keep
+    )
+    draws = _randomness(op, logits, generator, uniform=uniform, seeds=seeds, offsets=offsets)
+    return operators.sample(logits, *settings, *draws, least)

@@ -11,19 +11,19 @@ from .._core.registry import Operator, define_composite, dense_like
 from . import portable
 from .checks import check_one_source, check_per_row, check_uniform, check_vocabulary, draw_uniform
 from .philox import philox_uniform
-from .settings import SCHEMA, Settings
+from .settings import FILTERS, MIN_TOKENS, SCHEMA, Settings
 
 
 class _Filter(NamedTuple):
     """The kept set is piecewise constant, so kept logits pass their gradient on unchanged."""
 
-    filtered: Tensor
+    dropped: Tensor  # Saved in place of the result, which a caller may then change.
 
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
         return (self.jvp([grad]),)
 
     def jvp(self, tangents: Sequence[Tensor]) -> Tensor:
-        return tangents[0].masked_fill(~self.filtered.isfinite(), 0)
+        return tangents[0].masked_fill(self.dropped, 0)
 
 
 def _check_on_npu(op: str, logits: Tensor) -> None:
@@ -38,7 +38,7 @@ def _check_sample(logits: Tensor, uniform: Tensor, *settings: Any) -> None:
 
 
 def _draw_and_sample(logits: Tensor, *arguments: Any) -> Tensor:
-    *settings, uniform, seeds, offsets = arguments
+    *filters, uniform, seeds, offsets, min_tokens = arguments
     check_one_source("sample", uniform=uniform, seeds=seeds)
     if (seeds is None) != (offsets is None):
         raise ValueError("sample: got one of seeds and offsets, expected both")
@@ -46,7 +46,8 @@ def _draw_and_sample(logits: Tensor, *arguments: Any) -> Tensor:
         check_vocabulary("sample", "logits", logits)
         check_per_row("sample", "seeds", seeds, "logits", logits)
         uniform = philox_uniform(seeds, offsets)
-    return _sample(logits, draw_uniform(logits) if uniform is None else uniform, *settings)
+    uniform = draw_uniform(logits) if uniform is None else uniform
+    return _sample(logits, uniform, *filters, min_tokens, False)
 
 
 filter_logits = Operator(
@@ -56,7 +57,7 @@ filter_logits = Operator(
     fake=dense_like,
     portable=lambda logits, *settings: portable.filter_logits(logits, Settings(*settings)),
     differentiable=["logits"],
-    derivative=lambda filtered, *_: _Filter(filtered),
+    derivative=lambda filtered, *_: _Filter(~filtered.isfinite()),
 ).define(f"filter_logits(Tensor logits, {SCHEMA}) -> Tensor")
 
 _sample = Operator(
@@ -68,7 +69,7 @@ _sample = Operator(
 ).define(f"_sample(Tensor logits, Tensor uniform, {SCHEMA}) -> Tensor")
 
 sample = define_composite(
-    f"sample(Tensor logits, {SCHEMA}, Tensor? uniform=None, Tensor? seeds=None, "
-    "Tensor? offsets=None) -> Tensor",
+    f"sample(Tensor logits, {FILTERS}, Tensor? uniform=None, Tensor? seeds=None, "
+    f"Tensor? offsets=None, {MIN_TOKENS}) -> Tensor",
     _draw_and_sample,
 )

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .._core.capture import exports_to_onnx
 from .._core.precision import summing_type
 from .settings import Settings, outside_range
 
@@ -14,15 +15,26 @@ def _analyse(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor
     bad = bad | (x.isnan() | (x == torch.inf)).any(1, keepdim=True)
     greedy = temperature == 0
     # Adding 0 makes -0 tie with +0 on devices that sort by bits.
-    ranked, order = (x + 0).sort(dim=1, descending=True, stable=True)
-    weights = ((ranked - ranked[:, :1]) / temperature.masked_fill(greedy, 1)).exp().nan_to_num(0)
+    if exports_to_onnx():  # It has no stable sort, but its top-k is one.
+        ranked, order = (x + 0).topk(x.shape[1])
+    else:
+        ranked, order = (x + 0).sort(dim=1, descending=True, stable=True)
+    # At a huge temperature, logits whose difference overflows still have mass.
+    shrink = torch.where(temperature > 2.0**64, 0.5, 1.0)
+    divisor = temperature.masked_fill(greedy, 1) * shrink
+    distances = (ranked * shrink - ranked[:, :1] * shrink) / divisor
+    weights = distances.exp().nan_to_num(0)
 
     rank = torch.arange(x.shape[1], device=x.device)
-    top_k = top_k.masked_fill(greedy, 1)
-    kept = (ranked > -torch.inf) & ((top_k == 0) | (rank < top_k))
+    least = torch.full_like(top_k, settings.min_tokens_to_keep).masked_fill(greedy, 1)
+    top_k = torch.where(top_k > 0, torch.maximum(top_k, least), x.shape[1]).masked_fill(greedy, 1)
+    kept = rank < top_k
+    if settings.keep_ties:
+        kept = kept | (~greedy & (ranked == ranked.gather(1, top_k.clamp(max=x.shape[1]) - 1)))
     running = (weights * kept).cumsum(1)
     last = (running < top_p * running[:, -1:]).sum(1, keepdim=True)
-    kept = kept & ((top_p == 1) | (rank <= last)) & (weights >= min_p)
+    kept = kept & ((top_p == 1) | (rank <= last)) & (distances >= min_p.to(x.dtype).log())
+    kept = (kept | (rank < least)) & (ranked > -torch.inf)
     in_id_order = (torch.zeros_like(t).scatter(1, order, t) for t in (kept, weights))
     return next(in_id_order), next(in_id_order), bad
 

@@ -6,25 +6,29 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from .._core.arguments import as_float, as_integer, is_listed
 from .._core.checks import check_float, check_integer, checks_requested
 from .checks import check_per_row, check_vocabulary
 
-SCHEMA = (
+FILTERS = (
     "float temperature=1.0, SymInt top_k=0, float top_p=1.0, float min_p=0.0, "
     "Tensor? row_temperature=None, Tensor? row_top_k=None, Tensor? row_top_p=None, "
     "Tensor? row_min_p=None"
 )
+MIN_TOKENS = "SymInt min_tokens_to_keep=1"
+SCHEMA = f"{FILTERS}, {MIN_TOKENS}, bool keep_ties=False"
 
-_LARGEST_FLOAT32 = torch.finfo(torch.float32).max
-# The highest value of each, and how to say its range. The lowest is 0.
+_LARGEST_INT64 = 2**63 - 1
+# The lowest and the highest value of each, and how to say that range.
 _RANGES = {
-    "temperature": (_LARGEST_FLOAT32, "a finite number of 0 or more"),
-    "top_k": (2**63 - 1, "0 or more"),
-    "top_p": (1.0, "a value in [0, 1]"),
-    "min_p": (1.0, "a value in [0, 1]"),
-    "uniform": (1.0, "a value in [0, 1]"),
+    "temperature": (0, torch.finfo(torch.float32).max, "a finite number of 0 or more"),
+    "top_k": (-1, _LARGEST_INT64, "-1 or more"),
+    "top_p": (0, 1.0, "a value in [0, 1]"),
+    "min_p": (0, 1.0, "a value in [0, 1]"),
+    "uniform": (0, 1.0, "a value in [0, 1]"),
 }
-_NAMES = ("temperature", "top_k", "top_p", "min_p")
+# Integers, since torch.compile would take floats for inputs and then have to start again.
+_OFF = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
 
 
 class Settings(NamedTuple):
@@ -38,19 +42,23 @@ class Settings(NamedTuple):
     row_top_k: Tensor | None
     row_top_p: Tensor | None
     row_min_p: Tensor | None
+    min_tokens_to_keep: int
+    keep_ties: bool = False  # Top-k keeps every token that ties with the k-th.
 
     def _each(self) -> Iterator[tuple[str, Any, Any]]:
         """Each setting's name, number and tensor."""
-        return zip(_NAMES, self[:4], self[4:8], strict=True)
+        return zip(_OFF, self[:4], self[4:8], strict=True)
 
     def check(self, op: str, logits: Tensor) -> None:
         check_vocabulary(op, "logits", logits)
         for name, number, per_row in self._each():
-            if not 0 <= number <= _RANGES[name][0]:
+            if not _is_in_range(name, number):
                 raise _range_error(op, name, "", number)
             if per_row is not None:
                 (check_integer if name == "top_k" else check_float)(op, name, per_row)
                 check_per_row(op, name, per_row, "logits", logits)
+        if (least := self.min_tokens_to_keep) < 1:
+            raise ValueError(f"{op}: min_tokens_to_keep is {least}, expected 1 or more")
 
     def check_values(self, op: str, uniform: Tensor | None = None) -> None:
         # One request's bad setting should not stop the batch, so even the CPU raises only if asked.
@@ -61,7 +69,7 @@ class Settings(NamedTuple):
                 column = _column(name, per_row.cpu())
                 if len(bad := outside_range(name, column).nonzero()):
                     row = int(bad[0, 0])
-                    raise _range_error(op, name, f"[{row}]", column[row].item())
+                    raise _range_error(op, name, f"[{row}]", _as_typed(column[row]))
 
     def columns(self, logits: Tensor) -> tuple[list[Tensor], Tensor]:
         """The four as `[B, 1]` tensors, and the rows in which one is out of range."""
@@ -83,16 +91,59 @@ def _column(name: str, per_row: Tensor) -> Tensor:
     return per_row.detach().to(_dtype(name)).reshape(per_row.shape[0], 1)
 
 
+def _as_typed(value: Tensor) -> float:
+    """With the fewest digits that give this float32: 0.1 and not 0.10000000149."""
+    roundings = (float(f"{value.item():.{digits}g}") for digits in range(1, 10))
+    matches = (number for number in roundings if value.is_floating_point() and value == number)
+    return next(matches, value.item())
+
+
 def _range_error(op: str, name: str, place: str, value: float) -> ValueError:
-    shown = value if name == "top_k" else f"{value:g}"
-    return ValueError(f"{op}: {name}{place} is {shown}, expected {_RANGES[name][1]}")
+    return ValueError(f"{op}: {name}{place} is {value!r}, expected {_RANGES[name][2]}")
+
+
+def _is_in_range(name: str, number: float) -> bool:
+    return _RANGES[name][0] <= number <= _RANGES[name][1]
 
 
 def outside_range(name: str, column: Tensor) -> Tensor:
-    return ~((column >= 0) & (column <= _RANGES[name][0]))
+    return ~((column >= _RANGES[name][0]) & (column <= _RANGES[name][1]))
 
 
-def split_settings(*values: float | Tensor) -> list[float | Tensor | None]:
-    """Turns (temperature, top_k, top_p, min_p) into the operators' arguments."""
-    numbers = [off if isinstance(v, Tensor) else v for v, off in zip(values, (1.0, 0, 1.0, 0.0))]  # noqa: B905
-    return [*numbers, *(v if isinstance(v, Tensor) else None for v in values)]
+def _number(op: str, name: str, value: Any) -> Any:
+    if value is None:
+        return _OFF[name]
+    return _count(op, name, value) if name == "top_k" else as_float(op, name, value)
+
+
+def _count(op: str, name: str, value: Any) -> Any:
+    """Every count beyond the vocabulary means the same."""
+    count = as_integer(op, name, value)
+    return count if torch.compiler.is_compiling() else min(count, _LARGEST_INT64)
+
+
+def per_row_setting(op: str, name: str, value: Any, logits: Tensor) -> Any:
+    """One of the four settings as a number, or as a tensor with a value for each row."""
+    rows = logits.shape[:1]
+    if isinstance(value, Tensor):
+        return value.to(logits.device).expand(rows) if value.dim() == 0 else value
+    if is_listed(value):
+        numbers = [_number(op, name, each) for each in value]
+        return torch.tensor(numbers, dtype=_dtype(name), device=logits.device)
+    number = _number(op, name, value)
+    varies = name != "top_k" and torch.compiler.is_dynamo_compiling() and number not in (0, 1)
+    if varies and _is_in_range(name, number):
+        # As an operator's argument, each new value would be compiled anew.
+        return logits.new_ones(rows, dtype=torch.float32) * number
+    return number
+
+
+def read_settings(op: str, logits: Tensor, filters: tuple[Any, ...], min_tokens: Any) -> list[Any]:
+    """The schemas' arguments for (temperature, top_k, top_p, min_p) and min_tokens_to_keep."""
+    values = [per_row_setting(op, *pair, logits) for pair in zip(_OFF, filters, strict=True)]
+    offs = zip(values, _OFF.values(), strict=True)
+    return [
+        *(off if isinstance(value, Tensor) else value for value, off in offs),
+        *(value if isinstance(value, Tensor) else None for value in values),
+        1 if min_tokens is None else _count(op, "min_tokens_to_keep", min_tokens),
+    ]

@@ -2,7 +2,7 @@ import torch
 
 from ops.edges import oracle
 
-from ..verdicts import Operator, afford, close_to, need, need_floats, need_integers
+from ..verdicts import Operator, afford, close_to, need, need_floats, need_integers, spoiled
 
 
 def _draw(dice):
@@ -42,10 +42,11 @@ def _judge_aggregate(weight, value, src, dst, nodes):
     need_floats(weight, value)
     need(value.dim() == 3 and weight.shape == (src.numel(), value.shape[1]))
     (src, bad_src), (dst, bad_dst) = _safe_edges(src, dst, value, nodes)
-    kept = ~bad_dst
-    terms = weight.masked_fill(bad_src[:, None], torch.nan)[kept], value, src[kept], dst[kept]
+    terms = weight.masked_fill(bad_src[:, None], torch.nan), value, src, dst
     dtype = torch.promote_types(weight.dtype, value.dtype)
-    return close_to(oracle.aggregate(*terms, nodes), dtype, bool((bad_src | bad_dst).any()))
+    if bad_dst.any():
+        return spoiled(torch.empty(nodes, *value.shape[1:], dtype=dtype))
+    return close_to(oracle.aggregate(*terms, nodes), dtype, bool(bad_src.any()))
 
 
 def _judge_dot(query, key, src, dst):

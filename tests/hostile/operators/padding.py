@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import torch
 
@@ -101,7 +102,8 @@ def _judge_gather(padded, indices):
     good = [(row, at) for row, at in enumerate(indices.tolist()) if 0 <= at < len(padded)]
     for row, at in good:
         expected[row] = padded[at]
-    return equals(expected, bad_values=len(good) < len(indices))
+    answer = equals(expected, bad_values=len(good) < len(indices))
+    return replace(answer, can_show=padded.dtype.is_signed)
 
 
 def _judge_scatter(tokens, indices, rows):
@@ -110,7 +112,8 @@ def _judge_scatter(tokens, indices, rows):
     shape = (rows, *tokens.shape[1:])
     afford(shape, tokens.shape)
     if not all(0 <= at < rows for at in indices.tolist()):
-        return spoiled(torch.empty(shape, dtype=tokens.dtype))
+        answer = spoiled(torch.empty(shape, dtype=tokens.dtype))
+        return replace(answer, can_show=tokens.dtype.is_signed)
     return equals(oracle.pad_input(tokens, indices, 1, rows)[0])
 
 

@@ -8,9 +8,10 @@ from ops.sampling.verify import Batch, assert_selected, running_sums, spread_uni
 from ..verdicts import Answer, Operator, afford, equals, need, need_floats, need_integers
 
 _HIGHEST = {"temperature": torch.finfo().max, "top_k": 2**63 - 1, "top_p": 1, "min_p": 1}
+_LOWEST = {"top_k": -1}
 _USUAL = {
     "temperature": (1.0, 1.0, 0.7, 0.0, 1e-6, 50.0),
-    "top_k": (0, 0, 1, 2, 40, 2**31, 2**63 - 1),
+    "top_k": (0, -1, 1, 2, 40, 2**31, 2**63 - 1),
     "top_p": (1.0, 0.9, 0.5, 0.0),
     "min_p": (0.0, 0.0, 0.1, 1.0),
 }
@@ -31,7 +32,8 @@ def _draw_logits(dice):
         return _column(dice, torch.tensor(values, dtype=dice.float_type()))
 
     numbers = [dice.choice(usual) for usual in _USUAL.values()]
-    return [logits, *numbers, *(per_row(name) if dice.chance(0.25) else None for name in _USUAL)]
+    tensors = [per_row(name) if dice.chance(0.25) else None for name in _USUAL]
+    return [logits, *numbers, *tensors, dice.choice([1, 1, 1, 2, 7, 70]), dice.chance(0.3)]
 
 
 def _draw_seeds(dice, shape):
@@ -44,9 +46,9 @@ def _draw_private_sample(dice):
 
 
 def _draw_sample(dice):
-    logits, uniform, *settings = _draw_private_sample(dice)
+    logits, uniform, *settings, least, _ = _draw_private_sample(dice)
     sources = [uniform, None, None], [None, *_draw_seeds(dice, uniform.shape)], [None] * 3
-    return [logits, *settings, *dice.choice(sources)]
+    return [logits, *settings, *dice.choice(sources), least]
 
 
 def _need_per_row(values, rows):
@@ -61,16 +63,17 @@ def _need_vocabulary(rows, uniform):
         _need_per_row(uniform, rows)
 
 
-def _in_range(values, highest):
+def _in_range(values, name):
     values = values.float() if values.is_floating_point() else values.long()
-    return bool(((values >= 0) & (values <= highest)).all())
+    return bool(((values >= _LOWEST.get(name, 0)) & (values <= _HIGHEST.get(name, 1))).all())
 
 
 def _checked_settings(logits, uniform, arguments):
     _need_vocabulary(logits, uniform)
-    settings = {}
-    for name, number, per_row in zip(_HIGHEST, arguments[:4], arguments[4:], strict=True):
-        need(0 <= number <= _HIGHEST[name])
+    settings = {"min_tokens_to_keep": arguments[8], "keep_ties": arguments[9]}
+    need(arguments[8] >= 1)
+    for name, number, per_row in zip(_HIGHEST, arguments[:4], arguments[4:8], strict=True):
+        need(_LOWEST.get(name, 0) <= number <= _HIGHEST[name])
         settings[name] = number if per_row is None else per_row
         if per_row is not None:
             (need_integers if name == "top_k" else need_floats)(per_row)
@@ -81,8 +84,8 @@ def _checked_settings(logits, uniform, arguments):
 def _batch(logits, uniform, settings):
     """Also says whether a tensor holds a bad setting."""
     afford(logits.shape)
-    columns = [(v, _HIGHEST[name]) for name, v in settings.items() if torch.is_tensor(v)]
-    columns += [] if uniform is None else [(uniform, 1)]
+    columns = [(v, name) for name, v in settings.items() if torch.is_tensor(v)]
+    columns += [] if uniform is None else [(uniform, "uniform")]
     return Batch(logits, uniform, **settings), not all(_in_range(*pair) for pair in columns)
 
 
@@ -98,8 +101,7 @@ def _philox(seeds, offsets):
     return torch.tensor(list(numbers), dtype=torch.float32).view(seeds.shape)
 
 
-def _judge_sample(logits, *arguments):
-    *arguments, uniform, seeds, offsets = arguments
+def _judge_sample(logits, arguments, uniform, seeds=None, offsets=None):
     settings = _checked_settings(logits, uniform, arguments)
     need((seeds is None) == (offsets is None) and (seeds is None or uniform is None))
     if seeds is not None:
@@ -125,15 +127,14 @@ def _judge_topp(cum_probs, top_p, uniform):
     _need_vocabulary(cum_probs, uniform)
     need(top_p.dtype is cum_probs.dtype and top_p.shape in ((len(cum_probs), 1), (1, 1)))
     afford(cum_probs.shape)
-    in_order = (cum_probs[:, 1:] >= cum_probs[:, :-1]).all()
 
     def verify(index, count):
-        if in_order and uniform is not None:
+        if uniform is not None:
             assert_selected((index, count), cum_probs, top_p, uniform)
-        assert ((count >= 0) & (count <= cum_probs.shape[1])).all()
-        assert ((index[:, 0] >= 0) & (index[:, 0] < count.clamp(min=1))).all()
+        assert ((count >= -1) & (count <= cum_probs.shape[1])).all()
+        assert ((index[:, 0] >= -1) & (index[:, 0] < count.clamp(min=1))).all()
 
-    return Answer(verify)
+    return Answer(verify, bad_values=any(map(oracle.falls, cum_probs.float().numpy())))
 
 
 def _draw_glibc(dice):
@@ -156,11 +157,15 @@ def _judge_glibc(seeds, rows):
 
 OPERATORS = [
     Operator("filter_logits", _draw_logits, _judge_filter),
-    Operator("sample", _draw_sample, _judge_sample),
+    Operator(
+        "sample",
+        _draw_sample,
+        lambda logits, *rest: _judge_sample(logits, (*rest[:8], rest[11], False), *rest[8:11]),
+    ),
     Operator(
         "_sample",
         _draw_private_sample,
-        lambda logits, uniform, *settings: _judge_sample(logits, *settings, uniform, None, None),
+        lambda logits, uniform, *settings: _judge_sample(logits, settings, uniform),
         serves="sample",
     ),
     Operator(

@@ -139,7 +139,7 @@ def test_checking_accepts_good_ids(checked):
 @pytest.mark.backends("portable", "model", "npu", "cuda")
 @pytest.mark.parametrize("side", ["src", "dst"])
 @pytest.mark.parametrize("where", ["unsorted", "sorted", "everywhere"])
-def test_bad_id_spoils_or_drops_only_its_own_edge(where, side, unchecked):
+def test_bad_id_spoils_its_own_edges_results_or_else_all(where, side, unchecked):
     edges, nodes = 600, 150
     for bad, dtype in bad_ids(nodes):
         good = Problem.random(edges, nodes, nodes).with_ids(dtype, dtype)
@@ -151,7 +151,11 @@ def test_bad_id_spoils_or_drops_only_its_own_edge(where, side, unchecked):
         spoiled = replace(good, **{side: getattr(good, side).index_fill(0, at, bad)})
         out, dots = spoiled.results(unchecked)
 
-        weight = good.weight.index_fill(0, at, torch.nan if side == "src" else 0)
-        assert_accurate(out, oracle.aggregate(weight, *good.aggregate_args[1:]), torch.float32)
+        expected = oracle.aggregate(
+            good.weight.index_fill(0, at, torch.nan), *good.aggregate_args[1:]
+        )
+        if side == "dst":
+            expected.values.fill_(torch.nan)
+        assert_accurate(out, expected, torch.float32)
         good.dot.values[at] = torch.nan
         assert_accurate(dots, good.dot, torch.float32)

@@ -36,6 +36,7 @@ def launch(kernel, first, second, sums, heads, tile, causal=False):
         tile=tile,
         prescale=1.0,
         scale=SCALE,
+        postscale=1.0,
         type=TYPES.index(first.dtype),
         gradient=second is not None,
         causal=causal,

@@ -65,7 +65,7 @@ def bad_sizes(batch, seqlen):
         (
             ValueError,
             (TOKENS[0, 0], INDICES, 2, 3),
-            "tokens has shape [], expected at least one dimension",
+            "hidden_states has shape [], expected at least one dimension",
         ),
         (
             ValueError,
@@ -94,7 +94,7 @@ def test_bad_argument(error, args, message, backend):
 @pytest.mark.backends("model", "npu", "cuda")
 def test_mixed_devices(backend):
     tokens = backend.put(TOKENS)
-    message = f"pad_input: indices is on cpu, expected {tokens.device} like tokens"
+    message = f"pad_input: indices is on cpu, expected {tokens.device} like hidden_states"
     assert_raises_exactly(ValueError, message, lambda: pad(tokens))
 
 
@@ -148,3 +148,29 @@ def test_bad_index_spoils_all_padded_rows_but_one_picked_row(
     picked, good = unchecked.run(gather_rows, rows, indices), torch.arange(3000) != at
     assert spoiled(picked[at]).all()
     assert_same_bits(picked[good], rows[::2][good])
+
+
+@pytest.mark.parametrize("count", [2, 3000])
+def test_only_the_token_that_is_kept_gets_the_gradient(count, backend):
+    indices, g = torch.randint(count // 2, (count,)), torch.randn(1, count, 3)
+    tokens = backend.put(torch.randn(count, 3)).requires_grad_()
+    pad_input(tokens, backend.put(indices), 1, count).backward(backend.put(g))
+    owners = {row: token for token, row in enumerate(indices.tolist())}
+    expected = torch.zeros(count, 3)
+    expected[list(owners.values())] = g[0, list(owners)]
+    assert_same_bits(tokens.grad, expected)
+
+
+def test_repeated_indices_to_second_order():
+    repeating = partial(pad_input, indices=torch.tensor([4, 0, 4]), batch=2, seqlen=3)
+    tokens = TOKENS.double().requires_grad_()
+    assert gradcheck(repeating, tokens, check_forward_ad=True)
+    assert gradgradcheck(repeating, tokens)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.uint16])
+def test_a_type_with_no_value_for_bad_raises_on_every_device(dtype, unchecked):
+    rows, indices = torch.ones(3, 2, dtype=dtype), torch.tensor([0, 7, 1])
+    for call in (partial(pad_input, batch=2, seqlen=3), gather_rows):
+        with pytest.raises(IndexError, match=r"indices\[1\] is 7"):
+            unchecked.run(call, rows, indices)

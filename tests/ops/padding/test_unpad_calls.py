@@ -20,7 +20,7 @@ BAD_TYPES = [
     ((IDS, OFFSETS.short(), TOKENS, LENGTHS), f"cum_offsets_now has dtype int16, {INTEGERS}"),
     ((IDS, OFFSETS, TOKENS.half(), LENGTHS), f"token_num has dtype float16, {INTEGERS}"),
     ((IDS, None, None, LENGTHS.bool()), f"seq_len has dtype bool, {INTEGERS}"),
-    ((IDS,), "seq_len is None, expected a tensor of lengths"),
+    ((IDS,), "seq_len is None, expected a tensor"),
 ]
 BAD_SIZES = [
     ((IDS[0], OFFSETS, TOKENS, LENGTHS), "input_ids has shape [3], expected two dimensions"),

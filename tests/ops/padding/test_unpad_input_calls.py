@@ -82,8 +82,12 @@ HUGE = MASK[:1, :1].expand(2**20, 2**20)
 @pytest.mark.parametrize(
     ("args", "sizes", "message"),
     [
-        ((HIDDEN[0, 0], MASK), {}, "hidden has shape [4], expected [batch, seqlen, ...]"),
-        ((HIDDEN, MASK.t()), {}, "attention_mask has shape [3, 2], expected [2, 3] like hidden"),
+        ((HIDDEN[0, 0], MASK), {}, "hidden_states has shape [4], expected [batch, seqlen, ...]"),
+        (
+            (HIDDEN, MASK.t()),
+            {},
+            "attention_mask has shape [3, 2], expected [2, 3] like hidden_states",
+        ),
         (
             (HIDDEN, MASK, MASK[0]),
             {},
@@ -109,7 +113,7 @@ def test_bad_argument(args, sizes, message, backend):
 def test_mixed_devices(backend):
     hidden, mask = backend.put(HIDDEN), backend.put(MASK)
     for masks, name, like in (
-        ((MASK,), "attention_mask", "hidden"),
+        ((MASK,), "attention_mask", "hidden_states"),
         ((mask, MASK), "unused_mask", "attention_mask"),
     ):
         message = f"unpad_input: {name} is on cpu, expected {hidden.device} like {like}"

@@ -162,6 +162,11 @@ NUMBERS = (
     {"top_p": 0.9},
     {"top_p": 1 - 1e-9},
     {"min_p": 0.1},
+    {"top_k": -1},
+    {"top_k": 1, "min_tokens_to_keep": 3},
+    {"top_p": 0.0, "min_tokens_to_keep": 2},
+    {"temperature": 0.0, "min_tokens_to_keep": 5},
+    {"top_k": 30, "min_p": 1.0, "min_tokens_to_keep": 10},
     {"temperature": 0.8, "top_k": 200, "top_p": 0.95, "min_p": 0.02},
 )
 BFLOAT16, FLOAT16 = (torch.bfloat16,), (torch.float16,)
@@ -178,6 +183,13 @@ CASES = [
     Case(far_from_zero, 12, 70, dtypes=FLOAT_TYPES),
     Case(bfloat16_ties, 3, 9000, {"temperature": 0.0}),
     *(Case(kind, 12, 1500) for kind in (zipf, bfloat16_ties, adjacent_floats, few_allowed)),
+    *(
+        Case(kind, 8, v, {"top_p": 0.01, "min_p": 0.5, "min_tokens_to_keep": 9})
+        for kind in (two_values, bfloat16_ties, few_allowed, special_values)
+        for v in (5, 100, 9000)
+    ),
+    *(Case(huge_range, 9, v, {"temperature": 3e38, "min_p": 0.6}) for v in (30, 4500)),
+    *(Case(subnormal, 9, v, {"temperature": 1e-44, "min_p": 0.3}) for v in (30, 4500)),
     Case(normal, 1, 1, {}),
     Case(normal, 49, 130, every_core_count=True),
     Case(normal, 1024, 37),

@@ -9,19 +9,32 @@ TOLERANCE = 1e-5
 class Row:
     """The kept set is the best n tokens, where n is any number from `fewest` to `most`."""
 
-    def __init__(self, logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0):
+    def __init__(
+        self,
+        logits,
+        temperature=1.0,
+        top_k=0,
+        top_p=1.0,
+        min_p=0.0,
+        min_tokens_to_keep=1,
+        keep_ties=False,
+    ):
         x = np.asarray(logits, dtype=np.float64)
         temperature, top_p, min_p = (float(np.float32(v)) for v in (temperature, top_p, min_p))
-        settings_valid = 0 <= temperature < np.inf and top_k >= 0
+        settings_valid = 0 <= temperature < np.inf and top_k >= -1
         settings_valid = settings_valid and 0 <= top_p <= 1 and 0 <= min_p <= 1
         self.poisoned = not (settings_valid and (x < np.inf).all())
         self.fewest = self.most = count = 0 if self.poisoned else int((x > -np.inf).sum())
         self.order = np.argsort(-x, kind="stable")
         if count == 0:
             return
+        least = min(min_tokens_to_keep, count)
         if temperature == 0:
-            temperature, top_k = 1, 1
-        self.fewest = self.most = count = min(top_k or count, count)
+            temperature, top_k, least, keep_ties = 1, 1, 1, False
+        if top_k > 0:
+            count = min(max(top_k, least), count)
+            count = int((x >= x[self.order[count - 1]]).sum()) if keep_ties else count
+        self.fewest = self.most = count
         ranked = x[self.order[:count]]
         self.weights = np.exp((ranked - ranked[0]) / temperature)
         self.totals = self.weights.cumsum()
@@ -32,6 +45,7 @@ class Row:
         surely = (self.weights >= min_p * (1 + TOLERANCE)) | (ranked == ranked[0])
         self.fewest = min(self.fewest, int(surely.sum()))
         self.most = min(self.most, int((self.weights >= min_p * (1 - TOLERANCE)).sum()))
+        self.fewest, self.most = max(self.fewest, least), max(self.most, least)
 
     def may_keep(self, kept):
         count = int(kept.sum())
@@ -56,14 +70,19 @@ class Row:
         return result
 
 
+def falls(sums):
+    highest = np.fmax.accumulate(sums)
+    return bool((sums < np.minimum(np.float32(0.98) * highest, np.float32(1.02) * highest)).any())
+
+
 def topp_sample(cum_probs, top_p, uniform):
     """ATB's rule, which is defined in float32. Returns lists of the indices and the ranges."""
     indices, ranges = [], []
     for c, p, u in zip(cum_probs, np.broadcast_to(top_p, len(cum_probs)), uniform, strict=True):
         assert c.dtype == p.dtype == u.dtype == np.float32
-        ranges.append(int((c < p).sum()))
+        ranges.append(-1 if falls(c) else int((c < p).sum()))
         n = max(ranges[-1], 1)
-        indices.append(min(int((c <= u * c[n - 1]).sum()), n - 1))
+        indices.append(-1 if falls(c) else min(int((c <= u * c[n - 1]).sum()), n - 1))
     return indices, ranges
 
 

@@ -18,8 +18,8 @@ ONE_SOURCE = "expected one source of randomness"
 UNIT = "a value in [0, 1]"
 BAD_VALUES = {
     "temperature": ([-0.5, torch.inf, torch.nan], "a finite number of 0 or more"),
-    "top_k": ([-1, -(2**32)], "0 or more"),
-    "top_p": ([-0.1, 1.5, torch.nan, -torch.nan], UNIT),
+    "top_k": ([-2, -(2**32)], "-1 or more"),
+    "top_p": ([-0.1, 1.5, 1.0000001, torch.nan, -torch.nan], UNIT),
     "min_p": ([-0.1, 1.5, torch.nan], UNIT),
 }
 
@@ -42,7 +42,8 @@ def test_shapes_and_types(op, backend):
         (f"temperature has dtype int64, {FLOATS}", LOGITS, {"temperature": STEPS}),
         ("top_k has dtype float32, expected int32 or int64", LOGITS, {"top_k": UNIFORM}),
         (f"top_p has shape [3], {PER_ROW}", LOGITS, {"top_p": torch.ones(3)}),
-        (f"min_p has shape [], {PER_ROW}", LOGITS, {"min_p": torch.ones(())}),
+        (f"min_p has shape [1], {PER_ROW}", LOGITS, {"min_p": [1]}),
+        ("min_tokens_to_keep is 0, expected 1 or more", LOGITS, {"min_tokens_to_keep": 0}),
     ):
         assert_refused(backend, op, message, logits, **settings)
 

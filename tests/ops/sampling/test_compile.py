@@ -93,3 +93,14 @@ def test_draws_are_neither_frozen_nor_merged(training, backend):
 def test_draws_in_a_training_graph_under_inductor(backend):
     with quick_inductor():
         assert_fresh_draws(backend, "inductor", training=True)
+
+
+@pytest.mark.backends("cpu")
+def test_a_new_temperature_does_not_recompile(backend):
+    def step(logits, uniform, temperature, top_p):
+        return sample(logits, temperature=temperature, top_p=top_p, uniform=uniform)
+
+    function, tensors = compiled(step)[0], (torch.randn(3, 50), torch.rand(3))
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for settings in ((0.5, 0.9), (0.7, 0.8), (0.9, 0.3), (1.3, 0.55)):
+            assert torch.equal(function(*tensors, *settings), step(*tensors, *settings))

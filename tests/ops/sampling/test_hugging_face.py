@@ -1,6 +1,7 @@
 """Hugging Face's warpers as a second oracle. They get float64, so their rounding plays no part."""
 
 import functools
+import random
 
 import pytest
 import torch
@@ -19,16 +20,20 @@ SETTINGS = [
     {"temperature": 1.4, "min_p": 0.02},
     {"temperature": 0.7, "top_k": 300, "top_p": 0.95, "min_p": 0.001},
 ]
+LEAST = [
+    {"top_p": 0.05, "min_tokens_to_keep": 4},
+    {"top_k": 2, "min_p": 0.9, "min_tokens_to_keep": 3},
+]
 
 
-def warped(logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0):
+def warped(logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, **least):
     transformers = require_transformers()
     scores = logits.double()
     for warper in (
         transformers.TemperatureLogitsWarper(temperature),
-        transformers.TopKLogitsWarper(top_k or logits.shape[1]),
-        transformers.TopPLogitsWarper(top_p),
-        transformers.MinPLogitsWarper(min_p),
+        transformers.TopKLogitsWarper(top_k or logits.shape[1], **least),
+        transformers.TopPLogitsWarper(top_p, **least),
+        transformers.MinPLogitsWarper(min_p, **least),
     ):
         scores = warper(None, scores)
     return scores
@@ -45,7 +50,7 @@ def real_logits():
         return model(**tokenizer("The United States of", return_tensors="pt")).logits[0, 1:]
 
 
-@pytest.mark.parametrize("settings", SETTINGS, ids=lambda settings: "-".join(settings))
+@pytest.mark.parametrize("settings", SETTINGS + LEAST, ids=lambda settings: "-".join(settings))
 @pytest.mark.parametrize("source", [random_logits, real_logits])
 def test_kept_sets(source, settings, backend):
     batch = Batch(source(), **settings)
@@ -77,3 +82,55 @@ def test_the_processor_with_a_temperature_for_each_row(dtype, backend):
     for row, temperature in enumerate(temperatures):
         alone = LogitsFilter(temperature=temperature, top_p=0.9)(None, logits[row, None])
         assert torch.equal(scores[row, None], alone)
+
+
+@pytest.mark.parametrize("vocabulary", [3, 300, 9000])
+def test_the_processor_equals_the_warpers_over_its_options(vocabulary, backend):
+    dice = random.Random(vocabulary)
+    for _ in range(12):
+        logits = cases.normal(3, vocabulary).round().bfloat16()  # Many ties.
+        settings = {
+            "top_k": dice.choice([1, 2, 50, 5000]),
+            "top_p": dice.choice([1.0, 0.31, 0.87]),
+            "min_p": dice.choice([0.0, 0.1]),
+            "min_tokens_to_keep": dice.choice([1, 1, 2, 9]),
+        }
+        ours = backend.run(lambda x, s=settings: LogitsFilter(**s)(None, x), logits).double()
+        expected = warped(logits, **settings)
+        if settings["top_p"] == 1 and settings["min_p"] == 0:
+            assert torch.equal(ours, expected), settings
+        assert torch.equal(ours.sort().values, expected.sort().values), settings
+
+
+def test_the_processor_leaves_equal_logits_alone(backend):
+    """A host tries its processors on such a row, to learn which tokens they forbid."""
+    for width in (100, 9000):
+        scores = backend.run(lambda x: LogitsFilter(top_k=50)(None, x), torch.ones(1, width))
+        assert scores.isfinite().all()
+
+
+@pytest.mark.parametrize("temperature", [1e-4, torch.tensor([1e-4] * 3)], ids=["number", "tensor"])
+def test_the_processor_does_not_overflow(temperature):
+    logits = torch.tensor([[10, 9], [-10, -9], [1, 1]]).half()
+    scores = LogitsFilter(temperature=temperature)(None, logits)
+    assert scores.softmax(1).tolist() == [[1, 0], [0, 1], [0.5, 0.5]]
+    assert torch.equal(scores[2], logits[2] / 1e-4)
+
+
+def test_beams_stay_apart():
+    transformers = require_transformers()
+    config = transformers.GPT2Config(
+        vocab_size=8, n_embd=8, n_layer=1, n_head=1, eos_token_id=0, bos_token_id=1
+    )
+    model = transformers.GPT2LMHeadModel(config).eval()
+    shares = torch.tensor([0.95, 0.03, *[0.02 / 6] * 6])
+    model.lm_head.register_forward_hook(lambda _, __, out: shares.log().expand_as(out))
+    options = {"do_sample": True, "num_beams": 2, "num_return_sequences": 2, "top_k": 0}
+
+    def beams(**more):
+        torch.manual_seed(0)
+        return model.generate(torch.tensor([[1]]), max_new_tokens=3, **options, **more).tolist()
+
+    ours = beams(logits_processor=[LogitsFilter(top_p=0.9, min_tokens_to_keep=2)])
+    assert ours[0] != ours[1]
+    assert ours == beams(top_p=0.9)

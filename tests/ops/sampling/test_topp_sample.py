@@ -61,18 +61,37 @@ def test_no_rows(backend):
 
 
 @pytest.mark.one_core_count
-def test_rows_out_of_order_give_results_in_range(backend):
-    sums = torch.randn(40, 77).masked_fill(torch.rand(40, 77) < 0.1, torch.nan)
-    index, count = backend.run(topp_sample, sums, torch.rand(40, 1), 3 * torch.randn(40))
-    assert 0 <= index.min() <= index.max() < 77
-    assert 0 <= count.min() <= count.max() <= 77
+@pytest.mark.parametrize("vocabulary", [77, 9000])
+def test_counts_are_exact_where_rounding_made_a_row_dip(vocabulary, backend):
+    sums = running_sums(40, vocabulary) * (1 + 0.015 * torch.rand(40, vocabulary))
+    sums[::3, vocabulary // 2] = torch.nan
+    verify_topp_sample(backend, sums, sums[:, 9:10].clone(), spread_uniform(40))
+
+
+PROBABILITIES = torch.tensor([[0.5, 0.8, 1], [0.5, 0.3, 0.2]]), torch.tensor([[0.9]]), torch.ones(2)
+
+
+@pytest.mark.one_core_count
+def test_probabilities_in_place_of_their_sums_raise(checked):
+    with pytest.raises(ValueError, match=r"cum_probs\[1, 1\] is 0.3 after 0.5, expected running"):
+        checked.run(topp_sample, *PROBABILITIES)
+
+
+@pytest.mark.one_core_count
+@pytest.mark.backends("portable", "model", "npu", "cuda")
+def test_a_row_that_falls_gives_minus_one_on_a_device(unchecked):
+    index, count = unchecked.run(topp_sample, *PROBABILITIES)
+    assert (index.tolist(), count.tolist()) == ([[1], [-1]], [2, -1])
+    slowly = torch.stack([torch.linspace(1, end, 9000) for end in (0.975, 0.985, 2)])
+    assert unchecked.run(topp_sample, slowly, torch.zeros(1, 1))[1].tolist() == [-1, 0, 0]
 
 
 @pytest.mark.one_core_count
 def test_rand_seed_zero(backend):
     arguments = (torch.arange(1, 1001) / 1000).repeat(3, 1), torch.tensor([[2.0]])
-    results = backend.run(topp_sample, *arguments, rand_seed=[0])
-    assert_selected(results, *arguments, torch.tensor([0.840188, 0.394383, 0.783099]))
+    for seed in ([0], 0, torch.tensor([0])):
+        results = backend.run(topp_sample, *arguments, rand_seed=seed)
+        assert_selected(results, *arguments, torch.tensor([0.840188, 0.394383, 0.783099]))
 
 
 GLIBC_DRAWS = """

@@ -77,7 +77,7 @@ class FusedRows {
       for (int v = 0; v < kVectorsInStep; ++v) {
         const Floats total = totals_at<kFull>(table, row, v * kFull);
         if constexpr (is_gradient) {
-          results[v] *= gradient[v] - total;
+          results[v] = softmax_gradient(results[v], gradient[v], total);
         } else {
           watch.see(total);
           results[v] /= total;

@@ -121,8 +121,8 @@ class NarrowGroups {
     const auto write = [&](int at) __attribute__((always_inline)) {
       Reals result;
       if constexpr (is_gradient) {
-        result = group.template read<exact>(group.values, at) *
-                 (group.template read<exact>(group.gradient, at) - total);
+        result = softmax_gradient(group.template read<exact>(group.values, at),
+                                  group.template read<exact>(group.gradient, at), total);
       } else {
         result = share_of<Real>(load<Reals>(group.terms + at), total, reciprocal);
       }

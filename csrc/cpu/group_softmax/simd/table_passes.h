@@ -85,18 +85,19 @@ class TablePasses {
     auto* out = tile.out();
     tile.pad(totals, SoftmaxRange<Real>::kLeastTotal);
     RangeWatch<Real> watch;
-    for_each_vector<Real>(tile.size(), [=, &watch](int64_t i,
-                                                   int lanes) __attribute__((always_inline)) {
-      const auto total = load<Reals>(totals + i);
-      if constexpr (is_gradient) {
-        const Reals centred = load_widened<Format>(gradient + i, lanes) - total;
-        store_narrowed<Format>(out + i, load_widened<Format>(values + i, lanes) * centred, lanes);
-      } else {
-        watch.see(total);
-        const Reals term = load_widened<NativeFormat<Real>>(terms + i, lanes);
-        store_narrowed<Format>(out + i, term / total, lanes);
-      }
-    });
+    for_each_vector<Real>(tile.size(),
+                          [=, &watch](int64_t i, int lanes) __attribute__((always_inline)) {
+                            const auto total = load<Reals>(totals + i);
+                            if constexpr (is_gradient) {
+                              const Reals y = load_widened<Format>(values + i, lanes);
+                              const Reals g = load_widened<Format>(gradient + i, lanes);
+                              store_narrowed<Format>(out + i, softmax_gradient(y, g, total), lanes);
+                            } else {
+                              watch.see(total);
+                              const Reals term = load_widened<NativeFormat<Real>>(terms + i, lanes);
+                              store_narrowed<Format>(out + i, term / total, lanes);
+                            }
+                          });
     return !any_lane(watch.failed());
   }
 };

@@ -81,7 +81,7 @@ class Strip {
       if constexpr (is_gradient) {
         read(panel_.values, row, results);
         read(panel_.gradient, row, gradient);
-        FOR_STRIP(v) results[v] *= gradient[v] - totals[v];
+        FOR_STRIP(v) results[v] = softmax_gradient(results[v], gradient[v], totals[v]);
       } else {
         if (i - begin < kKeptRows) {
           FOR_STRIP(v) results[v] = kept[i - begin][v];

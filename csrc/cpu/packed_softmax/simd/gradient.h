@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/cpu/packed_softmax/simd/row_steps.h"
+#include "csrc/cpu/runtime/simd/exp.h"
 
 namespace ascend_ragged::cpu::packed_softmax::SIMD_LEVEL {
 
@@ -50,15 +51,10 @@ struct ShortRow {
   }
 
   SIMD_INLINE void write(Stored* out, float scale, int64_t room) {
-    if (scale != 1) {
+    const auto result = [&](int v) { return softmax_gradient(ys[v], gs[v], total) * scale; };
 #pragma GCC unroll 8
-      for (int v = 0; v < vectors; ++v) ys[v] *= scale;
-    }
-#pragma GCC unroll 8
-    for (int v = 0; v < kLast; ++v) {
-      store_narrowed<Format>(out + v * kWidth, ys[v] * (gs[v] - total), kWidth);
-    }
-    store_within<Format>(out, kLast * kWidth, room, ys[kLast] * (gs[kLast] - total));
+    for (int v = 0; v < kLast; ++v) store_narrowed<Format>(out + v * kWidth, result(v), kWidth);
+    store_within<Format>(out, kLast * kWidth, room, result(kLast));
   }
 
   Vector<float> ys[vectors], gs[vectors], total;
@@ -116,9 +112,9 @@ void long_row_gradient(const ScoreRows& rows) {
 
         sum = fma(load_widened<Format>(y + ahead, kWidth), load_widened<Format>(g + ahead, kWidth),
                   sum);
-        const auto centred = load_widened<Format>(g + at, kWidth) - total;
-        store_narrowed<Format>(out + at, load_widened<Format>(y + at, kWidth) * scale * centred,
-                               kWidth);
+        const auto result = softmax_gradient(load_widened<Format>(y + at, kWidth),
+                                             load_widened<Format>(g + at, kWidth), total);
+        store_narrowed<Format>(out + at, result * scale, kWidth);
       }
       next_total += sum;
     }
@@ -127,8 +123,9 @@ void long_row_gradient(const ScoreRows& rows) {
       const auto products =
           load_within<Format>(y, ahead, room) * load_within<Format>(g, ahead, room);
       next_total += keep_first<Real>(products, length - whole, 0);
-      const auto centred = load_within<Format>(g, at, room) - total;
-      store_within<Format>(out, at, room, load_within<Format>(y, at, room) * scale * centred);
+      const auto result = softmax_gradient(load_within<Format>(y, at, room),
+                                           load_within<Format>(g, at, room), total);
+      store_within<Format>(out, at, room, result * scale);
     }
     total = fold_lanes<Sum, Real, 1>(next_total);
   }
@@ -164,12 +161,13 @@ void score_gradient(const ScoreRows& rows) {
       for (const int64_t end = at + length; at + kWidth < end; at += kWidth) {
         __builtin_prefetch(y + at + ahead);
         __builtin_prefetch(g + at + ahead);
-        const auto centred = load_widened<Format>(g + at, kWidth) - total;
-        store_narrowed<Format>(out + at, load_widened<Format>(y + at, kWidth) * scale * centred,
-                               kWidth);
+        const auto result = softmax_gradient(load_widened<Format>(y + at, kWidth),
+                                             load_widened<Format>(g + at, kWidth), total);
+        store_narrowed<Format>(out + at, result * scale, kWidth);
       }
-      const auto centred = load_within<Format>(g, at, room) - total;
-      store_within<Format>(out, at, room, load_within<Format>(y, at, room) * scale * centred);
+      const auto result = softmax_gradient(load_within<Format>(y, at, room),
+                                           load_within<Format>(g, at, room), total);
+      store_within<Format>(out, at, room, result * scale);
     }
   }
 }

@@ -1,4 +1,4 @@
-// The exponential of softmax.
+// The exponential of softmax, and its gradient.
 #pragma once
 
 #include "csrc/cpu/runtime/simd/softmax_range.h"
@@ -74,6 +74,12 @@ SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
   Vector<Real> series[count] = {};
   add_exp_terms<Real, C::kDegree>(r, series);
   for (int i = 0; i < count; ++i) x[i] = x[i] < kLowest ? Vector<Real>{} : series[i] * power[i];
+}
+
+// A softmax's gradient, y * (g - total), on halves so that the difference cannot overflow.
+template <typename V, typename Total>
+SIMD_INLINE V softmax_gradient(V y, V g, Total total) {
+  return y * (g * 0.5f - total * 0.5f) * 2;
 }
 
 }  // namespace ascend_ragged::cpu::SIMD_LEVEL

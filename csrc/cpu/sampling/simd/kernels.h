@@ -7,7 +7,7 @@
 namespace ascend_ragged::cpu::sampling {
 
 // A row's scratch memory is this many lists, in the type of the arithmetic.
-constexpr int kLogitLists = 4;
+constexpr int kLogitLists = 5;
 // A list's room is a multiple of this, and at least this much more than the vocabulary.
 constexpr int kLogitListPadding = 16;
 
@@ -16,6 +16,8 @@ struct RowSettings {
   int64_t top_k;
   float top_p;
   float min_p;
+  int64_t min_tokens;
+  bool keep_ties;
 };
 
 struct LogitRow {
@@ -27,7 +29,14 @@ struct LogitRow {
   int64_t list_room;
 };
 
+// What topp_sample finds in a row of running sums. Both are -1 if the row falls.
+struct SumCounts {
+  int32_t index, range;
+};
+
 struct Kernels {
+  SumCounts (*count_sums[kFloatTypeCount])(const void* sums, int64_t length, float top_p,
+                                           float uniform);
   void (*filter[kFloatTypeCount])(const LogitRow& row, void* out);
   int64_t (*sample[kFloatTypeCount])(const LogitRow& row, float uniform);
 };

@@ -120,8 +120,14 @@ struct Cut {
   Real value = kMasked<Real>;
   int64_t ties = 0;
 
+  SIMD_INLINE bool keeps_less_than(Cut other) const {
+    return value > other.value || (value == other.value && ties < other.ties);
+  }
   SIMD_INLINE void tighten(Cut other) {
-    if (other.value > value || (other.value == value && other.ties < ties)) *this = other;
+    if (other.keeps_less_than(*this)) *this = other;
+  }
+  SIMD_INLINE void loosen(Cut other) {
+    if (keeps_less_than(other)) *this = other;
   }
 };
 

@@ -20,8 +20,8 @@ class RowAnalysis {
   }
 
   bool is_bad() const {
-    const auto [temperature, top_k, top_p, min_p] = settings_;
-    const bool in_range = temperature >= 0 && temperature <= __FLT_MAX__ && top_k >= 0 &&
+    const auto [temperature, top_k, top_p, min_p, min_tokens, keep_ties] = settings_;
+    const bool in_range = temperature >= 0 && temperature <= __FLT_MAX__ && top_k >= -1 &&
                           top_p >= 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
     return !in_range || has_nan_ || best_ == -kMasked<Real>;
   }
@@ -30,13 +30,18 @@ class RowAnalysis {
     if (best_ == kMasked<Real>) return {};
     if (is_greedy()) return {best_, 1};
     Cut<Real> cut;
-    if (settings_.top_k > 0 && settings_.top_k < row_.size) cut = apply_top_k();
-    if (settings_.top_p < 1) {
+    const int64_t k = greater(settings_.top_k, settings_.min_tokens);
+    if (settings_.top_k > 0 && k < row_.size) cut = apply_top_k(k);
+    if (settings_.top_p == 0) {
+      cut = {best_, 1};
+    } else if (settings_.top_p < 1) {
       const SoftmaxMasses<Real> masses(best_, settings_.temperature);
       const Real target = settings_.top_p * masses.total(candidates_);
       cut.tighten(select_cut(candidates_, masses, target, spare_, other_));
     }
     if (settings_.min_p > 0) cut.tighten(min_p_cut());
+    if (settings_.min_tokens > 1 && cut.value > kMasked<Real>)
+      cut.loosen(best(settings_.min_tokens));
     return cut;
   }
 
@@ -56,7 +61,8 @@ class RowAnalysis {
   static constexpr int kGroup = 16;
 
   bool is_greedy() const {
-    return settings_.temperature == 0 || settings_.top_k == 1 || settings_.top_p == 0;
+    const bool keeps_one = (settings_.top_k == 1 && !settings_.keep_ties) || settings_.top_p == 0;
+    return settings_.temperature == 0 || (keeps_one && settings_.min_tokens == 1);
   }
 
   // Finds the best logit, any NaN, and the best of each group of kGroup logits.
@@ -65,7 +71,8 @@ class RowAnalysis {
     const List<Real> row = row_;
     auto best = broadcast(kMasked<Real>);
     Mask<Real> nans{};
-    Real* end = kept_;
+    Real* const first = other_ + (other_ - spare_);  // The last scratch list.
+    Real* end = first;
     for (int64_t begin = 0; begin < row.size; begin += kBlock, end += kLanes<Real>) {
       auto leaders = broadcast(kMasked<Real>);
       row.part(begin, begin + kBlock).for_each([&](Vector<Real> x) {
@@ -75,23 +82,28 @@ class RowAnalysis {
       store(end, leaders);
       best = greater(best, leaders);
     }
-    leaders_ = {kept_, end - kept_};
+    leaders_ = {first, end - first};
     best_ = fold_lanes<Max, Real, 1>(best)[0];
     for (int lane = 0; lane < kLanes<Real>; ++lane) has_nan_ |= nans[lane] != 0;
   }
 
-  // Leaves exactly the k best as candidates.
-  Cut<Real> apply_top_k() {
-    const int64_t k = settings_.top_k;
-    const UnitMasses<Real> units;
-    // The k-th best leader is no better than the k-th best logit, and is seldom much worse.
-    Cut<Real> rough;
-    if (k <= leaders_.size) rough = select_cut(leaders_, units, k, spare_, other_);
-    if (rough.value > kMasked<Real>) {
-      rough.ties = Cut<Real>::kAllTies;
-      candidates_ = copy_kept(row_, rough, kept_);
-    }
-    const Cut<Real> cut = select_cut(candidates_, units, k, spare_, other_);
+  // The candidates, less most of those that are not among the n best. It may lie in `kept_`.
+  List<Real> shortlist(int64_t n) {
+    if (candidates_.values != row_.values || n > leaders_.size) return candidates_;
+    // The n-th best leader is no better than the n-th best logit, and is seldom much worse.
+    const Real rough = select_cut(leaders_, UnitMasses<Real>(), n, spare_, other_).value;
+    return rough > kMasked<Real> ? copy_kept(row_, {rough, Cut<Real>::kAllTies}, kept_) : row_;
+  }
+
+  Cut<Real> best(int64_t n) {
+    return select_cut(shortlist(n), UnitMasses<Real>(), n, spare_, other_);
+  }
+
+  // Leaves as candidates exactly those that it keeps.
+  Cut<Real> apply_top_k(int64_t k) {
+    candidates_ = shortlist(k);
+    Cut<Real> cut = select_cut(candidates_, UnitMasses<Real>(), k, spare_, other_);
+    if (settings_.keep_ties && cut.ties > 0) cut.ties = Cut<Real>::kAllTies;
     candidates_ = copy_kept(candidates_, cut, spare_);
     Real* const filled = spare_;
     spare_ = kept_;
