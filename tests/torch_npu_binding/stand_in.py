@@ -66,7 +66,7 @@ class BuiltInsOnHost(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
         with self:  # Also for the built-in operators that these call.
-            if op.namespace == "ascend_ragged":
+            if op.namespace in ("ascend_ragged", "ascend_ragged_native"):
                 keys = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1)
                 return op.redispatch(keys, *args, **kwargs)
             if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
