@@ -1,7 +1,7 @@
 // Plans for the edge operators, which fetch a row of features for each edge.
 #pragma once
 
-#include "../common/planning.h"
+#include "../grouping/tiling.h"
 #include "launch.h"
 
 namespace ascend_ragged::edges {
@@ -19,26 +19,16 @@ void plan_tiles(const Chip& chip, Launch& launch, int64_t most, int64_t run, int
   launch.cache_bytes = (chip.ub_bytes - Buffers(launch).ub_bytes()) / caches;
 }
 
-struct AggregatePlan {
-  int64_t cores, seam_cores;
-  int64_t partial_bytes, seam_bytes;
-};
-
-inline AggregatePlan plan(const Chip& chip, AggregateLaunch& launch) {
-  constexpr int64_t kLongestStrip = 8192;  // Keeps the running sums of a hub short.
-  constexpr int64_t kSeamNs = 500;
+inline grouping::WalkPlan plan(const Chip& chip, AggregateLaunch& launch) {
   launch.chunk_depth = at_most(launch.depth, kMaxChunk);
   launch.chunk_heads = at_most(launch.heads, kMaxChunk / launch.chunk_depth);
   plan_tiles<AggregateBuffers>(chip, launch, kMaxTileEdges, kIdBatch, 1);
-  // Two strips to a core, dealt in turn, even out regions of large and small targets.
-  const int64_t edges = launch.edges, cores = chip.vector_cores;
-  const int64_t rounds = edges / cores < 8 * kIdBatch ? 1 : 2;
-  const int64_t wanted = round_up(at_least(ceil_div(edges, kLongestStrip), rounds * cores), cores);
-  launch.strip_edges = at_least(ceil_div(edges, wanted), at_most(8 * launch.tile_edges, kIdBatch));
   const Features features = features_of(launch);
-  const int64_t strips = ceil_div(edges, launch.strip_edges), items = strips * features.chunks();
-  return {at_most(items, cores), strips == 1 ? 0 : cores_for(chip, items, kSeamNs),
-          items * 2 * features.widest_pitch() * 4, strips * kBlockBytes};
+  const auto sizes =
+      grouping::plan_totals(chip, launch.edges, at_most(8 * launch.tile_edges, kIdBatch),
+                            features.chunks(), features.widest_pitch());
+  launch.strip_edges = sizes.strip_rows;
+  return sizes;
 }
 
 // Returns the number of cores.

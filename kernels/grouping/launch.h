@@ -73,9 +73,29 @@ RAGGED_LAUNCH(SurveyLaunch, RAGGED_SURVEY);
   FIELD(int64_t, largest_id)                                                                  \
   FIELD(int32_t, id_bytes)                                                                    \
   FIELD(int32_t, tile_edges)                                                                  \
+  ENUM(bool, rising) /* records come by falling id otherwise; needs ids under 2^kKeyBits */   \
   FIELD(int32_t, sample_count)                                                                \
   FIELD(int32_t, sample_stride) /* one sample is drawn from each stretch of this many edges */
 RAGGED_LAUNCH(SortLaunch, RAGGED_SORT);
+
+// Lists what a sort by rising ids found. Results whose address is null are left out. With `of_ptr`,
+// `values` are boundaries without the first, and `ranks` then gets each row's group.
+#define RAGGED_LIST_GROUPS(FIELD, ENUM)                                 \
+  FIELD(GM_ADDR, values)                                                \
+  FIELD(GM_ADDR, others) /* a second index, of the same type */         \
+  FIELD(GM_ADDR, grouping)                                              \
+  FIELD(GM_ADDR, ranks) /* for each query, how many ids lie below it */ \
+  FIELD(GM_ADDR, order)                                                 \
+  FIELD(GM_ADDR, sorted_ids)                                            \
+  FIELD(GM_ADDR, sorted_others)                                         \
+  FIELD(int64_t, count)                                                 \
+  FIELD(int64_t, queries)                                               \
+  FIELD(int32_t, value_bytes)                                           \
+  FIELD(int32_t, result_bytes)                                          \
+  ENUM(bool, of_ptr)
+RAGGED_LAUNCH(ListLaunch, RAGGED_LIST_GROUPS);
+
+enum class Fold : int32_t { kSum, kMean, kMax, kMin, kLogSumExp };
 
 // The two launches of a walk over groups; see walk.h.
 enum class Phase : int32_t { kStrips, kSeams };

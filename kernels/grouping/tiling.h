@@ -29,4 +29,28 @@ inline int64_t plan(const Chip& chip, SortLaunch& sort) {
   return buckets;
 }
 
+inline int64_t cores_for_list(const Chip& chip, const ListLaunch& list) {
+  constexpr int64_t kUnit = 256;
+  return cores_for(chip, ceil_div(list.count + list.queries, kUnit), list.others ? 2500 : 300);
+}
+
+// For a walk that leaves one result for each group; see totals.h.
+struct WalkPlan {
+  int64_t strip_rows, cores, seam_cores;
+  int64_t partial_bytes, seam_bytes;
+};
+
+inline WalkPlan plan_totals(const Chip& chip, int64_t rows, int64_t shortest_strip, int64_t chunks,
+                            int64_t widest_pitch) {
+  constexpr int64_t kLongestStrip = 8192;  // Keeps the running sums of a hub short.
+  constexpr int64_t kSeamNs = 500;
+  // Two strips to a core, dealt in turn, even out regions of large and small groups.
+  const int64_t cores = chip.vector_cores, rounds = rows / cores < 2048 ? 1 : 2;
+  const int64_t wanted = round_up(at_least(ceil_div(rows, kLongestStrip), rounds * cores), cores);
+  const int64_t strip_rows = at_least(ceil_div(rows, wanted), shortest_strip);
+  const int64_t strips = ceil_div(rows, strip_rows), items = strips * chunks;
+  return {strip_rows, at_most(items, cores), strips == 1 ? 0 : cores_for(chip, items, kSeamNs),
+          items * 2 * widest_pitch * 4, strips * kBlockBytes};
+}
+
 }  // namespace ascend_ragged::grouping

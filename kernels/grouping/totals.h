@@ -1,8 +1,10 @@
-// Adds up rows by group into a result that is already zero, as the two launches of a walk.
+// Folds rows by group into a result that already holds what an empty group gets, as the two
+// launches of a walk.
 #pragma once
 
 #include "../common/floats.h"
 #include "../common/word_reader.h"
+#include "folder.h"
 #include "walk.h"
 
 namespace ascend_ragged::grouping {
@@ -16,24 +18,14 @@ struct Result {
   int64_t columns, strips;
   int32_t widest_pitch;  // Of a chunk in UB.
   FloatType type;
+  Fold fold = Fold::kSum;
+  float of_empty_groups = 0;
 };
 
 struct Columns {
   int64_t chunk, first;
   int32_t count, pitch;
 };
-
-// to[0] += rows[0] + rows[1] + ..., with no barrier: other rows' sums may follow at once.
-__aicore__ inline void add_rows(const Ub<float>& to, const Ub<float>& rows, int32_t count,
-                                int32_t pitch) {
-  if (count == 1) return AscendC::Add(to, to, rows, pitch);
-  const AscendC::BinaryRepeatParams strides(1, 1, 1, 0, static_cast<uint8_t>(pitch / kBlockWords),
-                                            0);
-  for (int32_t lane = 0; lane < pitch; lane += kRepeatWords) {
-    AscendC::Add(to[lane], rows[lane], to[lane], smaller(pitch - lane, kRepeatWords),
-                 static_cast<uint8_t>(count), strides);
-  }
-}
 
 class ResultWriter {
  public:
@@ -75,17 +67,19 @@ struct StripIds {
   int32_t before, first, last, after;
 };
 
-// For the first launch. A window of consecutive groups is summed in UB, and written as one run.
+// For the first launch. A window of consecutive groups is folded in UB, and written as one run.
 class StripTotals {
  public:
   __aicore__ inline StripTotals(TPipe& pipe, const Result& result, int32_t window_rows,
                                 bool ids_fall)
       : writer_(pipe, result, window_rows),
+        folder_(pipe, result.fold, result.widest_pitch),
+        identity_(identity_of(result.fold)),
+        of_empty_groups_(result.of_empty_groups),
         window_rows_(window_rows),
         ids_fall_(ids_fall),
         window_(scratch<float>(pipe, window_rows * result.widest_pitch)),
-        ends_(scratch<float>(pipe, 2 * result.widest_pitch)),
-        carry_(scratch<float>(pipe, result.widest_pitch)) {}
+        ends_(scratch<float>(pipe, 2 * result.widest_pitch)) {}
 
   __aicore__ inline void start(const Columns& columns, const StripIds& ids) {
     columns_ = columns;
@@ -93,11 +87,12 @@ class StripTotals {
     head_ = ids.first == ids.before ? ids.first : kNoGroup;
     tail_ = ids.last == ids.after ? ids.last : kNoGroup;
     group_ = kNoGroup;
+    head_rows_ = tail_rows_ = 0;
     order<HardEvent::MTE3_V>();
-    vec::fill(ends_, 0, 2 * pitch_);
+    vec::fill(ends_, identity_, 2 * pitch_);
   }
 
-  // `count` rows, whose ids start at `ids[first]`. Each group's rows come together.
+  // `count` rows, whose ids start at `ids[first]`. Each group's rows come together. May spoil them.
   __aicore__ inline void add(const Ub<int32_t>& ids, int32_t first, const Ub<float>& rows,
                              int32_t count) {
     WordReader reader(ids);
@@ -105,7 +100,11 @@ class StripTotals {
     for (int32_t begin = 0, end = 1; end <= count; ++end) {
       const int32_t next = end < count ? reader.at(first + end) : kNoGroup;
       if (next == id) continue;
-      add_to_group(id, rows[begin * pitch_], end - begin);
+      if (id != group_) {
+        close_group();
+        open_group(id);
+      }
+      folder_.add(rows[begin * pitch_], end - begin);
       begin = end;
       id = next;
     }
@@ -117,55 +116,32 @@ class StripTotals {
     order<HardEvent::V_MTE3>();
     store(writer_.slot(columns_, head_slot), ends_, 2 * pitch_);
     const bool has_tail = tail_ != kNoGroup;
-    return {0, has_tail && tail_ != head_ ? 1 : 0, has_tail && tail_ == head_, tail_};
+    return {head_rows_, has_tail && tail_ != head_ ? larger(tail_rows_, 1) : 0,
+            has_tail && tail_ == head_, tail_};
   }
 
  private:
-  static constexpr int32_t kTermsPerCarry = 64;
-
-  __aicore__ inline void add_to_group(int32_t group, const Ub<float>& rows, int32_t count) {
-    if (group != group_) {
-      close_group();
-      open_group(group);
-    } else if (terms_ >= kTermsPerCarry) {
-      carry_over();
-    }
-    add_rows(row_, rows, count, pitch_);
-    terms_ += count;
-  }
-
   __aicore__ inline void open_group(int32_t group) {
     group_ = group;
-    terms_ = 0;
     if (group == head_ || group == tail_) {
-      row_ = ends_[group == head_ ? 0 : pitch_];
-      return;
+      return folder_.open(ends_[group == head_ ? 0 : pitch_], pitch_, true);
     }
     if (lowest_ < 0 || group < window_first_ || group >= window_first_ + window_rows_) {
       write_window();
       window_first_ = ids_fall_ ? group - window_rows_ + 1 : group;
       lowest_ = highest_ = group;
-      vec::fill(window_, 0, window_rows_ * pitch_);
+      vec::fill(window_, of_empty_groups_, window_rows_ * pitch_);
     }
     lowest_ = smaller(lowest_, group);
     highest_ = larger(highest_, group);
-    row_ = window_[(group - window_first_) * pitch_];
-  }
-
-  // Summing in two levels keeps a hub accurate.
-  __aicore__ inline void carry_over() {
-    if (!carries_) vec::fill(carry_, 0, pitch_);
-    vec::add(carry_, carry_, row_, pitch_);
-    vec::fill(row_, 0, pitch_);
-    carries_ = true;
-    terms_ = 0;
+    folder_.open(window_[(group - window_first_) * pitch_], pitch_, of_empty_groups_ == identity_);
   }
 
   __aicore__ inline void close_group() {
-    if (!carries_) return;
-    vec::barrier();
-    vec::add(row_, row_, carry_, pitch_);
-    carries_ = false;
+    if (group_ == kNoGroup) return;
+    if (group_ == head_) head_rows_ = folder_.rows();
+    if (group_ == tail_) tail_rows_ = folder_.rows();
+    folder_.close(group_ == head_ || group_ == tail_ ? 0 : folder_.rows());
   }
 
   __aicore__ inline void write_window() {
@@ -176,13 +152,15 @@ class StripTotals {
   }
 
   ResultWriter writer_;
+  Folder folder_;
+  float identity_, of_empty_groups_;
   int32_t window_rows_;
   bool ids_fall_;
-  Ub<float> window_, ends_, carry_, row_;
+  Ub<float> window_, ends_;
   Columns columns_ = {};
-  int32_t pitch_ = 0, head_ = kNoGroup, tail_ = kNoGroup, group_ = kNoGroup, terms_ = 0;
+  int32_t pitch_ = 0, head_ = kNoGroup, tail_ = kNoGroup, group_ = kNoGroup;
+  int32_t head_rows_ = 0, tail_rows_ = 0;
   int32_t window_first_ = 0, lowest_ = -1, highest_ = 0;  // The window is empty if lowest_ < 0.
-  bool carries_ = false;
 };
 
 // For the second launch. `chunks.columns(number)` describes each chunk.
@@ -193,33 +171,34 @@ class SeamTotals {
 
   __aicore__ inline SeamTotals(TPipe& pipe, const Result& result, const Chunks& chunks)
       : writer_(pipe, result, 1),
+        folder_(pipe, result.fold, result.widest_pitch),
         chunks_(chunks),
-        slots_(scratch<float>(pipe, kSlotsAtOnce * result.widest_pitch)),
-        part_(scratch<float>(pipe, result.widest_pitch)),
+        slots_(scratch<float>(pipe, kSlotFloats)),
         total_(scratch<float>(pipe, result.widest_pitch)) {}
 
   __aicore__ inline void finish(const Piece& piece) {
     const Columns columns = chunks_.columns(piece.chunk);
-    vec::fill(total_, 0, columns.pitch);
-    for (int64_t first = piece.first_slot; first < piece.end_slot; first += kSlotsAtOnce) {
-      const int32_t count = fitting(piece.end_slot - first, kSlotsAtOnce);
+    const int32_t at_once = kSlotFloats / columns.pitch;
+    folder_.open(total_, columns.pitch, false);
+    for (int64_t first = piece.first_slot; first < piece.end_slot; first += at_once) {
+      const int32_t count = fitting(piece.end_slot - first, at_once);
       order<HardEvent::V_MTE2>();
       load(slots_, writer_.slot(columns, first), count * columns.pitch);
-      vec::fill(part_, 0, columns.pitch);
       order<HardEvent::MTE2_V>();
-      add_rows(part_, slots_, count, columns.pitch);
       vec::barrier();
-      vec::add(total_, total_, part_, columns.pitch);
+      folder_.add(slots_, count);
     }
+    folder_.close(piece.group_rows);
     writer_.write(columns, piece.id, total_, 1);
   }
 
  private:
-  static constexpr int32_t kSlotsAtOnce = 32;
+  static constexpr int32_t kSlotFloats = 32768;
 
   ResultWriter writer_;
+  Folder folder_;
   const Chunks& chunks_;
-  Ub<float> slots_, part_, total_;
+  Ub<float> slots_, total_;
 };
 
 }  // namespace ascend_ragged::grouping

@@ -43,6 +43,7 @@ struct Piece {
   Span span;
   int64_t chunk, first_slot, end_slot;
   int32_t id;
+  int64_t group_rows;
 };
 
 enum SeamWord { kHeadRows, kTailRows, kPassedThrough, kTailId };
@@ -78,6 +79,7 @@ __aicore__ inline void walk_seams(TPipe& pipe, const Strips& strips, Reduction& 
   RecordWindow<int32_t> seams(pipe, 64);
   seams.open(global<int32_t>(strips.seams), count);
   int64_t first = 0, last = 0;  // The strips in which the latest group begins and ends.
+  int64_t group_rows = 0;
   for (int64_t item = AscendC::GetBlockIdx(); item < count * strips.chunks;
        item += AscendC::GetBlockNum()) {
     const int64_t strip = item % count;
@@ -89,10 +91,12 @@ __aicore__ inline void walk_seams(TPipe& pipe, const Strips& strips, Reduction& 
       const int64_t entered = strip + at_tail;
       if (entered <= first || entered > last) {
         for (first = entered - 1; seams.word(first, kPassedThrough);) --first;
+        group_rows = seams.word(first, kTailRows);
         for (last = entered; seams.word(last, kPassedThrough);) ++last;
+        group_rows += (last - first - 1) * strips.strip_rows + seams.word(last, kHeadRows);
       }
       const Span piece = {at_tail ? span.begin + span.rows - rows : span.begin, rows};
-      reduction.finish({piece, item / count, 2 * first + 1, 2 * last + 1, id});
+      reduction.finish({piece, item / count, 2 * first + 1, 2 * last + 1, id, group_rows});
     }
   }
 }

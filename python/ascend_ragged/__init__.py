@@ -2,8 +2,10 @@
 
 from . import pyg
 from ._core.native import FallbackWarning, backend, empty_cache
+from .attention import gat_attention, gatv2_attention, graph_attention
 from .edges import edge_aggregate, edge_dot
 from .group_softmax import graph_softmax, graph_softmax_grad, segment_softmax, segment_softmax_grad
+from .grouping import Graph, group_index
 from .packed_softmax import fast_softmax, fast_softmax_grad, varlen_softmax, varlen_softmax_grad
 from .padding import pad_input, unpad, unpad_input
 from .repeat import repeat
@@ -11,6 +13,7 @@ from .sampling import LogitsFilter, filter_logits, sample, topp_sample
 
 __all__ = [
     "FallbackWarning",
+    "Graph",
     "LogitsFilter",
     "backend",
     "edge_aggregate",
@@ -19,8 +22,12 @@ __all__ = [
     "fast_softmax",
     "fast_softmax_grad",
     "filter_logits",
+    "gat_attention",
+    "gatv2_attention",
+    "graph_attention",
     "graph_softmax",
     "graph_softmax_grad",
+    "group_index",
     "pad_input",
     "pyg",
     "repeat",

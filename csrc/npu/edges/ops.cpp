@@ -42,7 +42,7 @@ Tensor edge_aggregate(const Tensor& weight, const Tensor& value, const Tensor& s
 
   void* const groups = call.dense(grouping::group_by_index(call, dst, nodes));
   auto args = describe<AggregateLaunch>(call, value, nodes, src, dst, out);
-  const AggregatePlan sizes = plan(call.chip(), args);
+  const grouping::WalkPlan sizes = plan(call.chip(), args);
   args.grouping = groups;
   args.weight = call.dense(weight.to(type));
   args.value = call.dense(value.to(type));

@@ -1,5 +1,8 @@
 #include "csrc/npu/grouping/grouping.h"
 
+#include <ATen/ops/arange.h>
+
+#include "aclrtlaunch_ragged_list_groups.h"
 #include "aclrtlaunch_ragged_partition.h"
 #include "aclrtlaunch_ragged_sort_buckets.h"
 #include "aclrtlaunch_ragged_survey.h"
@@ -20,9 +23,56 @@ Tensor group(const Tensor& index, std::optional<int64_t> nodes) {
   return group_by_index(call, index, nodes);
 }
 
+// Writes the boundaries, and what else `list` asks for.
+void queue_listing(npu::Call& call, const Tensor& index, const Tensor& ptr, ListLaunch list) {
+  const int64_t nodes = ptr.numel() - 1;
+  REQUIRE(nodes <= 1 << kKeyBits);
+  if (index.numel() == 0) return (void)ptr.zero_();
+  const Tensor dense = npu::row_major(index);
+  list.values = call.dense(dense);
+  list.grouping = call.dense(group_by_index(call, dense, nodes, /*rising=*/true));
+  list.ranks = npu::address(ptr);
+  list.count = index.numel();
+  list.queries = nodes + 1;
+  list.value_bytes = index.element_size();
+  list.result_bytes = ptr.element_size();
+  call.launch(aclrtlaunch_ragged_list_groups, cores_for_list(call.chip(), list), list);
+}
+
+std::tuple<Tensor, Tensor> group_index(const Tensor& index, int64_t nodes) {
+  guards::group_index(index, nodes);
+  npu::Call call("group_index", index);
+  const Tensor order = call.empty(index.sizes(), index.scalar_type());
+  const Tensor ptr = call.empty({nodes + 1}, index.scalar_type());
+  queue_listing(call, index, ptr, {.order = npu::address(order)});
+  return {order, ptr};
+}
+
+std::tuple<Tensor, Tensor> order_edges(const Tensor& ends, int64_t sources, int64_t targets,
+                                       bool by_source) {
+  guards::edge_index(ends, sources, targets);
+  npu::Call call("Graph", ends);
+  const int64_t edges = ends.size(1), loops = std::min(sources, targets);
+  const Tensor all = call.empty({2, edges + loops}, ends.scalar_type());
+  const Tensor nodes = at::arange(loops, ends.options());
+  for (int64_t row : {0, 1}) {
+    all[row].slice(0, 0, edges).copy_(ends[row]);
+    all[row].slice(0, edges).copy_(nodes);
+  }
+  const Tensor slots = call.empty({3, edges + loops}, at::kInt);
+  const Tensor ptr = call.empty({(by_source ? sources : targets) + 1}, at::kInt);
+  queue_listing(call, all[by_source ? 0 : 1], ptr,
+                {.others = call.dense(all[by_source ? 1 : 0]),
+                 .order = npu::address(slots[2]),
+                 .sorted_ids = npu::address(slots[0]),
+                 .sorted_others = npu::address(slots[1])});
+  return {slots, ptr};
+}
+
 }  // namespace
 
-Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes) {
+Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes,
+                      bool rising) {
   const int64_t edges = index.numel(), largest = guards::largest_id(nodes);
   REQUIRE(edges <= kMaxEdges);
   const Tensor grouping = call.empty({Layout{edges}.words()}, at::kInt);
@@ -31,6 +81,7 @@ Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_
                   .grouping = npu::address(grouping),
                   .edges = edges,
                   .largest_id = largest};
+  sort.rising = rising;
   sort.id_bytes = index.element_size();
   const int64_t buckets = plan(call.chip(), sort);
   sort.samples = call.workspace(sort.sample_count * sort.id_bytes);
@@ -64,6 +115,25 @@ void* survey(npu::Call& call, const Tensor& values, int64_t first_at_most, int64
   return findings;
 }
 
-TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) { m.impl("_group", group); }
+Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, int64_t rows) {
+  REQUIRE(rows <= kMaxEdges && ptr.numel() <= kMaxEdges);
+  const Tensor ids = call.empty({rows}, at::kInt), dense = npu::row_major(ptr);
+  const ListLaunch list{.values = static_cast<char*>(call.dense(dense)) + ptr.element_size(),
+                        .grouping = survey(call, dense, 0, rows, rows),
+                        .ranks = npu::address(ids),
+                        .count = ptr.numel() - 1,
+                        .queries = rows,
+                        .value_bytes = static_cast<int32_t>(ptr.element_size()),
+                        .result_bytes = 4,
+                        .of_ptr = true};
+  call.launch(aclrtlaunch_ragged_list_groups, cores_for_list(call.chip(), list), list);
+  return ids;
+}
+
+TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
+  m.impl("_group", group);
+  m.impl("group_index", group_index);
+  m.impl("_order_edges", order_edges);
+}
 
 }  // namespace ascend_ragged::grouping

@@ -1,5 +1,8 @@
 """The types that the portable forms compute in."""
 
+import contextlib
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -15,3 +18,9 @@ def widen(values: Tensor) -> Tensor:
 def summing_type(values: Tensor) -> torch.dtype:
     least = torch.float64 if has_float64(values.device) else torch.float32
     return torch.promote_types(values.dtype, least)
+
+
+def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[Any]:
+    if device.type == "meta":  # It has no autocast to turn off.
+        return contextlib.nullcontext()
+    return torch.autocast(device.type, enabled=False)

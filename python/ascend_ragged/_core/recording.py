@@ -10,18 +10,19 @@ from . import torch_private
 
 
 class Derivative(Protocol):
-    """A named tuple of what a call's derivative needs. Autograd saves the tensors in it."""
+    """A named tuple of what a call's derivative needs. Autograd saves the tensors in it.
+
+    For forward mode it has `jvp(tangents)` too, which gives the results' change from a tangent or
+    None for each differentiable argument.
+    """
 
     def __iter__(self) -> Iterator[Any]: ...
 
     def backward(self, wanted: Sequence[bool], grad: Any, /) -> Sequence[Tensor | None]:
         """A gradient for each differentiable argument. Several results have a tuple as `grad`."""
 
-    def jvp(self, tangents: Sequence[Any], /) -> Any:
-        """The results' change, from a tangent or None for each differentiable argument."""
 
-
-def _restore(ctx: Any) -> Derivative:
+def _restore(ctx: Any) -> Any:
     pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
     return ctx.kind(*[other if tensor is None else tensor for tensor, other in pairs])
 

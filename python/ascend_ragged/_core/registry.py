@@ -42,6 +42,7 @@ class Operator:
     check_npu: Function = _nothing  # Raises on what only the NPU kernels refuse.
     differentiable: Sequence[str] = ()
     derivative: Callable[..., Derivative] | None = None  # Takes the result first.
+    has_jvp: bool = True  # If the derivative has none, forward mode takes the portable form.
     # In place of the native operator, or of the recorded call.
     on_cpu: Function | None = None
     on_npu: Function | None = None
@@ -111,7 +112,9 @@ class Operator:
         args = self.signature.complete(given, kwargs)
         # torch.func cannot enter a Function from inside the dispatcher, but it can transform plain
         # PyTorch.
-        if torch_private.in_func_transform():
+        if torch_private.in_func_transform() or (
+            not self.has_jvp and torch_private.in_forward_mode()
+        ):
             return self._compute_portably(*args)
         straight = torch_private.goes_straight_to_backend(keys)
         compute = self._compute if straight else self._compute_below_autograd

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.utils import _pytree
 
 below_autograd = torch._C._AutoDispatchBelowAutograd
 in_func_transform = torch._C._are_functorch_transforms_active
@@ -49,6 +50,20 @@ def has_kernel(name: str, key: str) -> bool:
 def arguments_of(op: Any) -> list[Any]:
     """Each has a `name`, a `type`, a `default_value` and `kwarg_only`."""
     return op._schema.arguments
+
+
+def register_container(kind: type, fields: Sequence[str], rebuild: Callable[..., Any]) -> None:
+    """Lets a class pass through torch.export and torch.func as its tensors."""
+    _pytree.register_pytree_node(
+        kind,
+        lambda value: ([getattr(value, name) for name in fields], None),
+        rebuild,
+        serialized_type_name=f"ascend_ragged.{kind.__name__}",
+        flatten_with_keys_fn=lambda value: (
+            [(_pytree.GetAttrKey(name), getattr(value, name)) for name in fields],
+            None,
+        ),
+    )
 
 
 def without_preamble(function: type[torch.autograd.Function]) -> Callable[..., Any]:

@@ -13,15 +13,15 @@ import torch
 from .._core import native
 from .._core.checks import type_name
 from .._core.registry import operators
-from . import edges, group_softmax, packed_softmax, padding, repeat, sampling
+from . import attention, edges, group_softmax, grouping, packed_softmax, padding, repeat, sampling
 from .environment import describe
 from .record import Dice, Record, worst_error
 
 FAMILIES = {
     family.__name__.rpartition(".")[2]: family.RECORDS
-    for family in (group_softmax, edges, packed_softmax, padding, repeat, sampling)
+    for family in (group_softmax, edges, attention, packed_softmax, padding, repeat, sampling)
 }
-RECORDS: list[Record] = [record for records in FAMILIES.values() for record in records]
+RECORDS = [record for records in (*FAMILIES.values(), grouping.RECORDS) for record in records]
 _STDOUT = 1
 
 

@@ -3,9 +3,7 @@
 import torch
 from torch import Tensor
 
-from .record import ANY_TYPES, Dice, Expected, Record, Samples, exactly
-
-_INDEX_TYPES = (torch.int64, torch.int32)
+from .record import ANY_TYPES, INDEX_TYPES, Dice, Expected, Record, Samples, exactly
 
 
 def _padded_rows(dice: Dice) -> Samples:
@@ -75,8 +73,8 @@ def _unpad(ids: Tensor, lengths: Tensor) -> list[Expected]:
 
 
 RECORDS = [
-    Record("unpad", _ids_with_sums, lambda ids, *rest: _unpad(ids, rest[-1]), _INDEX_TYPES),
-    Record("_unpad_by_lengths", _ids, _unpad, _INDEX_TYPES),
+    Record("unpad", _ids_with_sums, lambda ids, *rest: _unpad(ids, rest[-1]), INDEX_TYPES),
+    Record("_unpad_by_lengths", _ids, _unpad, INDEX_TYPES),
     Record("_mask_sizes", _masks, _sizes, ANY_TYPES),
     Record("_mask_layout", _masks_with_sizes, _layout, ANY_TYPES),
     Record("_gather_rows", _padded_rows, lambda padded, at: exactly(padded[at]), ANY_TYPES),

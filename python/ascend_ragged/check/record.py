@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+INDEX_TYPES = (torch.int64, torch.int32)
 # Of each width, for the operators that only move or count elements.
 ANY_TYPES = (*FLOAT_TYPES, torch.bool, torch.uint8, torch.int16, torch.int32, torch.int64)
 
@@ -67,6 +68,8 @@ def exactly(*results: Tensor) -> list[Expected]:
 def _error(actual: Tensor, expected: Expected) -> float:
     if actual.shape != expected.values.shape:
         return math.inf
+    if actual.numel() == 0:
+        return 0.0
     if expected.size is None:
         return 0.0 if torch.equal(actual, expected.values) else math.inf
     if actual.dtype is torch.float32:
@@ -75,7 +78,7 @@ def _error(actual: Tensor, expected: Expected) -> float:
         info = torch.finfo(actual.dtype)
         allowed = expected.size.clamp(min=info.smallest_normal).log2().floor().exp2() * info.eps
     errors = (actual.double() - expected.values).abs() / allowed
-    errors[actual.isnan() & expected.values.isnan()] = 0
+    errors[(actual == expected.values) | (actual.isnan() & expected.values.isnan())] = 0
     return float(errors.nan_to_num(nan=math.inf, posinf=math.inf).max())
 
 

@@ -5,6 +5,10 @@ from torch import Tensor
 
 from .._core.registry import Operator
 from .checks import check_ids, check_node_count, check_npu_edges
+from .graph import Graph
+from .order import group_index
+
+__all__ = ["Graph", "group", "group_index", "grouping_words"]
 
 
 def grouping_words(edges: int) -> int:

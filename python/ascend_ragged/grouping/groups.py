@@ -44,11 +44,14 @@ class Groups:
         ids = torch.searchsorted(ptr, torch.arange(rows, device=ptr.device), right=True)
         return Groups(ids, ptr.shape[0] + 1, bad.expand(rows))
 
+    def maxima(self, values: Tensor) -> Tensor:
+        """Each group's maximum, or -inf if it is empty."""
+        ids = _along_rows(self.ids, values).expand_as(values)
+        return self._table(values, -torch.inf).scatter_reduce(0, ids, values, "amax")
+
     def spread_max(self, values: Tensor) -> Tensor:
         """Gives each row its group's maximum."""
-        ids = _along_rows(self.ids, values).expand_as(values)
-        maxima = self._table(values, -torch.inf).scatter_reduce(0, ids, values, "amax")
-        return maxima.index_select(0, self.ids)
+        return self.maxima(values).index_select(0, self.ids)
 
     def spread_sum(self, values: Tensor) -> Tensor:
         """Gives each row its group's sum."""

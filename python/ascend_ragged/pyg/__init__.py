@@ -1,4 +1,4 @@
-"""Drop-ins for PyTorch Geometric. Only `patch` and the layers need PyG to be installed."""
+"""Drop-ins for PyTorch Geometric. Only `softmax` works without it."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,15 +7,22 @@ from .drop_in import softmax
 from .patching import patch, unpatch
 
 if TYPE_CHECKING:
+    from .conversion import fuse
     from .gat import GATConv
+    from .gatv2 import GATv2Conv
     from .transformer import TransformerConv
 
-__all__ = ["GATConv", "TransformerConv", "patch", "softmax", "unpatch"]
+__all__ = ["GATConv", "GATv2Conv", "TransformerConv", "fuse", "patch", "softmax", "unpatch"]
 
-_LAYER_MODULES = {"GATConv": ".gat", "TransformerConv": ".transformer"}
+_NEEDING_PYG = {
+    "fuse": ".conversion",
+    "GATConv": ".gat",
+    "GATv2Conv": ".gatv2",
+    "TransformerConv": ".transformer",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAYER_MODULES:
+    if name not in _NEEDING_PYG:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_LAYER_MODULES[name], __name__), name)
+    return getattr(importlib.import_module(_NEEDING_PYG[name], __name__), name)

@@ -13,6 +13,8 @@ from torch_geometric.nn.aggr import SumAggregation
 
 from .._core import torch_private
 from .._core.capture import needs_plain_torch
+from ..attention import check_graph_fits
+from ..grouping import Graph
 
 _DRIVERS = ("propagate", "edge_updater")
 _STEPS = ("message", "aggregate", "update", "edge_update")
@@ -36,11 +38,6 @@ def is_plain_linear(linear: Any) -> bool:
     )
 
 
-def endpoints(edge_index: Tensor) -> tuple[Tensor, Tensor]:
-    plain = edge_index.as_tensor() if isinstance(edge_index, EdgeIndex) else edge_index
-    return plain[0], plain[1]
-
-
 def _are_features(x: Any, dims: tuple[int, ...]) -> bool:
     if not (isinstance(x, Tensor) and x.dim() in dims and x.is_floating_point()):
         return False
@@ -48,6 +45,8 @@ def _are_features(x: Any, dims: tuple[int, ...]) -> bool:
 
 
 def _are_edges(edge_index: Any, counts: tuple[int, int]) -> bool:
+    if isinstance(edge_index, Graph):
+        return True
     if isinstance(edge_index, EdgeIndex):
         sizes = zip(edge_index.sparse_size(), counts, strict=True)
         if any(size is not None and size != count for size, count in sizes):
@@ -135,6 +134,13 @@ class FusedLayer(MessagePassing):
         return getattr(type(self), name)
 
     def _pyg_forward(self, x: Any, edge_index: Any, *others: Any) -> Any:
+        if isinstance(edge_index, Graph):
+            ends = (x, x) if isinstance(x, Tensor) else x
+            if all(_are_features(end, (2,)) for end in ends):
+                check_graph_fits(
+                    type(self).__name__, edge_index.num_nodes, *(end.shape[0] for end in ends)
+                )
+            edge_index = edge_index.edge_index
         # On a CPU, the gradient of PyG's sum is wrong in silence for int32 ids in torch 2.13.
         widens = isinstance(edge_index, Tensor) and edge_index.dtype == torch.int32
         widened = edge_index.long() if widens and edge_index.layout == torch.strided else edge_index
@@ -142,3 +148,12 @@ class FusedLayer(MessagePassing):
         if widens and isinstance(result, tuple) and result[1][0] is widened:
             return result[0], (edge_index, result[1][1])
         return result
+
+    def _by_head(self, rows: Tensor, like: Tensor) -> Tensor:
+        return rows.reshape(like.shape[0], self.heads, self.out_channels)
+
+    def _join_heads(self, out: Tensor, is_final: bool) -> Tensor:
+        if not self.concat:
+            return out.mean(1)
+        # Autograd has saved it, but callers of PyG's layers may change their result in place.
+        return (out.clone() if is_final and out.requires_grad else out).flatten(1)

@@ -1,27 +1,15 @@
 """Graph attention without a tensor of per-edge features."""
 
-import contextlib
 from typing import Any, cast
 
 import torch
 import torch_geometric.nn
 from torch import Tensor
 from torch.nn import functional
-from torch.torch_version import TorchVersion
-from torch_geometric.utils import add_self_loops, remove_self_loops
 
-from ..edges import edge_aggregate, edge_dot
-from ..group_softmax import graph_softmax
-from .fusion import FusedLayer, endpoints, is_plain_linear
-
-# Before 2.8, PyG returns the weights for `return_attention_weights=False` too.
-_FALSE_ASKS_FOR_WEIGHTS = TorchVersion(torch_geometric.__version__) < "2.8"
-
-
-def _without_autocast(device: str) -> contextlib.AbstractContextManager[Any]:
-    if torch.amp.is_autocast_available(device):
-        return torch.autocast(device, enabled=False)
-    return contextlib.nullcontext()
+from .._core.precision import without_autocast
+from .additive import AdditiveCall
+from .fusion import FusedLayer, is_plain_linear
 
 
 def _scores(
@@ -31,7 +19,7 @@ def _scores(
 
     `projected` is `linear(x)`, if that is known. The result has the promoted type, as in PyG.
     """
-    heads, device = vectors.shape[1:], x.device.type
+    heads, device = vectors.shape[1:], x.device
     # Multiplying the weight by the vectors first spares a pass over the projection, or all of it.
     folds = (
         is_plain_linear(linear)
@@ -42,18 +30,12 @@ def _scores(
     if folds:
         weight = cast(Tensor, linear.weight).unflatten(0, heads)
         weight = (vectors[..., None] * weight).sum(2).flatten(0, 1)
-        with _without_autocast(device):
+        with without_autocast(device):
             return functional.linear(x, weight)
     features = (linear(x) if projected is None else projected).reshape(x.shape[0], *heads)
     dtype = torch.promote_types(features.dtype, vectors.dtype)
-    with _without_autocast(device):
+    with without_autocast(device):
         return torch.einsum("nhc,khc->nkh", features.to(dtype), vectors.to(dtype)).flatten(1)
-
-
-def _pair_sums(source: Tensor, target: Tensor, src: Tensor, dst: Tensor) -> Tensor:
-    """`source[src] + target[dst]`, as the dot product of (1, a) and (b, 1): it needs no scatter."""
-    query = torch.stack([target, torch.ones_like(target)], 2)
-    return edge_dot(query, torch.stack([torch.ones_like(source), source], 2), src, dst)
 
 
 class GATConv(FusedLayer, torch_geometric.nn.GATConv):
@@ -73,26 +55,14 @@ class GATConv(FusedLayer, torch_geometric.nn.GATConv):
         ):
             return self._pyg_forward(x, edge_index, edge_attr, size, return_attention_weights)
 
-        if self.add_self_loops:
-            edge_index, edge_attr = add_self_loops(
-                *remove_self_loops(edge_index, edge_attr),
-                fill_value=self.fill_value,
-                num_nodes=min(x_src.shape[0], x_dst.shape[0]),
-            )
-        src, dst = endpoints(edge_index)
-        value, source_scores, target_scores = self._project(x_src, x_dst)
-        scores = _pair_sums(source_scores, target_scores, src, dst)
+        call = AdditiveCall(self, edge_index, x_src, x_dst)
+        value, source, target = self._project(x_src, x_dst)
+        floats: dict[str, Any] = {"target_score": target, "source_score": source, "value": value}
         if edge_attr is not None and self.lin_edge is not None:
-            attributes = edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr
-            scores = scores + _scores(self.lin_edge, attributes, self.att_edge)
-        scores = functional.leaky_relu(scores, self.negative_slope)
-        alpha = graph_softmax(scores, dst, x_dst.shape[0])
-        alpha = functional.dropout(alpha, self.dropout, self.training)
-
-        out = self._finish(edge_aggregate(alpha, value, src, dst, x_dst.shape[0]), x_dst)
-        if return_attention_weights is False and _FALSE_ASKS_FOR_WEIGHTS:
-            return_attention_weights = True
-        return (out, (edge_index, alpha)) if return_attention_weights else out
+            floats["bias"] = _scores(
+                self.lin_edge, call.with_loop_features(edge_attr), self.att_edge
+            )
+        return call.run("gat_attention", floats, return_attention_weights)
 
     def _project(self, x_src: Tensor, x_dst: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The sources' features by head, and each side's `[nodes, H]` term of the score."""
@@ -104,14 +74,7 @@ class GATConv(FusedLayer, torch_geometric.nn.GATConv):
         else:
             source_scores = _scores(source, x_src, self.att_src, value)
             target_scores = _scores(target, x_dst, self.att_dst)
-        return value.unflatten(1, (self.heads, self.out_channels)), source_scores, target_scores
-
-    def _finish(self, heads: Tensor, x_dst: Tensor) -> Tensor:
-        """Joins the heads, and adds the residual and the bias."""
-        out = heads.flatten(1) if self.concat else heads.mean(1)
-        if getattr(self, "res", None) is not None:
-            out = out + self.res(x_dst)
-        return out if self.bias is None else out + self.bias
+        return self._by_head(value, x_src), source_scores, target_scores
 
 
 FusedGATConv = GATConv  # The name in pickles of format version 1.

@@ -1,16 +1,14 @@
 """Dot-product attention on a graph without a tensor of per-edge features."""
 
-import math
 from typing import Any
 
 import torch
 import torch_geometric.nn
 from torch import Tensor
-from torch.nn import functional
 
-from ..edges import edge_aggregate, edge_dot
-from ..group_softmax import graph_softmax
-from .fusion import FusedLayer, endpoints
+from ..attention import graph_attention
+from ..grouping import Graph
+from .fusion import FusedLayer, is_plain_linear
 
 
 class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
@@ -24,25 +22,44 @@ class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
         return_attention_weights: bool | None = None,
     ) -> Any:
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
-        has_edge_features = edge_attr is not None or self.lin_edge is not None
-        if has_edge_features or not self._fuses(x_src, x_dst, edge_index, edge_attr):
+        if not (self._projects(edge_attr) and self._fuses(x_src, x_dst, edge_index, edge_attr)):
             return self._pyg_forward(x, edge_index, edge_attr, return_attention_weights)
 
-        src, dst = endpoints(edge_index)
-        shape, targets = (self.heads, self.out_channels), x_dst.shape[0]
-        query = self.lin_query(x_dst).unflatten(1, shape)
-        key = self.lin_key(x_src).unflatten(1, shape)
-        value = self.lin_value(x_src).unflatten(1, shape)
-        alpha = graph_softmax(
-            edge_dot(query, key, src, dst) / math.sqrt(self.out_channels), dst, targets
+        query = self._by_head(self.lin_query(x_dst), x_dst)
+        key = self._by_head(self.lin_key(x_src), x_src)
+        value = self._by_head(self.lin_value(x_src), x_src)
+        # Under autocast, the projection that this stands for would have the query's type too.
+        matrix = None if edge_attr is None else self.lin_edge.weight.to(query.dtype)
+        # PyG returns the weights from before dropout, and for False as for True.
+        wants_weights = isinstance(return_attention_weights, bool)
+        result = graph_attention(
+            query,
+            key,
+            value,
+            edge_index,
+            edge_attr=None if edge_attr is None else edge_attr.to(query.dtype),
+            edge_to_key=matrix,
+            edge_to_value=matrix,
+            dropout_p=self.dropout if self.training else 0.0,
+            return_weights=wants_weights,
         )
-        weight = functional.dropout(alpha, self.dropout, self.training)
-        out = edge_aggregate(weight, value, src, dst, targets)
-        out = out.flatten(1) if self.concat else out.mean(1)
+        out = self._join_heads(result[0] if wants_weights else result, not self.root_weight)
         if self.root_weight:
             out = self._with_root(out, self.lin_skip(x_dst))
-        # PyG returns the weights from before dropout, and for False as for True.
-        return out if return_attention_weights is None else (out, (edge_index, alpha))
+        if not wants_weights:
+            return out
+        edges = edge_index.edge_index if isinstance(edge_index, Graph) else edge_index
+        return out, (edges, result[1].clone())
+
+    def _projects(self, edge_attr: Any) -> bool:
+        """Whether there are no edge features, or just a matrix to apply to them."""
+        if edge_attr is None or self.lin_edge is None:
+            return edge_attr is None and self.lin_edge is None
+        return (
+            isinstance(edge_attr, Tensor)
+            and edge_attr.dim() == 2
+            and is_plain_linear(self.lin_edge)
+        )
 
     def _with_root(self, out: Tensor, root: Tensor) -> Tensor:
         if self.lin_beta is None:

@@ -19,13 +19,6 @@ SIMD_INLINE int64_t rows_in_tile(int64_t pitch) {
   return greater<int64_t>(rows / kRowsInStep, 1) * kRowsInStep;
 }
 
-// Halves two vectors into one: `a` in the lanes whose number lacks the bit `distance`, else `b`.
-template <typename Reduction, typename Real, int distance>
-SIMD_INLINE Vector<Real> fold_pair(Vector<Real> a, Vector<Real> b) {
-  const auto upper = (lane_numbers<Real>() & distance) != 0;
-  return Reduction::combine(upper ? b : a, swap_lanes<Real, distance>(upper ? a : b));
-}
-
 // Reduces each row's vector to one number.
 template <typename Reduction, typename Real>
 SIMD_INLINE void fold_rows(const Vector<Real> (&rows)[kRowsInStep], Real* results) {

@@ -101,6 +101,12 @@ SIMD_INLINE V load_bytes(const void* from, int bytes) {
   const __m512i all = _mm512_maskz_loadu_epi8((uint64_t{1} << bytes) - 1, from);
   return load<V>(&all);
 #else
+#if defined(__AVX2__)
+  if constexpr (sizeof(V) == 32) {  // Its elements are whole words.
+    const auto mask = bit_cast<__m256i>(lane_numbers<float>() < bytes / 4);
+    return bit_cast<V>(_mm256_maskload_ps(static_cast<const float*>(from), mask));
+  }
+#endif
   V value{};
   __builtin_memcpy(&value, from, bytes);
   return value;
@@ -117,6 +123,12 @@ SIMD_INLINE void store_bytes(void* to, V value, int bytes) {
     _mm256_mask_storeu_epi8(to, mask, bit_cast<__m256i>(value));
   }
 #else
+#if defined(__AVX2__)
+  if constexpr (sizeof(V) == 32) {
+    const auto mask = bit_cast<__m256i>(lane_numbers<float>() < bytes / 4);
+    return _mm256_maskstore_ps(static_cast<float*>(to), mask, bit_cast<__m256>(value));
+  }
+#endif
   __builtin_memcpy(to, &value, bytes);
 #endif
 }

@@ -256,6 +256,13 @@ struct Max {
   }
 };
 
+// Halves two vectors into one: `a` in the lanes whose number lacks the bit `distance`, else `b`.
+template <typename Reduction, typename Real, int distance>
+SIMD_INLINE Vector<Real> fold_pair(Vector<Real> a, Vector<Real> b) {
+  const auto upper = (lane_numbers<Real>() & distance) != 0;
+  return Reduction::combine(upper ? b : a, swap_lanes<Real, distance>(upper ? a : b));
+}
+
 // Reduces the lanes whose numbers agree modulo `period`, and leaves each result in all of them.
 template <typename Reduction, typename T, int period>
 SIMD_INLINE Vector<T> fold_lanes(Vector<T> value) {

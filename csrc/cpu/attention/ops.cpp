@@ -1,0 +1,175 @@
+// The CPU kernels of attention, and of the edge features beside it.
+#include <torch/library.h>
+
+#include "csrc/cpu/attention/node_walk.h"
+#include "csrc/cpu/runtime/memory.h"
+#include "csrc/cpu/runtime/threads.h"
+
+namespace ascend_ragged::cpu::attention {
+namespace {
+
+// A job, and the dense copies that it reads.
+class Call {
+ public:
+  Call(const Tensor& first, int64_t heads) : type(first.scalar_type()) { job.heads = heads; }
+
+  explicit Call(const AttentionOperands& x) : Call(x.target, x.heads()) {
+    job.score = x.att ? Score::kGatV2 : x.target.dim() == 2 ? Score::kGat : Score::kDot;
+    job.key_depth = job.score == Score::kGat ? 0 : x.target.size(2);
+    job.value_depth = x.messages().size(2);
+    job.factor = x.factor;
+    job.own = dense(x.target);
+    job.other = dense(x.source);
+    job.value = x.value ? dense(x.value) : job.other;
+    if (x.att) job.att = dense(x.att->unsqueeze(0));
+    job.bias = dense(x.bias);
+    job.edge_term = dense(x.edge_term);
+    job.keep = dense(x.keep);
+  }
+
+  Table dense(const OptionalTensor& tensor) {
+    if (!tensor) return {};
+    const bool as_it_is = tensor->is_contiguous();
+    return table_of(kept_.emplace_back(as_it_is ? *tensor : empty(tensor->sizes()).copy_(*tensor)));
+  }
+
+  // Of a table [H, N, C].
+  Table dense_by_head(const Tensor& table) {
+    const Table swapped = dense(table);
+    return {swapped.data, swapped.head_stride, swapped.row_stride};
+  }
+
+  // Every head has the same features.
+  void set_features(const Tensor& features) {
+    job.edge_term = dense(features);
+    job.edge_term.head_stride = 0;
+    job.key_depth = features.size(1);
+  }
+
+  Tensor empty(at::IntArrayRef sizes) const { return allocate_output(sizes, type); }
+  Tensor empty_like(const OptionalTensor& tensor) const {
+    return tensor ? empty(tensor->sizes()) : Tensor();
+  }
+
+  const at::ScalarType type;
+  Job job = {};
+
+ private:
+  std::vector<Tensor> kept_;
+};
+
+std::vector<Tensor> attend(const AttentionOperands& x, const EdgeOrder& by_target,
+                           bool return_weights) {
+  guards::attention(x, by_target);
+  Call call(x);
+  Job& job = call.job;
+  const NodeWalk walk(by_target, x.source.size(0), call.type);
+  const int64_t nodes = by_target.nodes();
+  const Tensor out = call.empty(with_rows(x.messages(), nodes));
+  const Tensor shift = call.empty({nodes, job.heads}), total = call.empty({nodes, job.heads});
+  const Tensor weights =
+      return_weights ? call.empty({by_target.edge_rows(), job.heads}) : call.empty({0});
+  if (return_weights) job.weights = table_of(weights);
+  walk.run(kForward, job, {out, shift, total});
+  if (return_weights) {
+    job.shift = table_of(shift);
+    job.total = table_of(total);
+    walk.run(kWeights, job);
+    walk.clear_replaced_loops(weights);
+  }
+  return {out, weights, shift, total};
+}
+
+// For each target and head, the sum over its edges of weight times the weight's gradient.
+Tensor find_deltas(Call& call, const AttentionUpstream& upstream) {
+  const Tensor deltas = call.empty_like(upstream.total);
+  Job job = call.job;
+  job.value = call.dense(upstream.out);
+  job.delta = table_of(deltas);
+  parallel_ranges(
+      deltas.size(0), kGrainElements / (job.heads * job.value_depth) + 1,
+      [&](int64_t begin, int64_t end) { kernels_for(call.type).find_deltas(job, begin, end); });
+  return upstream.weighted_grads ? deltas.add_(*upstream.weighted_grads) : deltas;
+}
+
+std::vector<Tensor> attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
+                                    const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+  guards::attention_backward(x, by_target, by_source, upstream);
+  Call call(x);
+  Job& job = call.job;
+  const NodeWalk sources(by_source, by_target.nodes(), call.type);
+  const NodeWalk targets(by_target, by_source.nodes(), call.type);
+  job.shift = call.dense(upstream.shift);
+  job.total = call.dense(upstream.total);
+  job.grad_out = call.dense(upstream.grad_out);
+  job.grad_weights = call.dense(upstream.grad_weights);
+  job.delta = call.dense(find_deltas(call, upstream));
+  const Tensor of_scores = call.empty({by_target.edge_rows(), job.heads});
+  job.score_grads = table_of(of_scores);
+
+  const Tensor of_source = call.empty_like(x.source), of_value = call.empty_like(x.value);
+  std::swap(job.own, job.other);
+  sources.run(kBySource, job, x.value ? std::vector{of_source, of_value} : std::vector{of_source});
+  std::swap(job.own, job.other);
+
+  const Tensor of_target = call.empty_like(x.target), of_term = call.empty_like(x.edge_term);
+  const Tensor shares_of_att = x.att ? call.empty_like(x.target) : Tensor();
+  job.term_grads = table_of(of_term);
+  targets.run(kByTarget, job,
+              x.att ? std::vector{of_target, shares_of_att} : std::vector{of_target});
+  targets.clear_replaced_loops(x.bias ? of_scores : of_term);
+  return {of_target, of_source, of_value, x.att ? shares_of_att.sum(0) : Tensor(),
+          of_scores, of_term};
+}
+
+Tensor feature_dots(const Tensor& table, const Tensor& features, const EdgeOrder& order) {
+  Call call(table, guards::edge_features(table, features, {}, order).heads);
+  const Tensor dots = call.empty({order.edge_rows(), call.job.heads});
+  call.set_features(features);
+  call.job.own = call.dense_by_head(table);
+  call.job.weights = table_of(dots);
+  const NodeWalk walk(order, INT32_MAX, call.type);
+  walk.run(kFeatureDots, call.job);
+  walk.clear_replaced_loops(dots);
+  return dots;
+}
+
+Tensor feature_sums(const Tensor& weights, const Tensor& features, const EdgeOrder& order) {
+  const auto [heads, columns] = guards::edge_features({}, features, weights, order);
+  Call call(features, heads);
+  const Tensor sums = call.empty({heads, order.nodes(), columns});
+  call.set_features(features);
+  call.job.weights = call.dense(weights);
+  NodeWalk(order, INT32_MAX, call.type).run(kFeatureSums, call.job, {sums.transpose(0, 1)});
+  return sums;
+}
+
+Tensor spread_rows(at::TensorList weights, at::TensorList tables, const EdgeOrder& order) {
+  const auto [heads, columns] = guards::spread_rows(weights, tables, order);
+  Call call(tables[0], heads);
+  const Tensor rows = call.empty({order.edge_rows(), columns});
+  call.job.key_depth = columns;
+  call.job.term_grads = table_of(rows);
+  call.job.own = call.dense_by_head(tables[0]);
+  call.job.weights = call.dense(weights[0]);
+  if (tables.size() == 2) {
+    call.job.other = call.dense_by_head(tables[1]);
+    call.job.score_grads = call.dense(weights[1]);
+  }
+  const NodeWalk walk(order, INT32_MAX, call.type);
+  walk.run(kSpreadRows, call.job);
+  walk.clear_replaced_loops(rows);
+  return rows;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
+  m.impl("attend", attend_with<attend>);
+  m.impl("attend_backward", attend_backward_with<attend_backward>);
+  m.impl("feature_dots", with_edge_order<const Tensor&, feature_dots>);
+  m.impl("feature_sums", with_edge_order<const Tensor&, feature_sums>);
+  m.impl("spread_rows", with_edge_order<at::TensorList, spread_rows>);
+}
+
+}  // namespace ascend_ragged::cpu::attention

@@ -1,0 +1,97 @@
+// The loops over a block's rows of features. Every pass shares these, so they are not inlined.
+#pragma once
+
+#include "csrc/cpu/attention/simd/block.h"
+
+namespace ascend_ragged::cpu::attention::SIMD_LEVEL {
+
+#define SHARED __attribute__((noinline)) static
+
+template <typename Real>
+struct Products {
+  using Edges = Block<Real>;
+  using Reals = Vector<Real>;
+  using Rows = typename Edges::Rows;
+  using Numbers = typename Edges::Numbers;
+
+  // to[edge] = the dot products of the edge's row with row `id` of `own`.
+  SHARED void dots(const Edges& block, const Table& own, int64_t id, const Rows& table,
+                   int64_t depth, Numbers& to) {
+    const Real* const row = block.row(own, id);
+    const int64_t stride = own.head_stride;
+    block.sum_along_heads(table, depth, to, [=](int) INLINED {
+      return [=](int head, int64_t column, Reals x, Reals sum)
+                 INLINED { return fma(load<Reals>(row + head * stride + column), x, sum); };
+    });
+  }
+
+  // Row `id` of `to` takes the edges' rows times their weights; see sum_across_edges.
+  SHARED void weighted_sum(const Edges& block, const Rows& table, int64_t depth,
+                           const Numbers& weights, const Table& to, int64_t id,
+                           const Reals* factors) {
+    const auto add = [&weights](int edge) INLINED {
+      return [&weights, edge](int head, int64_t, Reals x, Reals sum)
+                 INLINED { return fma(lane_of(weights[edge], head), x, sum); };
+    };
+    block.sum_across_edges(table, depth, block.row(to, id), to.head_stride, factors, add);
+  }
+
+  // GATv2 applies its leaky_relu to sums of whole rows. They have the same bits from either end.
+  template <bool has_term>
+  struct RowSums {
+    SIMD_INLINE RowSums(const Job& job, const Edges& block, int64_t node)
+        : own(block.row(job.own, node)),
+          att(block.row(job.att, 0)),
+          terms(block.of_edges(job.edge_term)),
+          depth(job.key_depth),
+          slope(broadcast<Real>(job.factor)) {}
+
+    SIMD_INLINE Reals at(int edge, int64_t offset, Reals other) const {
+      const Reals sum = load<Reals>(own + offset) + other;
+      if constexpr (!has_term) return sum;
+      __builtin_prefetch(terms.at(edge + kEdgesAhead) + offset);
+      return sum + load<Reals>(terms.at(edge) + offset);
+    }
+    SIMD_INLINE Reals sloped(Reals sum, Reals x) const { return sum > 0 ? x : x * slope; }
+
+    const Real *own, *att;
+    Rows terms;
+    int64_t depth;
+    Reals slope;
+  };
+
+  template <bool has_term>
+  SHARED void leaky_scores(const Job& job, const Edges& block, int64_t node, Numbers& to) {
+    const RowSums<has_term> sums(job, block, node);
+    block.sum_along_heads(block.of_neighbours(job.other), sums.depth, to, [&](int edge) INLINED {
+      return [&, edge](int head, int64_t column, Reals x, Reals total) INLINED {
+        const int64_t offset = head * sums.depth + column;
+        const Reals sum = sums.at(edge, offset, x);
+        return fma(load<Reals>(sums.att + offset), sums.sloped(sum, sum), total);
+      };
+    });
+  }
+
+  // The gradient of the node's own row, or with `of_att` its share of that of att. Also writes that
+  // of each edge's term, if the job has a place for it.
+  template <bool has_term, bool of_att>
+  SHARED void leaky_gradient(const Job& job, const Edges& block, const Span& span,
+                             const Numbers& score_grads, const Reals* factors) {
+    const RowSums<has_term> sums(job, block, span.node);
+    const Rows term_grads = block.of_edges(job.term_grads);
+    const bool writes_terms = has_term && !of_att && job.term_grads.data;
+    const auto add = [&](int edge) INLINED {
+      return [&, edge](int head, int64_t column, Reals x, Reals total) INLINED {
+        const int64_t offset = head * sums.depth + column;
+        const Reals sum = sums.at(edge, offset, x), grad = lane_of(score_grads[edge], head);
+        const Reals factor = sums.sloped(sum, of_att ? sum : load<Reals>(sums.att + offset));
+        if (writes_terms) store(term_grads.at(edge) + offset, grad * factor);
+        return fma(grad, factor, total);
+      };
+    };
+    block.sum_across_edges(block.of_neighbours(job.other), sums.depth,
+                           block.row(job.results[of_att], span.row), sums.depth, factors, add);
+  }
+};
+
+}  // namespace ascend_ragged::cpu::attention::SIMD_LEVEL

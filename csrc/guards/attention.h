@@ -1,0 +1,144 @@
+#pragma once
+
+#include "csrc/guards/require.h"
+
+namespace ascend_ragged {
+
+// One side of a Graph; see grouping/order.py.
+struct EdgeOrder {
+  const Tensor &slots, &ptr;
+  int64_t edges;
+  bool self_loops;
+
+  int64_t nodes() const { return ptr.numel() - 1; }
+  int64_t edge_rows() const { return self_loops ? slots.size(1) : edges; }
+};
+
+// See attention/inputs.py.
+struct AttentionOperands {
+  const Tensor &target, &source;
+  const OptionalTensor &value, &att, &bias, &edge_term, &keep;
+  double factor;
+
+  const Tensor& messages() const { return value ? *value : source; }
+  int64_t heads() const { return target.size(1); }
+};
+
+struct AttentionUpstream {
+  const Tensor &out, &shift, &total, &grad_out;
+  // If the weights have a gradient: that, and each target's sum of it times the weights.
+  const OptionalTensor &grad_weights, &weighted_grads;
+};
+
+// The native operators, made of functions that take these structs.
+template <auto function>
+std::vector<Tensor> attend_with(const Tensor& target, const Tensor& source,
+                                const OptionalTensor& value, const OptionalTensor& att,
+                                const OptionalTensor& bias, const OptionalTensor& edge_term,
+                                const OptionalTensor& keep, double factor, const Tensor& slots,
+                                const Tensor& ptr, int64_t edges, bool self_loops,
+                                bool return_weights) {
+  return function({target, source, value, att, bias, edge_term, keep, factor},
+                  {slots, ptr, edges, self_loops}, return_weights);
+}
+
+template <auto function>
+std::vector<Tensor> attend_backward_with(
+    const Tensor& target, const Tensor& source, const OptionalTensor& value,
+    const OptionalTensor& att, const OptionalTensor& bias, const OptionalTensor& edge_term,
+    const OptionalTensor& keep, double factor, const Tensor& slots, const Tensor& ptr,
+    int64_t edges, bool self_loops, const Tensor& by_source, const Tensor& source_ptr,
+    const Tensor& out, const Tensor& shift, const Tensor& total, const Tensor& grad_out,
+    const OptionalTensor& grad_weights, const OptionalTensor& weighted_grads) {
+  return function({target, source, value, att, bias, edge_term, keep, factor},
+                  {slots, ptr, edges, self_loops}, {by_source, source_ptr, edges, self_loops},
+                  {out, shift, total, grad_out, grad_weights, weighted_grads});
+}
+
+template <typename Operand, auto function>
+Tensor with_edge_order(Operand a, Operand b, const Tensor& slots, const Tensor& ptr, int64_t edges,
+                       bool self_loops) {
+  return function(a, b, {slots, ptr, edges, self_loops});
+}
+
+namespace guards {
+
+// Of the type of `first`, which is float32 or float64.
+inline bool is_operand(const OptionalTensor& tensor, const Tensor& first, at::IntArrayRef sizes) {
+  return !tensor || (is_float(*tensor) && tensor->element_size() >= 4 && beside(*tensor, first) &&
+                     tensor->dtype() == first.dtype() && tensor->sizes() == sizes);
+}
+
+inline bool is_whole_blocks(int64_t size) { return size > 0 && size % 8 == 0; }
+
+inline void edge_order(const EdgeOrder& order, const Tensor& data) {
+  const auto& [slots, ptr, edges, self_loops] = order;
+  REQUIRE(slots.dtype() == at::kInt && slots.dim() == 2 && slots.size(0) == 3 &&
+          beside(slots, data));
+  REQUIRE(ptr.dtype() == at::kInt && ptr.dim() == 1 && ptr.numel() > 1 && beside(ptr, data));
+  REQUIRE(edges >= 0 && edges < slots.size(1) &&
+          std::max(slots.size(1), order.nodes()) <= INT32_MAX);
+}
+
+inline void attention(const AttentionOperands& x, const EdgeOrder& by_target) {
+  const Tensor& target = x.target;
+  edge_order(by_target, target);
+  REQUIRE((target.dim() == 2 || target.dim() == 3) && x.messages().dim() == 3);
+  const int64_t sources = x.messages().size(0), heads = x.heads(), rows = by_target.edge_rows();
+  const int64_t depth = target.dim() == 3 ? target.size(2) : 8;
+  REQUIRE(sources > 0 && heads > 0 && is_whole_blocks(depth) &&
+          is_whole_blocks(x.messages().size(2)));
+  REQUIRE(x.att ? target.dim() == 3 && !x.value && !x.bias : x.value && !x.edge_term);
+  REQUIRE(is_operand(target, target, with_rows(target, by_target.nodes())));
+  REQUIRE(is_operand(x.source, target, with_rows(target, sources)));
+  REQUIRE(is_operand(x.value, target, {sources, heads, x.messages().size(2)}));
+  REQUIRE(is_operand(x.att, target, {heads, depth}) &&
+          is_operand(x.edge_term, target, {rows, heads, depth}));
+  REQUIRE(is_operand(x.bias, target, {rows, heads}) && is_operand(x.keep, target, {rows, heads}));
+}
+
+inline void attention_backward(const AttentionOperands& x, const EdgeOrder& by_target,
+                               const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+  attention(x, by_target);
+  edge_order(by_source, x.target);
+  REQUIRE(by_source.slots.sizes() == by_target.slots.sizes() &&
+          by_source.nodes() == x.source.size(0));
+  const int64_t targets = by_target.nodes();
+  for (const Tensor& rows : {upstream.out, upstream.grad_out}) {
+    REQUIRE(is_operand(rows, x.target, with_rows(x.messages(), targets)));
+  }
+  for (const OptionalTensor& numbers :
+       {OptionalTensor(upstream.shift), OptionalTensor(upstream.total), upstream.weighted_grads}) {
+    REQUIRE(is_operand(numbers, x.target, {targets, x.heads()}));
+  }
+  REQUIRE(is_operand(upstream.grad_weights, x.target, {by_target.edge_rows(), x.heads()}));
+}
+
+struct FeatureShape {
+  int64_t heads, columns;
+};
+
+// Any two of table [H, N, C], features [E, C] and weights [E, H].
+inline FeatureShape edge_features(const OptionalTensor& table, const OptionalTensor& features,
+                                  const OptionalTensor& weights, const EdgeOrder& order) {
+  const Tensor& first = table ? *table : *features;
+  edge_order(order, first);
+  REQUIRE(first.dim() > 1 && (table || weights->dim() == 2));
+  const int64_t heads = table ? table->size(0) : weights->size(1), columns = first.size(-1);
+  REQUIRE(heads > 0 && is_whole_blocks(columns) &&
+          product_below({heads, order.nodes(), columns}, 8));
+  REQUIRE(is_operand(table, first, {heads, order.nodes(), columns}));
+  REQUIRE(is_operand(features, first, {order.edge_rows(), columns}));
+  REQUIRE(is_operand(weights, first, {order.edge_rows(), heads}));
+  return {heads, columns};
+}
+
+inline FeatureShape spread_rows(at::TensorList weights, at::TensorList tables,
+                                const EdgeOrder& order) {
+  REQUIRE(weights.size() == tables.size() && (tables.size() == 1 || tables.size() == 2));
+  REQUIRE(alike(tables.front(), tables.back()) && alike(weights.front(), weights.back()));
+  return edge_features(tables[0], {}, weights[0], order);
+}
+
+}  // namespace guards
+}  // namespace ascend_ragged

@@ -1,0 +1,140 @@
+// Arithmetic on a tile's rows, or on some columns of them, where they lie.
+#pragma once
+
+#include "../common/vector.h"
+#include "launch.h"
+
+namespace ascend_ragged::attention {
+
+struct Rows {
+  Ub<float> first;
+  int32_t pitch;  // 0 gives every edge the same row.
+
+  __aicore__ inline Rows from(int32_t column) const { return {first[column], pitch}; }
+  __aicore__ inline uint8_t stride() const { return static_cast<uint8_t>(pitch / kBlockWords); }
+};
+
+struct Shape {
+  int32_t rows, width;
+
+  __aicore__ inline int32_t size() const { return rows * width; }
+  __aicore__ inline uint8_t repeats() const { return static_cast<uint8_t>(rows); }
+  __aicore__ inline uint64_t lanes(int32_t column) const {
+    return smaller(width - column, kRepeatWords);
+  }
+};
+
+// Dense rows are one run. Otherwise each row takes a repeat, for every 64 columns.
+#define RAGGED_ON_ROWS(name, Instruction)                                                         \
+  __aicore__ inline void name(const Rows& to, const Rows& a, const Rows& b, const Shape& shape) { \
+    if (to.pitch == shape.width && a.pitch == shape.width && b.pitch == shape.width) {            \
+      return vec::name(to.first, a.first, b.first, shape.size());                                 \
+    }                                                                                             \
+    const AscendC::BinaryRepeatParams strides(1, 1, 1, to.stride(), a.stride(), b.stride());      \
+    for (int32_t column = 0; column < shape.width; column += kRepeatWords) {                      \
+      AscendC::Instruction(to.first[column], a.first[column], b.first[column],                    \
+                           shape.lanes(column), shape.repeats(), strides);                        \
+    }                                                                                             \
+    vec::barrier();                                                                               \
+  }
+
+RAGGED_ON_ROWS(add, Add)
+RAGGED_ON_ROWS(sub, Sub)
+RAGGED_ON_ROWS(mul, Mul)
+RAGGED_ON_ROWS(div, Div)
+
+#undef RAGGED_ON_ROWS
+
+__aicore__ inline void copy(const Rows& to, const Rows& from, const Shape& shape) {
+  const AscendC::UnaryRepeatParams strides(1, 1, to.stride(), from.stride());
+  for (int32_t column = 0; column < shape.width; column += kRepeatWords) {
+    AscendC::Adds(as<int32_t>(to.first[column]), as<int32_t>(from.first[column]), int32_t{0},
+                  shape.lanes(column), shape.repeats(), strides);
+  }
+  vec::barrier();
+}
+
+// For i from 0 on: rows[i] = i / width, and columns[i] = i % width.
+__aicore__ inline void write_positions(const Ub<int32_t>& rows, const Ub<int32_t>& columns,
+                                       int32_t width, int32_t count) {
+  order<HardEvent::V_S>();
+  vec::write_iota(columns, count);
+  vec::quotients(rows, columns, width, count);
+  vec::mul(rows, rows, width, count);
+  vec::sub(columns, columns, rows, count);
+  vec::quotients(rows, rows, width, count);
+}
+
+// Goes between dense rows of [heads, depth] and dense rows with a number for each head.
+class Heads {
+ public:
+  // `spare` is a wide buffer.
+  __aicore__ inline Heads(TPipe& pipe, const Buffers& buffers, int32_t heads, int32_t depth,
+                          const Ub<float>& spare)
+      : padded_heads_(buffers.padded_heads),
+        width_(heads * depth),
+        blocks_(depth / kBlockWords),
+        parts_(blocks_) {
+    if (depth == 0) return;
+    while (parts_ % kBlockWords == 0) parts_ /= kBlockWords;
+    const Ub<int32_t> edges = as<int32_t>(spare);
+    const int32_t lanes = buffers.narrow, blocks = buffers.wide / kBlockWords;
+    sum_offsets_ = scratch<int32_t>(pipe, lanes);
+    write_positions(edges, sum_offsets_, padded_heads_, lanes);
+    vec::min(sum_offsets_, sum_offsets_, heads - 1, lanes);
+    vec::mul(edges, edges, heads, lanes);
+    vec::add(sum_offsets_, sum_offsets_, edges, lanes);
+    vec::mul(sum_offsets_, sum_offsets_, 4 * parts_, lanes);
+    if (buffers.is_features) return;
+    spread_offsets_ = scratch<int32_t>(pipe, blocks);
+    write_positions(edges, spread_offsets_, heads * blocks_, blocks);
+    vec::quotients(spread_offsets_, spread_offsets_, blocks_, blocks);
+    vec::min(edges, edges, buffers.tile - 1, blocks);
+    vec::mul(edges, edges, padded_heads_, blocks);
+    vec::add(spread_offsets_, spread_offsets_, edges, blocks);
+    vec::mul(spread_offsets_, spread_offsets_, kBlockBytes, blocks);
+  }
+
+  // to = each head's sum. Spoils `terms`, and an eighth as much of `spare`, which takes a number
+  // for each head too. Both must have been written as far as whole repeats.
+  __aicore__ inline void sum(const Ub<float>& to, const Ub<float>& terms, const Ub<float>& spare,
+                             int32_t edges) const {
+    Ub<float> sums = terms, free = spare;
+    int32_t count = edges * width_;
+    for (int32_t left = blocks_ * kBlockWords; left > parts_;
+         left /= kBlockWords, count /= kBlockWords) {
+      AscendC::BlockReduceSum(free, sums, ceil_div(count, kRepeatWords), kRepeatWords, 1, 1, 8);
+      vec::barrier();
+      const Ub<float> filled = free;
+      free = sums;
+      sums = filled;
+    }
+    const int32_t lanes = edges * padded_heads_;
+    vec::gather(to, sums, sum_offsets_, 0, lanes);
+    for (int32_t part = 1; part < parts_; ++part) {
+      vec::gather(free, sums, sum_offsets_, 4 * part, lanes);
+      vec::add(to, to, free, lanes);
+    }
+  }
+
+  // Gives each column its head's number. `blocks` has room for a block for each number.
+  __aicore__ inline void spread(const Ub<float>& to, const Ub<float>& numbers,
+                                const Ub<float>& blocks, int32_t edges) const {
+    to_blocks(blocks, numbers, edges * padded_heads_);
+    vec::gather_blocks(to, blocks, spread_offsets_, edges * width_ / kBlockWords);
+  }
+
+  __aicore__ inline static void to_blocks(const Ub<float>& to, const Ub<float>& numbers,
+                                          int32_t count) {
+    AscendC::Brcb(to, numbers, static_cast<uint8_t>(count / kBlockWords),
+                  AscendC::BrcbRepeatParams(1, 8));
+    vec::barrier();
+  }
+
+ private:
+  int32_t padded_heads_, width_, blocks_;
+  int32_t parts_;  // What is left of a head once its blocks have been summed as often as they can.
+  Ub<int32_t> sum_offsets_, spread_offsets_;
+};
+
+}  // namespace ascend_ragged::attention

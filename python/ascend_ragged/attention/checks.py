@@ -1,0 +1,125 @@
+"""Checks of the attention operators' arguments, by the names that their callers know."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from .._core.checks import check_dtype, check_float, check_npu_float, check_same_device, shape_error
+from ..grouping.order import check_edge_ends, check_edge_index
+from .inputs import Inputs, Upstream
+
+# A tensor's name, the tensor, and its shape in letters. One letter is one size in all of them.
+Shaped = tuple[str, Tensor | None, str]
+
+
+def check_shapes(op: str, tensors: Iterable[Shaped], sizes: dict[str, int]) -> None:
+    """Adds to `sizes` those that it meets first."""
+    for name, tensor, shape in tensors:
+        if tensor is None:
+            continue
+        check_float(op, name, tensor)
+        letters = shape.split()
+        known = [sizes.get(letter) for letter in letters]
+        if tensor.dim() != len(letters) or any(
+            size is not None and size != found
+            for size, found in zip(known, tensor.shape, strict=True)
+        ):
+            told = (
+                f"{a}" if size is None else f"{a} = {size}"
+                for a, size in zip(letters, known, strict=True)
+            )
+            raise shape_error(op, name, tensor, f"[{', '.join(told)}]")
+        sizes.update(zip(letters, tensor.shape, strict=True))
+
+
+def check_graph_fits(op: str, sizes: Iterable[int | None], sources: int, targets: int) -> None:
+    for side, size, count in zip(("sources", "targets"), sizes, (sources, targets), strict=True):
+        if size is not None and size != count:
+            raise ValueError(f"{op}: graph has {size} {side}, expected {count} like the features")
+
+
+def _node_tensors(x: Inputs) -> list[Shaped]:
+    if x.op == "gatv2_attention":
+        return [("target", x.target, "N H D"), ("source", x.source, "M H D"), ("att", x.att, "H D")]
+    value = ("value", x.value, "M H Dv")
+    if x.op == "gat_attention":
+        return [("target_score", x.target, "N H"), ("source_score", x.source, "M H"), value]
+    return [("query", x.target, "N H D"), ("key", x.source, "M H D"), value]
+
+
+def _check_combination(x: Inputs) -> None:
+    is_v2, has_features = x.att is not None, x.edge_attr is not None
+    if (
+        is_v2 != (x.value is None)
+        or (x.bias if is_v2 else x.edge_term) is not None
+        or has_features != (x.sums_edges or x.edge_query is not None)
+        or (has_features and not (x.return_weights and x.op == "graph_attention"))
+        or (x.by_source is None) != (x.source_ptr is None)
+    ):
+        raise ValueError(
+            f"{x.op}: got arguments of different kinds of attention, expected one kind"
+        )
+
+
+def _check_graph(x: Inputs) -> None:
+    sources, targets = x.counts
+    check_edge_index(x.op, x.edge_index, sources, targets)
+    ptrs = x.source_ptr, x.target_ptr
+    check_graph_fits(x.op, (None if p is None else p.numel() - 1 for p in ptrs), sources, targets)
+    slots = x.edge_index.shape[1] + torch.sym_min(sources, targets)
+    shapes = (3, slots), (targets + 1,), (3, slots), (sources + 1,)
+    check_same_device(x.op, "graph", x.edge_index, "the features", x.target)
+    for tensor, shape in zip(
+        (x.by_target, x.target_ptr, x.by_source, x.source_ptr), shapes, strict=True
+    ):
+        if tensor is not None:
+            check_dtype(x.op, "graph", tensor, torch.int32)
+            check_same_device(x.op, "graph", tensor, "the features", x.target)
+            if tensor.shape != shape:
+                raise shape_error(x.op, "graph", tensor, str(list(shape)))
+
+
+def check(x: Inputs, upstream: Upstream | None = None) -> None:
+    check_float("graph_attention", "query", x.target)
+    _check_combination(x)
+    sizes: dict[str, int] = {}
+    check_shapes(x.op, nodes := _node_tensors(x), sizes)
+    _check_graph(x)
+    rows = "E+L" if x.self_loops else "E"
+    sizes[rows], sizes["Dv"] = x.edge_rows, x.messages.shape[2]
+    others: list[Shaped] = [
+        ("bias", x.bias, f"{rows} H"),
+        ("edge_term", x.edge_term, f"{rows} H D"),
+        ("edge_attr", x.edge_attr, f"{rows} C"),
+        ("edge_query", x.edge_query, "H N C"),
+        ("keep", x.keep, f"{rows} H"),
+    ]
+    if upstream:
+        others += [
+            ("out", upstream.out, "N H Dv"),
+            ("weights", upstream.weights if x.return_weights else None, f"{rows} H"),
+            ("shift", upstream.shift, "N H"),
+            ("total", upstream.total, "N H"),
+            ("grad_out", upstream.grad_out, "N H Dv"),
+            ("grad_sums", upstream.grad_sums, "H N C"),
+            ("grad_weights", upstream.grad_weights, f"{rows} H"),
+        ]
+        if (upstream.grad_sums is not None and not x.sums_edges) or (
+            upstream.grad_weights is not None and not x.return_weights
+        ):
+            raise ValueError(f"{x.op}: got the gradient of a result left out, expected None")
+    check_shapes(x.op, others, sizes)
+    dtype = torch.promote_types(x.target.dtype, torch.float32)
+    for name, tensor, _ in nodes + others:
+        if tensor is not None:
+            check_dtype(x.op, name, tensor, dtype)
+            check_same_device(x.op, name, tensor, nodes[0][0], x.target)
+
+
+def check_ids(x: Inputs, *_: object) -> None:
+    check_edge_ends(x.op, x.edge_index, *x.counts)
+
+
+def check_on_npu(x: Inputs, *_: object) -> None:
+    check_npu_float(x.op, "a float argument", x.target)

@@ -1,0 +1,88 @@
+"""What the one operator behind the three kinds of attention takes and gives."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+SCHEMA = (
+    "Tensor target, Tensor source, Tensor? value, Tensor? att, Tensor? bias, Tensor? edge_term, "
+    "Tensor? edge_attr, Tensor? edge_query, Tensor? keep, Tensor edge_index, Tensor by_target, "
+    "Tensor target_ptr, Tensor? by_source, Tensor? source_ptr, float factor, bool self_loops, "
+    "bool sums_edges, bool return_weights"
+)
+
+
+class Inputs(NamedTuple):
+    """In the order of SCHEMA. The floats are all float32, or all float64."""
+
+    target: Tensor  # query [N, H, D], target_score [N, H], or target [N, H, D]
+    source: Tensor  # key, source_score, or source
+    value: Tensor | None  # [M, H, Dv]. GATv2 has none, and its sources serve.
+    att: Tensor | None  # [H, D], for GATv2
+    bias: Tensor | None  # [E, H]
+    edge_term: Tensor | None  # [E, H, D], for GATv2
+    edge_attr: Tensor | None  # [E, C]
+    edge_query: Tensor | None  # [H, N, C]. Its dot product with edge_attr adds to the score.
+    keep: Tensor | None  # [E, H], dropout's factors
+    edge_index: Tensor  # This and the next four are a Graph's tensors.
+    by_target: Tensor
+    target_ptr: Tensor
+    by_source: Tensor | None  # Left out, the backward pass makes these two.
+    source_ptr: Tensor | None
+    factor: float  # The scale of a dot product, or else the negative slope.
+    self_loops: bool
+    sums_edges: bool  # Whether to sum edge_attr with the weights too.
+    return_weights: bool
+
+    @property
+    def op(self) -> str:
+        if self.att is not None:
+            return "gatv2_attention"
+        return "gat_attention" if self.target.dim() == 2 else "graph_attention"
+
+    @property
+    def messages(self) -> Tensor:
+        return self.source if self.value is None else self.value
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self.source.shape[0], self.target.shape[0]
+
+    @property
+    def edge_rows(self) -> int:
+        """Of each tensor that has a row for each edge."""
+        return self.by_target.shape[1] if self.self_loops else self.edge_index.shape[1]
+
+
+DIFFERENTIABLE = Inputs._fields[:8]
+
+
+class Results(NamedTuple):
+    """One that was not asked for has no elements. The last two only serve the backward pass."""
+
+    out: Tensor  # [N, H, Dv]
+    edge_sums: Tensor  # [H, N, C]
+    weights: Tensor  # [E, H]
+    shift: Tensor  # [N, H], the highest score. A node without edges has -inf,
+    total: Tensor  # and 1 in place of the sum of exp(score - shift).
+
+
+class Upstream(NamedTuple):
+    """What the backward operator takes after the Inputs."""
+
+    out: Tensor
+    weights: Tensor
+    shift: Tensor
+    total: Tensor
+    grad_out: Tensor
+    grad_sums: Tensor | None
+    grad_weights: Tensor | None
+    wants_edge_attr: bool
+
+
+UPSTREAM_SCHEMA = (
+    "Tensor out, Tensor weights, Tensor shift, Tensor total, Tensor grad_out, Tensor? grad_sums, "
+    "Tensor? grad_weights, bool wants_edge_attr"
+)
+
+Gradients = dict[str, Tensor]  # By the names in DIFFERENTIABLE.

@@ -1,0 +1,153 @@
+"""Attention and its gradients from the edge operators and plain PyTorch.
+
+Both can be differentiated again. Neither forms a tensor with every feature of every edge.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ..edges import edge_aggregate, edge_dot
+from ..grouping.checks import outside
+from ..grouping.groups import Groups
+from ..grouping.order import with_loops
+from .inputs import Gradients, Inputs, Results, Upstream
+
+_ELEMENTS_AT_A_TIME = 1 << 20
+
+
+class _Attention:
+    def __init__(self, x: Inputs) -> None:
+        self.x = x
+        ends = with_loops(x.edge_index, *x.counts) if x.self_loops else x.edge_index.long()
+        bad_src, bad_dst = outside(ends[0], x.counts[0]), outside(ends[1], x.counts[1])
+        self.src, self.dst = ends[0].masked_fill(bad_src, 0), ends[1].masked_fill(bad_dst, 0)
+        self.bad_target = bad_dst.any()
+        self.by_source = Groups(self.src, x.counts[0], bad_src)
+        self.by_target = Groups(self.dst, x.counts[1], bad_src | self.bad_target)
+        # The loops that were in the index give way to the added ones.
+        given = torch.arange(ends.shape[1], device=ends.device) < x.edge_index.shape[1]
+        self.left_out = (given & (ends[0] == ends[1]) & x.self_loops)[:, None]
+        self.features = None if x.edge_attr is None else self.cleared(x.edge_attr)
+
+        scores = self.by_target.poison_bad_rows(
+            self._scores().masked_fill(self.left_out, -torch.inf)
+        )
+        lowest = torch.finfo(scores.dtype).min
+        self.shift = self.by_target.maxima(scores.detach().clamp(min=lowest))
+        terms = (scores - self.shift[self.dst]).exp()
+        self.total = self.by_target.sums(terms).masked_fill(self.shift == -torch.inf, 1)
+        self.weights = self.cleared(terms / self.total[self.dst])
+        self.dropped = self.after_dropout(self.weights)
+
+    def cleared(self, per_edge: Tensor) -> Tensor:
+        return per_edge.masked_fill(self.left_out, 0)
+
+    def after_dropout(self, per_edge: Tensor) -> Tensor:
+        return per_edge if self.x.keep is None else per_edge * self.x.keep
+
+    def slopes(self, sums: Tensor) -> Tensor:
+        return torch.full_like(sums, self.x.factor).masked_fill(sums > 0, 1)
+
+    def gat_sums(self) -> Tensor:
+        sums = self.x.source[self.src] + self.x.target[self.dst]
+        return sums if self.x.bias is None else sums + self.cleared(self.x.bias)
+
+    def v2_sums(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """source[s] + target[t] + edge_term[e] with `att`, a few features at a time."""
+        x, (edges, (_, heads, depth)) = self.x, (self.src.shape[0], self.x.source.shape)
+        assert x.att is not None
+        step = _ELEMENTS_AT_A_TIME // max(edges * heads, 1) if isinstance(edges, int) else depth
+        for first in range(0, max(depth, 1), step := max(step, 1)):
+            part = slice(first, first + step)
+            sums = x.source[self.src, :, part] + x.target[self.dst, :, part]
+            if x.edge_term is not None:
+                sums = sums + x.edge_term[:, :, part].masked_fill(self.left_out[:, None], 0)
+            yield sums, x.att[:, part]
+
+    def feature_dots(self, table: Tensor) -> Tensor:
+        """Each edge's features times its target's row of `table [H, N, C]`."""
+        dots = [(head[self.dst] * self.features).sum(1) for head in table]
+        return torch.stack(dots, 1) if dots else table.new_zeros((self.dst.shape[0], 0))
+
+    def feature_sums(self, weights: Tensor) -> Tensor:
+        assert self.features is not None
+        sums = [self.by_target.sums(head[:, None] * self.features) for head in weights.unbind(1)]
+        empty = weights.new_zeros((0, self.x.counts[1], self.features.shape[1]))
+        return torch.stack(sums) if sums else empty
+
+    def _scores(self) -> Tensor:
+        x = self.x
+        if x.op == "gat_attention":
+            return (sums := self.gat_sums()) * self.slopes(sums)
+        if x.op == "gatv2_attention":
+            parts = ((sums * self.slopes(sums) * att).sum(2) for sums, att in self.v2_sums())
+            return sum(parts, next(parts))
+        scores = x.factor * edge_dot(x.target, x.source, self.src, self.dst)
+        scores = scores if x.edge_query is None else scores + self.feature_dots(x.edge_query)
+        return scores if x.bias is None else scores + x.bias
+
+
+def attend(x: Inputs) -> Results:
+    a = _Attention(x)
+    results = (
+        edge_aggregate(a.dropped, x.messages, a.src, a.dst, x.counts[1]),
+        a.feature_sums(a.dropped) if x.sums_edges else x.target.new_empty(0),
+        a.weights if x.return_weights else x.target.new_empty(0),
+        a.shift,
+        a.total.detach(),
+    )
+    return Results(*(t.masked_fill(a.bad_target, torch.nan).contiguous() for t in results))
+
+
+def _score_gradients(a: _Attention, of_scores: Tensor) -> Gradients:
+    x = a.x
+    if x.op == "gat_attention":
+        of_sums = of_scores * a.slopes(a.gat_sums())
+        return {
+            "target": a.by_target.sums(of_sums),
+            "source": a.by_source.sums(of_sums),
+            "bias": of_sums,
+        }
+    if x.op == "graph_attention":
+        return {
+            "target": edge_aggregate(x.factor * of_scores, x.source, a.src, a.dst, x.counts[1]),
+            "source": edge_aggregate(x.factor * of_scores, x.target, a.dst, a.src, x.counts[0]),
+            "bias": of_scores,
+        }
+    parts: dict[str, list[Tensor]] = {"target": [], "source": [], "att": []}
+    for sums, att in a.v2_sums():
+        sloped = of_scores[:, :, None] * a.slopes(sums)
+        parts["target"].append(a.by_target.sums(sloped * att))
+        parts["source"].append(a.by_source.sums(sloped * att))
+        parts["att"].append((sloped * sums).sum(0))
+        if x.edge_term is not None:
+            parts.setdefault("edge_term", []).append(sloped * att)
+    return {name: torch.cat(pieces, -1) for name, pieces in parts.items()}
+
+
+def gradients(x: Inputs, upstream: Upstream) -> Gradients:
+    a, grad, grad_sums = _Attention(x), upstream.grad_out, upstream.grad_sums
+    of_weights = edge_dot(grad, x.messages, a.src, a.dst)
+    if grad_sums is not None:
+        of_weights = of_weights + a.feature_dots(grad_sums)
+    of_weights = a.after_dropout(of_weights)
+    if upstream.grad_weights is not None:
+        of_weights = of_weights + upstream.grad_weights
+    of_weights = a.cleared(of_weights)
+    of_scores = a.cleared(a.weights * (of_weights - a.by_target.spread_sum(a.weights * of_weights)))
+
+    found = _score_gradients(a, of_scores)
+    of_messages = edge_aggregate(a.dropped, grad, a.dst, a.src, x.counts[0])
+    found |= (
+        {"source": found["source"] + of_messages} if x.value is None else {"value": of_messages}
+    )
+    if x.edge_query is not None:
+        found["edge_query"] = a.feature_sums(of_scores)
+    if x.edge_attr is not None and upstream.wants_edge_attr:
+        found["edge_attr"] = torch.zeros_like(x.edge_attr)
+        for weights, table in ((of_scores, x.edge_query), (a.dropped, grad_sums)):
+            for head, rows in enumerate(() if table is None else table):
+                found["edge_attr"] = found["edge_attr"] + weights[:, head, None] * rows[a.dst]
+    return found
