@@ -88,7 +88,7 @@ class Race:
     prepare: Callable[[], Contest]
     # The speed-up to reach: over the fastest peer, or over each one named. Below 1, the peer is
     # another call of ours that does less.
-    target: float | Mapping[str, float] | None
+    target: float | Mapping[str, float | None] | None
 
 
 def _time(contest: Contest, settings: Settings) -> tuple[float, dict[str, float], float]:

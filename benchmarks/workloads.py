@@ -1,4 +1,4 @@
-"""The graphs, lengths and logits that the benchmarks run on."""
+"""The graphs, models, lengths and logits that the benchmarks run on."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +58,37 @@ def real_edges(name: str, data: Path | None) -> tuple[Tensor, int]:
     generator = _seeded()
     targets = (torch.rand(edges, generator=generator) ** 2 * nodes).long()
     return torch.stack([torch.randint(nodes, (edges,), generator=generator), targets]), nodes
+
+
+def busy_sources(edges: int, nodes: int) -> dict[str, Tensor]:
+    generator = torch.Generator().manual_seed(3)
+    uniform = torch.randint(nodes, (edges,), generator=generator)
+    odds = torch.arange(1.0, nodes + 1) ** -1.1
+    ranks = torch.multinomial(odds, edges, replacement=True, generator=generator)
+    edge = torch.arange(edges)
+    return {
+        "uniform": uniform,
+        "Zipf(1.1)": ranks,
+        "Zipf(1.1), scattered": torch.randperm(nodes, generator=generator)[ranks],
+        "a virtual node": uniform.where(edge % 2 == 0, nodes - 1),
+        "two hubs": edge % 2 * (nodes // 2),
+    }
+
+
+def scenes(nodes: int = 5_000, size: int = 50, degree: int = 30) -> tuple[Tensor, int]:
+    """Each node has edges from `degree` others in its own scene."""
+    chosen = torch.rand(nodes, size, generator=_seeded()).argsort(1)[:, :degree]
+    dst = torch.arange(nodes).repeat_interleave(degree)
+    return torch.stack([dst // size * size + chosen.flatten(), dst]), nodes
+
+
+class TwoLayers(torch.nn.Module):
+    def __init__(self, layer: type[torch.nn.Module], features: int, classes: int) -> None:
+        super().__init__()
+        self.first, self.second = layer(features, 8, heads=8), layer(64, classes)
+
+    def forward(self, x: Tensor, edges: object) -> Tensor:
+        return self.second(torch.nn.functional.elu(self.first(x, edges)), edges)
 
 
 def random_lengths(count: int, least: int, most: int) -> Tensor:

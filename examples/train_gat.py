@@ -23,23 +23,25 @@ DROPOUT = 0.6
 class GAT(nn.Module):
     """Gives each node of one graph a score for each class."""
 
-    def __init__(self, graph: Dataset) -> None:
+    def __init__(self, graph: Dataset, device: torch.device | str) -> None:
         super().__init__()
-        self.edge_index = nn.Buffer(graph.edge_index, persistent=False)
+        # The edges are grouped once, for both layers and every epoch.
+        self.edges = ascend_ragged.Graph(graph.edge_index.to(device), len(graph.x))
         # Word counts are mostly zeros, and dropping those out too would take most of the time.
         self.x = graph.x.to_sparse()
         # A few columns do not stand in for each other, as many word counts do.
         self.input_dropout = DROPOUT if graph.x.shape[1] > HEADS else 0.0
         self.first = pyg.GATConv(graph.x.shape[1], 8, heads=HEADS, dropout=DROPOUT)
         self.second = pyg.GATConv(HEADS * 8, int(graph.y.max()) + 1, dropout=DROPOUT)
+        self.to(device)
 
     def forward(self) -> Tensor:
         x = self.x.clone()
         functional.dropout(x.values(), self.input_dropout, self.training, inplace=True)
-        if x.device != self.edge_index.device:  # Not every device has sparse tensors.
-            x = x.to_dense().to(self.edge_index.device)
-        x = functional.elu(self.first(x, self.edge_index))
-        return self.second(functional.dropout(x, DROPOUT, self.training), self.edge_index).cpu()
+        if x.device != self.edges.device:  # Not every device has sparse tensors.
+            x = x.to_dense().to(self.edges.device)
+        x = functional.elu(self.first(x, self.edges))
+        return self.second(functional.dropout(x, DROPOUT, self.training), self.edges).cpu()
 
 
 def training_loss(model: GAT, graph: Dataset) -> Tensor:
@@ -120,7 +122,7 @@ def main(arguments: list[str] | None = None) -> None:
     print(f"{graph.name}: {len(graph.x):,} nodes, {graph.edge_index.shape[1]:,} edges")
     print(f"backend: {ascend_ragged.backend(options.device)}")
     torch.manual_seed(options.seed)
-    model = GAT(graph).to(options.device)
+    model = GAT(graph, options.device)
     train(model, graph, options.epochs)
     print(f"test accuracy: {accuracy(model, graph, graph.test):.1%}")
     if options.device.type == "cpu":  # `python -m ascend_ragged check --bench` times a device.

@@ -26,6 +26,8 @@ MAX_IMBALANCE = 1.25
 MIN_OVERLAP = 0.5
 MAX_SCALAR_ACCESSES = 0.25
 
+MAX_BUSY_RATIO = 1.5  # An estimate with busy nodes, over that with uniform ids.
+
 
 def enable() -> None:
     """Must come before the process's first backward pass."""

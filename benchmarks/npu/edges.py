@@ -10,11 +10,10 @@ import workloads
 from harness import Settings
 from tables import Table, judged
 
-from .counts import CORES, Counts, Targets, npu_model
+from .counts import CORES, MAX_BUSY_RATIO, Counts, Targets, npu_model
 
 HEADS, DEPTH = 8, 16
 TARGETS = Targets(transfers=3.2)
-MAX_BUSY_RATIO = 1.5  # An estimate with busy nodes, over that with uniform ids.
 
 
 def _pubmed(settings: Settings) -> tuple[Tensor, Tensor, int]:
@@ -33,21 +32,6 @@ def _count(counts: Counts, name: str, src: Tensor, dst: Tensor, nodes: int) -> N
     counts.add(f"edge_aggregate, {name}", aggregate, [value, weight, *ids], edges, TARGETS)
     dot = partial(ascend_ragged.edge_dot, query, value, *ids)
     counts.add(f"edge_dot, {name}", dot, [query, value, *ids], edges, TARGETS)
-
-
-def _busy_sources(edges: int, nodes: int) -> dict[str, Tensor]:
-    generator = torch.Generator().manual_seed(3)
-    uniform = torch.randint(nodes, (edges,), generator=generator)
-    odds = torch.arange(1.0, nodes + 1) ** -1.1
-    ranks = torch.multinomial(odds, edges, replacement=True, generator=generator)
-    edge = torch.arange(edges)
-    return {
-        "uniform": uniform,
-        "Zipf(1.1)": ranks,
-        "Zipf(1.1), scattered": torch.randperm(nodes, generator=generator)[ranks],
-        "a virtual node": uniform.where(edge % 2 == 0, nodes - 1),
-        "two hubs": edge % 2 * (nodes // 2),
-    }
 
 
 def _estimates(src: Tensor, dst: Tensor, nodes: int, heads: int, depth: int) -> list[float]:
@@ -74,7 +58,7 @@ def _compare_busy_sources(settings: Settings) -> None:
     for heads, depth in ((HEADS, DEPTH), (8, 2), (1, 3)):
         if not settings.wants_row(f"busy, {heads} x {depth}"):
             continue
-        sources = _busy_sources(edges, nodes)
+        sources = workloads.busy_sources(edges, nodes)
         plain = _estimates(sources.pop("uniform"), dst, nodes, heads, depth)
         for name, src in sources.items():
             ours = _estimates(src, dst, nodes, heads, depth)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import ascend_ragged
 import workloads
-from harness import Settings
+from harness import Settings, draw
 from tables import Table, judged
 from workloads import Grouping
 
@@ -135,6 +135,23 @@ def _compare_unlucky_ids(settings: Settings) -> None:
             )
 
 
+def _count_a_training_step(settings: Settings) -> None:
+    table = Table(
+        "Graph softmax with backward, 50,000 unsorted edges x 8 heads: on the host model, 40 cores;"
+        " no NPU was used",
+        ["workload", "groupings", "estimated µs"],
+    )
+    for nodes in (n for n in (2_000, 1_500_000) if settings.wants_row(f"step, {n}")):
+        index = workloads.uniform(50_000, nodes).index.to("npu")
+        src = draw([50_000, HEADS]).to("npu").requires_grad_()
+        npu_model.enable(cores=40)
+        with npu_model.record() as record:
+            ascend_ragged.graph_softmax(src, index, nodes).backward(src)
+        npu_model.enable(cores=CORES)
+        groupings = sum("survey" in launch.name for launch in record.kernels)
+        table.add(f"ids below {nodes:,}", judged(groupings, 1), judged(record.estimated_us, 100))
+
+
 def run(settings: Settings) -> None:
     source = "real graphs" if settings.data else "synthetic graphs of the real sizes"
     counts = Counts(f"Graph softmax, float32, {HEADS} heads, {source}", "an edge")
@@ -142,4 +159,5 @@ def run(settings: Settings) -> None:
         for form in TARGETS:
             if settings.wants_row(name := f"{form}, {workload}"):
                 _count(counts, name, form, grouping())
+    _count_a_training_step(settings)
     _compare_unlucky_ids(settings)

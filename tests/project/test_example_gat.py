@@ -29,7 +29,7 @@ def test_reaches_80_percent_on_cora(capsys):
 
 def training_step(graph, device):
     torch.default_generator.manual_seed(1)
-    model = train_gat.GAT(graph).to(device)
+    model = train_gat.GAT(graph, device)
     loss = train_gat.training_loss(model, graph)
     return [loss, *torch.autograd.grad(loss, list(model.parameters()))]
 

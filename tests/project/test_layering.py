@@ -17,7 +17,7 @@ LAYERS = [
     "kernels",
     "python/ascend_ragged/check",
     "tests/ops",
-    "tests/hostile/operators",
+    "tests/hostile",
     "benchmarks/cpu",
     "benchmarks/npu",
 ]
@@ -76,7 +76,7 @@ def test_one_file_names_torchs_private_api():
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("layer", LAYERS)
 def test_every_layer_has_the_family(layer, family):
-    assert list(ROOT.glob(f"{layer}/{family}*"))
+    assert list(ROOT.glob(f"{layer}/**/*{family}*"))
 
 
 @pytest.mark.parametrize("folder", [*FAMILIES, "grouping", "common", "runtime"])

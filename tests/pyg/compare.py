@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_leaves
 from ascend_ragged import pyg
 
 NODES, TARGETS, EDGES, FEATURES = 9, 6, 30, 5
-FUSED = {"edge_dot", "graph_softmax", "edge_aggregate"}
-LAYERS = ["GATConv", "TransformerConv"]
+FUSED = {"_order_edges", "_attention"}
+LAYERS = ["GATConv", "GATv2Conv", "TransformerConv"]
 
 
 class Calls(TorchDispatchMode):

@@ -7,7 +7,8 @@ from torch_geometric import EdgeIndex
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.utils import to_torch_coo_tensor, to_torch_csr_tensor
 
-from ascend_ragged import pyg
+import npu_model
+from ascend_ragged import Graph, pyg
 
 from .compare import (
     EDGES,
@@ -34,6 +35,10 @@ OPTIONS = [
     ("GATConv", {"negative_slope": -0.5}),
     ("GATConv", {"residual": True}),
     ("GATConv", {"residual": True, "concat": False}),
+    ("GATv2Conv", {"add_self_loops": False}),
+    ("GATv2Conv", {"negative_slope": -0.5}),
+    ("GATv2Conv", {"residual": True}),
+    ("GATv2Conv", {"share_weights": True, "dropout": 0.4}),
     ("TransformerConv", {"beta": True}),
     ("TransformerConv", {"beta": True, "concat": False}),
     ("TransformerConv", {"root_weight": False}),
@@ -50,6 +55,8 @@ def test_constructor_options_are_fused(name, options, form):
         "pair of widths": ((FEATURES, 2), (x, features(TARGETS, 2)), edges(TARGETS)),
         "one set, two weights": ((FEATURES, FEATURES), x, edges()),
     }[form]
+    if "share_weights" in options and form == "pair of widths":
+        widths, x = FEATURES, (x[0], x[0][:TARGETS])
     layers = twins(name, widths, **options)
     assert_like_pyg(*layers, x, index, return_attention_weights=True, fused=True)
 
@@ -64,8 +71,9 @@ def test_returned_weights_in_evaluation(name, wanted):
 
 @pytest.mark.parametrize("shape", [(EDGES,), (EDGES, 2)])
 @pytest.mark.parametrize("fill_value", ["mean", "max", 0.5, torch.tensor([0.25])], ids=str)
-def test_gat_edge_features_are_fused(fill_value, shape):
-    layers = twins("GATConv", edge_dim=len(shape), fill_value=fill_value)
+@pytest.mark.parametrize("name", ["GATConv", "GATv2Conv"])
+def test_gat_edge_features_are_fused(name, fill_value, shape):
+    layers = twins(name, edge_dim=len(shape), fill_value=fill_value)
     assert_like_pyg(*layers, features(NODES, FEATURES), edges(), features(*shape), fused=True)
 
 
@@ -75,9 +83,9 @@ def test_gat_ignores_edge_features_that_lack_their_other_half(edge_dim, given):
     assert_like_pyg(*twins("GATConv", edge_dim=edge_dim), *arguments, fused=True)
 
 
-def test_transformer_edge_features_fall_back():
+def test_transformer_edge_features_are_fused():
     arguments = (features(NODES, FEATURES), edges(), features(EDGES, 2))
-    assert_like_pyg(*twins("TransformerConv", edge_dim=2), *arguments, fused=False)
+    assert_like_pyg(*twins("TransformerConv", edge_dim=2), *arguments, fused=True)
 
 
 @pytest.mark.parametrize("has_targets", [True, False])
@@ -126,7 +134,7 @@ ADJACENCIES = {
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("GATConv", {}), ("GATConv", {"add_self_loops": False}), ("TransformerConv", {})],
+    [("GATConv", {"add_self_loops": False}), *((name, {}) for name in LAYERS)],
     ids=str,
 )
 @pytest.mark.parametrize("adjacency", ADJACENCIES)
@@ -210,3 +218,43 @@ def test_no_tensor_has_features_for_each_edge(name):
             outcome(layer, features(NODES, FEATURES), torch.randint(NODES, (2, count)))
         largest.append(calls.largest)
     assert largest[0] <= (count + NODES) * 3 < largest[1]
+
+
+@each_layer
+@pytest.mark.parametrize("options", [{}, {"edge_dim": 2, "dropout": 0.3}, {"aggr": "max"}], ids=str)
+def test_a_graph_in_place_of_the_index(name, options):
+    (ours, theirs), index = twins(name, **options), edges(TARGETS)
+    x = features(NODES, FEATURES), features(TARGETS, FEATURES)
+    attributes = features(EDGES, 2) if "edge_dim" in options else None
+    actual, expected = (
+        outcome(layer, x, given, attributes, return_attention_weights=True)
+        for layer, given in ((ours, Graph(index, (NODES, TARGETS))), (theirs, index))
+    )
+    assert_same(actual, expected)
+    with pytest.raises(ValueError, match=f"graph has {NODES} targets, expected {TARGETS}"):
+        ours(x, Graph(index, NODES), attributes)
+
+
+@each_layer
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_a_step_needs_no_sync(name, backend):
+    layer = twins(name, dtype=torch.float32, dropout=0.3)[0].to("npu")
+    x, index = backend.put(torch.randn(NODES, FEATURES)), backend.put(edges())
+    with npu_model.record() as record:
+        layer(x, index).sum().backward()
+    assert record.launches > 0
+    assert record.host_syncs == 0
+
+
+def test_fuse_converts_in_place_and_keeps_the_parameters():
+    layers = [twins(name, heads=1)[1] for name in LAYERS]
+    subclass = type("Subclass", (type(layers[0]),), {})(FEATURES, 4)
+    model = torch.nn.ModuleList([torch.nn.ModuleList(layers), subclass])
+    before, parameters = copy.deepcopy(layers), list(model.parameters())
+    assert pyg.fuse(model) is model
+    assert list(map(id, model.parameters())) == list(map(id, parameters))
+    assert type(subclass).__name__ == "Subclass"
+    for name, ours, theirs in zip(LAYERS, layers, before, strict=True):
+        assert type(ours) is getattr(pyg, name)
+        assert_like_pyg(ours, theirs, features(NODES, FEATURES), edges(), fused=True)

@@ -75,10 +75,8 @@ def test_compiles_into_one_fused_graph(name):
 
     arguments = (features(NODES, FEATURES), edges())
     torch.compiler.reset()
-    # Removing self-loops gives a size that depends on the data.
-    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
-        compiled = torch.compile(ours, backend=backend, fullgraph=True)
-        assert_same(outcome(ours, *arguments, call=compiled), outcome(theirs, *arguments))
+    compiled = torch.compile(ours, backend=backend, fullgraph=True)
+    assert_same(outcome(ours, *arguments, call=compiled), outcome(theirs, *arguments))
     (code,) = graphs
     assert all(op in code for op in FUSED)
 
@@ -97,7 +95,7 @@ def test_a_step_on_the_device(name, backend):
     x, index, calls = features(NODES, FEATURES, dtype=torch.float32), edges(), Calls()
     placed = (backend.put(x).requires_grad_(), backend.put(index))
     actual = outcome(ours.to(backend.device), *placed, watch=calls)
-    assert {"edge_dot", "edge_aggregate"} < calls.ours
+    assert calls.ours >= FUSED
     assert all(t.device.type == backend.device for t in actual)
     expected = outcome(theirs.double(), x.double(), index)
     assert_same([t.cpu().double() for t in actual], expected, 2e-5)

@@ -40,6 +40,9 @@ TYPES_OF_KERNEL = {
     "ragged_scatter_rows": ANY_WIDTH,
     "ragged_mask_layout": ANY_WIDTH,
     "ragged_tally_sequences": INDICES,
+    "ragged_list_groups": INDICES,
+    "ragged_attend": {torch.float32},
+    "ragged_edge_features": {torch.float32},
 }
 
 

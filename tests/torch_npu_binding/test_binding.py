@@ -45,6 +45,13 @@ with stand_in.BuiltInsOnHost():
 print("RESULT", ascend_ragged.backend("npu"), y.cpu().tolist())
 """
 
+CHECK = """
+from torch_npu_binding import stand_in
+from ascend_ragged.__main__ import main
+with stand_in.BuiltInsOnHost():
+    raise SystemExit(main(["check", "--device", "npu"]))
+"""
+
 BUILD_THE_KERNELS = """
 import setuptools
 setuptools.setup = lambda **_: None
@@ -101,7 +108,7 @@ def test_on_device(wheel):
 
 
 def test_check_command(wheel):
-    assert "ascendc" in python("-m", "ascend_ragged", "check", "--device", "npu")
+    assert "ascendc" in python("-c", CHECK, PYTHONPATH=ROOT / "tests")
 
 
 def unpack(wheel, folder):

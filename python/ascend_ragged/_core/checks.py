@@ -35,6 +35,8 @@ def check_tensor(op: str, name: str, tensor: Tensor) -> None:
     if tensor.layout is not torch.strided:
         layout = str(tensor.layout).removeprefix("torch.")
         raise TypeError(f"{op}: {name} has layout {layout}, expected a dense tensor")
+    if torch.compiler.is_dynamo_compiling():  # It passes symbolic sizes off as integers.
+        return
     count = tensor.numel()
     if not (type(count) is int and 0 < count < 2**50) and extent(tensor.shape) >= 2**50:
         raise shape_error(op, name, tensor, "nonzero sizes that multiply to under 2^50")

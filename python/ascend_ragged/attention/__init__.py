@@ -33,6 +33,7 @@ def _dropout(op: str, p: float) -> Dropout | None:
 
 def _graph_tensors(op: str, graph: Graph | Tensor, sources: int, targets: int) -> tuple[Any, ...]:
     if isinstance(graph, Graph):
+        check_graph_fits(op, graph.num_nodes, sources, targets)
         return graph.tensors
     if not isinstance(graph, Tensor):
         raise wrong_type(op, "graph", graph, "a Graph or a [2, E] tensor")

@@ -76,7 +76,8 @@ def check_edge_ends(op: str, edge_index: Tensor, sources: int, targets: int) -> 
 
 
 def with_loops(edge_index: Tensor, sources: int, targets: int) -> Tensor:
-    loops = torch.arange(torch.sym_min(sources, targets), device=edge_index.device)
+    most = sources if torch.jit.is_tracing() else torch.sym_min(sources, targets)
+    loops = torch.arange(most, device=edge_index.device)[:targets]
     return torch.cat([edge_index.long(), loops.expand(2, -1)], 1)
 
 

@@ -1,0 +1,162 @@
+"""Whole attention layers and models, forward with backward, beside PyG's: time and peak memory."""
+
+import multiprocessing
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+import torch_geometric.nn
+from torch import Tensor, nn
+from torch_geometric.utils import scatter, softmax
+
+from ascend_ragged import Graph, graph_attention, pyg
+from harness import Call, Contest, Race, Settings, draw, run_races
+from tables import Table, judged
+from workloads import TwoLayers, real_edges, scenes
+
+FEATURES, CHANNELS, HEADS = 64, 16, 8
+
+
+class RelativeAttention(nn.Module):
+    """From q, k, v and the edges' features to the summed messages, as in QCNet."""
+
+    def __init__(self, ours: bool) -> None:
+        super().__init__()
+        self.ours = ours
+        self.to_key, self.to_value = (nn.Linear(128, HEADS * CHANNELS, bias=False) for _ in "kv")
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor, edges: Tensor, features: Tensor) -> Tensor:
+        p = 0.1 if self.training else 0.0
+        if self.ours:
+            matrices = {"edge_to_key": self.to_key.weight, "edge_to_value": self.to_value.weight}
+            return graph_attention(q, k, v, edges, edge_attr=features, dropout_p=p, **matrices)
+        src, dst = edges
+        keys = k.index_select(0, src) + self.to_key(features).view(-1, HEADS, CHANNELS)
+        values = v.index_select(0, src) + self.to_value(features).view(keys.shape)
+        scores = (q.index_select(0, dst) * keys).sum(2) * CHANNELS**-0.5
+        weights = nn.functional.dropout(softmax(scores, dst, num_nodes=len(q)), p)
+        return scatter(weights[..., None] * values, dst, dim_size=len(q))
+
+
+@dataclass(frozen=True)
+class Row:
+    layer: str
+    graph: str
+    with_graph: float | None = None  # The speed-ups to reach over eager PyG,
+    with_index: float | None = None
+    less_memory: float | None = None  # and how many times less memory to take.
+    edge_dim: int | None = None
+    model_widths: tuple[int, int] | None = None  # A two-layer model's inputs and classes.
+
+    def __str__(self) -> str:
+        return f"{self.layer}{f', edge_dim={self.edge_dim}' if self.edge_dim else ''}, {self.graph}"
+
+    def _module(self, ours: bool) -> nn.Module:
+        torch.default_generator.manual_seed(0)
+        if self.graph == "scenes":
+            return RelativeAttention(ours)
+        layer = getattr(pyg if ours else torch_geometric.nn, self.layer)
+        if self.model_widths:
+            return TwoLayers(layer, *self.model_widths)
+        return layer(FEATURES, CHANNELS, heads=HEADS, edge_dim=self.edge_dim)
+
+    def edges(self, data: Path | None) -> tuple[Tensor, int]:
+        return scenes() if self.graph == "scenes" else real_edges(self.graph, data)
+
+    def step(self, kind: str, edge_index: Tensor, nodes: int) -> Call:
+        """Finds the gradients of the inputs and the parameters, and returns the result."""
+        module, widths = self._module(kind in ("Graph", "edge_index")), self.model_widths
+        if self.graph == "scenes":
+            inputs = [draw([nodes, HEADS, CHANNELS], seed=seed) for seed in range(3)]
+        else:
+            inputs = [draw([nodes, widths[0] if widths else FEATURES])]
+        features = [draw([edge_index.shape[1], self.edge_dim])] if self.edge_dim else []
+        leaves = [t.requires_grad_() for t in ([] if widths else inputs + features)]
+        leaves += module.parameters()
+        args = *inputs, Graph(edge_index, nodes) if kind == "Graph" else edge_index, *features
+        forward: Callable[..., Tensor] = module
+        if kind == "compiled":
+            # So that it draws eager's dropout mask.
+            forward = torch.compile(module, dynamic=False, options={"fallback_random": True})
+        grad = draw([nodes, widths[1] if widths else HEADS * CHANNELS], seed=5)
+
+        def run() -> Tensor:
+            torch.default_generator.manual_seed(0)
+            out = forward(*args)
+            torch.autograd.grad(out, leaves, grad.view_as(out))
+            return out
+
+        return run
+
+
+LAYERS = [
+    Row("GATConv", "PubMed", 8, 6.5, 5),
+    Row("GATConv", "Tolokers", 30, 20, 20),
+    Row("GATv2Conv", "PubMed", 10, 8, 4),
+    Row("GATv2Conv", "Tolokers", 25, 18, 20),
+    Row("TransformerConv", "PubMed", 6, 5, 3),
+    Row("TransformerConv", "PubMed", 4, 3.5, 2, edge_dim=16),
+    Row("Relative positions", "scenes", 6, 5, 3, edge_dim=128),
+]
+MODELS = [
+    Row(layer, graph, model_widths=widths)
+    for layer in ("GATConv", "GATv2Conv")
+    for graph, widths in (("Cora", (1433, 7)), ("PubMed", (500, 3)), ("Tolokers", (10, 2)))
+]
+
+
+def _contest(row: Row, data: Path | None, ours: str, *peers: str) -> Contest:
+    edges = row.edges(data)
+    calls = {peer: row.step(peer, *edges) for peer in peers}
+    return Contest(row.step(ours, *edges), calls, tolerance=1e-4)
+
+
+def _races(rows: list[Row], data: Path | None) -> Iterator[Race]:
+    for row in rows:
+        contest = partial(_contest, row, data)
+        yield Race(
+            f"{row}, Graph", partial(contest, "Graph", "PyG", "compiled"), {"PyG": row.with_graph}
+        )
+        if row.with_index:
+            yield Race(f"{row}, edge_index", partial(contest, "edge_index", "PyG"), row.with_index)
+
+
+def _resident_peak() -> int:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
+
+
+def _resident_growth(row: Row, kind: str, data: Path | None, threads: int) -> int:
+    torch.set_num_threads(threads)
+    row.step(kind, torch.randint(300, (2, 500)), 300)()  # Loads the code and starts the threads.
+    step = row.step(kind, *row.edges(data))
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
+    before = _resident_peak()
+    step()
+    step()  # This one meets whatever the first left in the pool.
+    return _resident_peak() - before
+
+
+def _measure_memory(settings: Settings) -> None:
+    table = Table(
+        "Attention layers: growth of a fresh process in two steps, idle pooled blocks included",
+        ["Workload", "Ours, MB", "PyG, MB", "Smaller by"],
+    )
+    spawn, threads = multiprocessing.get_context("spawn"), torch.get_num_threads()
+    for row in (row for row in LAYERS if settings.wants_row(f"memory, {row}")):
+        with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as processes:
+            measure = partial(_resident_growth, row, data=settings.data, threads=threads)
+            ours, theirs = processes.map(measure, ("edge_index", "PyG"))
+        ratio = judged(theirs / ours, row.less_memory, at_least=True)
+        table.add(str(row), f"{ours / 1e6:.0f}", f"{theirs / 1e6:.0f}", ratio)
+
+
+def run(settings: Settings) -> None:
+    title = f"Attention layers: ({FEATURES}, {CHANNELS}, heads={HEADS}), float32, with backward"
+    run_races(title, _races(LAYERS, settings.data), settings)
+    title = "Two-layer models: real input widths, then 8 heads of 8, float32, with backward"
+    run_races(title, _races(MODELS, settings.data), settings)
+    _measure_memory(settings)

@@ -1,0 +1,76 @@
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from ascend_ragged import Graph, gat_attention
+from support.hosts import Calling
+
+pytestmark = pytest.mark.one_core_count
+SCORES, VALUE = torch.arange(5.0)[:, None].sin(), torch.arange(10.0).view(5, 1, 2)
+
+
+def attended(graph, device="cpu"):
+    return gat_attention(*(t.to(device) for t in (SCORES, SCORES, VALUE)), graph).cpu()
+
+
+@pytest.fixture
+def index():
+    return torch.randint(5, (2, 20))
+
+
+def test_describes_itself(index):
+    graph = Graph(index, (5, 8))
+    assert repr(graph) == "Graph(num_edges=20, num_nodes=(5, 8), device='cpu')"
+    assert torch.equal(graph.edge_index, index)
+
+
+def test_later_writes_do_not_reach_it(index, backend):
+    placed = backend.put(index)
+    graph = Graph(placed, 5)
+    placed.zero_()
+    graph.edge_index.zero_()
+    assert_close(attended(graph, backend.device), attended(index))
+
+
+def test_moves_between_devices(index, backend):
+    assert_close(attended(Graph(index, 5).to(backend.device), backend.device), attended(index))
+    assert_close(attended(Graph(backend.put(index), 5).to("cpu")), attended(index))
+
+
+def saved_and_loaded(graph):
+    torch.save(graph, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda graph: pickle.loads(pickle.dumps(graph)), saved_and_loaded]
+)
+def test_copies(duplicate, index):
+    assert torch.equal(attended(duplicate(Graph(index, 5))), attended(index))
+
+
+def test_is_an_input_of_an_exported_program(index):
+    torch.export.save(
+        torch.export.export(Calling(attended), (Graph(index, 5),)), file := io.BytesIO()
+    )
+    program, other = torch.export.load(io.BytesIO(file.getvalue())).module(), index.flip(0)
+    assert_close(program(Graph(other, 5)), attended(other))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        (-1, "num_nodes is -1, expected 0 or more"),
+        (0, "num_nodes is 0, expected 1 or more for 20 edges"),
+        (5.0, "num_nodes is 5.0, expected an integer"),
+        ((5, 5, 5), "expected an integer or a pair of them"),
+        (2**31, "expected under 2.31 in all"),
+    ],
+)
+def test_a_bad_node_count_is_named(nodes, message, index):
+    with pytest.raises((TypeError, ValueError), match=f"^Graph: .*{message}"):
+        Graph(index, nodes)
