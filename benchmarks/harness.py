@@ -91,16 +91,18 @@ class Race:
     target: float | Mapping[str, float | None] | None
 
 
+def _compare(expected: Tensor, peers: Mapping[str, Call], tolerance: float) -> None:
+    for name, peer in peers.items():
+        error = float((peer().detach() - expected).norm() / expected.norm())
+        if not error <= tolerance:
+            raise AssertionError(f"{name} differs by {error:.2g}, expected {tolerance:g}")
+
+
 def _time(contest: Contest, settings: Settings) -> tuple[float, dict[str, float], float]:
     """Seconds for us, for each peer, and for a copy into memory that is already mapped."""
     peers = {name: call for name, call in contest.peers.items() if settings.wants_peer(name)}
-    expected = contest.ours().detach().double()
-    for name, peer in peers.items() if contest.tolerance < math.inf else ():
-        error = float((peer().detach() - expected).norm() / expected.norm())
-        if not error <= contest.tolerance:
-            raise AssertionError(f"{name} differs by {error:.2g}, expected {contest.tolerance:g}")
-    del expected
-
+    if contest.tolerance < math.inf:
+        _compare(contest.ours().detach().double(), peers, contest.tolerance)
     source = torch.ones(max(contest.copy_bytes // 4, 1))
     target = source.clone()
     calls = [contest.ours, *peers.values(), lambda: target.copy_(source)]

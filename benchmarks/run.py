@@ -14,7 +14,7 @@ import torch
 
 import ascend_ragged
 from ascend_ragged.check import FAMILIES
-from harness import Settings
+from harness import Settings, median_seconds
 from tables import RESULTS
 
 
@@ -53,6 +53,8 @@ def main() -> None:
     backends = {"cpu": ["cpu"], "model": ["npu"], None: ["cpu", "npu"]}[args.only]
     if "npu" in backends:
         importlib.import_module("npu.counts").enable()
+    # For their first second, new threads may share a core.
+    median_seconds([torch.ones(1 << 22).neg_], 1.5)
     level = torch.ops.ascend_ragged_native.simd_level()
     graphs = "real graphs" if args.data else "SYNTHETIC graphs of the real sizes"
     RESULTS["setup"] = (

@@ -1,11 +1,15 @@
 """The graphs, models, lengths and logits that the benchmarks run on."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from ascend_ragged import sample, sample_with_logprobs
 
 # Nodes, and edges without self-loops.
 REAL_SIZES = {"cora": (2_708, 10_556), "pubmed": (19_717, 88_648), "tolokers": (11_758, 1_038_000)}
@@ -101,3 +105,22 @@ def zipf_logits(rows: int, vocabulary: int = VOCABULARY) -> Tensor:
     ranked = -1.1 * torch.arange(1.0, vocabulary + 1).log()
     orders = [torch.randperm(vocabulary, generator=generator) for _ in range(rows)]
     return ranked[torch.stack(orders)]
+
+
+def _mixed_k(rows: int) -> dict[str, Tensor]:
+    """A different k for each row, from 1 to the whole vocabulary."""
+    return {
+        "even steps": torch.linspace(1, VOCABULARY, rows).round().long(),
+        "even ratios": torch.logspace(0, 1, rows, base=VOCABULARY).round().long(),
+    }
+
+
+def sampling_extras(rows: int, device: str) -> dict[str, partial[Any]]:
+    """Calls that should cost little more than top-p alone. They take the logits."""
+    calls: dict[str, partial[Any]] = {}
+    for spacing, k in _mixed_k(rows).items() if rows > 1 else ():
+        calls[f"mixed k in {spacing}"] = partial(sample, top_k=k.to(device))
+        calls[f"mixed k in {spacing}, top-p"] = partial(sample, top_k=k.to(device), top_p=TOP_P)
+    for name, raw in (("top_n=5", False), ("top_n=5, raw", True)):
+        calls[name] = partial(sample_with_logprobs, top_n=5, raw=raw, top_p=TOP_P)
+    return calls

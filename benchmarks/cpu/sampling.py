@@ -1,16 +1,17 @@
 """The sampling operators beside Hugging Face, `topk` and `searchsorted`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import TopPLogitsWarper
 
 import ascend_ragged
-from harness import Contest, Race, Settings, run_races
-from workloads import TOP_K, TOP_P, VOCABULARY, zipf_logits
+from harness import Call, Contest, Race, Settings, draw, run_races
+from workloads import TOP_K, TOP_P, VOCABULARY, sampling_extras, zipf_logits
 
 
 def _topk_first(logits: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -57,15 +58,41 @@ def _topp_sample(rows: int, vocabulary: int) -> Contest:
     return Contest(lambda: ascend_ragged.topp_sample(sums, p, u)[0], {"searchsorted": theirs})
 
 
+def _beside_top_p(rows: int, call: Callable[..., Any]) -> Contest:
+    logits = zipf_logits(rows)
+    top_p = partial(ascend_ragged.sample, logits, top_p=TOP_P)
+    return Contest(partial(call, logits), {"our top-p": top_p}, tolerance=math.inf)
+
+
+def _short_rows() -> Contest:
+    logits = draw([262_144, 2])
+    peers = {"multinomial": lambda: torch.multinomial(logits.softmax(1), 1)}
+    return Contest(partial(ascend_ragged.sample, logits), peers, tolerance=math.inf)
+
+
+def _many_seeds() -> Contest:
+    def call(rows: int) -> Call:
+        sums, p = torch.linspace(0, 1, 64).repeat(rows, 1), torch.full((1, 1), TOP_P)
+        return partial(
+            lambda seeds: ascend_ragged.topp_sample(sums, p, rand_seed=seeds)[0], list(range(rows))
+        )
+
+    return Contest(call(5_120), {"512 seeds": call(512)}, tolerance=math.inf)
+
+
 def _races() -> Iterator[Race]:
     for rows in (1, 32):
         yield Race(f"top-p {TOP_P}, B={rows}", partial(_sample, rows, 0), 60)
         yield Race(f"top-k {TOP_K}, top-p {TOP_P}, B={rows}", partial(_sample, rows, TOP_K), 3)
+        for name, call in sampling_extras(rows, "cpu").items():
+            yield Race(f"{name}, B={rows}", partial(_beside_top_p, rows, call), 0.667)
 
 
 def run(settings: Settings) -> None:
     run_races(f"sample: float32, shuffled Zipf(1.1) rows of {VOCABULARY:,}", _races(), settings)
     races = [
-        Race(f"topp_sample, V={v:,}", partial(_topp_sample, 32, v), None) for v in (2**10, 2**18)
+        Race(f"topp_sample, [32, {v}]", partial(_topp_sample, 32, v), None) for v in (2**10, 2**18)
     ]
-    run_races("topp_sample: float32, B=32", races, settings)
+    races.append(Race("topp_sample, 5,120 seeds", _many_seeds, 0.1))
+    races.append(Race("sample, [262144, 2]", _short_rows, 1))
+    run_races("Sampling, other shapes: float32", races, settings)

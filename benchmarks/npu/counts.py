@@ -68,12 +68,13 @@ class Counts:
         units: int,
         targets: Targets,
     ) -> Result:
-        """Traffic is relative to `inputs` plus the results, and elements are the first input's."""
+        """Traffic is relative to `inputs` plus the results, and elements are the largest one's."""
         with npu_model.record() as record:
             result = call()
         outputs: Sequence[Tensor] = [result] if isinstance(result, Tensor) else result
         input_bytes = sum(tensor.nbytes for tensor in inputs)
         useful_bytes = input_bytes + sum(tensor.nbytes for tensor in outputs)
+        elements = max(tensor.numel() for tensor in (*inputs, *outputs))
         large = input_bytes >= LARGE_BYTES
         imbalance = max(record.core_us) / statistics.fmean(record.core_us)
         self._table.add(
@@ -82,9 +83,7 @@ class Counts:
             judged(record.transfers / units, targets.transfers),
             judged(imbalance, MAX_IMBALANCE if large else None),
             judged(record.overlap, MIN_OVERLAP if large else None, at_least=True),
-            judged(
-                record.scalar_accesses / inputs[0].numel(), MAX_SCALAR_ACCESSES if large else None
-            ),
+            judged(record.scalar_accesses / elements, MAX_SCALAR_ACCESSES if large else None),
             str(record.launches),
             str(record.host_syncs),
             f"{record.estimated_us:.1f}",

@@ -6,8 +6,8 @@ import torch
 
 import ascend_ragged
 from harness import Settings
-from tables import Table
-from workloads import TOP_K, TOP_P, VOCABULARY, zipf_logits
+from tables import Table, judged
+from workloads import TOP_K, TOP_P, VOCABULARY, sampling_extras, zipf_logits
 
 from .counts import CORES, Counts, Targets, npu_model
 
@@ -48,6 +48,24 @@ def _run_logits(settings: Settings) -> None:
         )
 
 
+def _compare_with_top_p(settings: Settings) -> None:
+    table = Table(
+        f"Sampling beside top-p alone: estimates on the host model, {CORES} cores; no NPU was used",
+        ["workload", "estimated µs", "over top-p alone", "launch by launch".ljust(44)],
+    )
+    for rows in (1, 32):
+        logits, u = zipf_logits(rows).to("npu"), torch.full((rows,), 0.5).to("npu")
+        with npu_model.record() as alone:
+            ascend_ragged.sample(logits, top_p=TOP_P, uniform=u)
+        for name, call in sampling_extras(rows, "npu").items():
+            if settings.wants_row(name := f"{name}, B={rows}"):
+                with npu_model.record() as record:
+                    call(logits, uniform=u)
+                launches = ", ".join(f"{launch.estimated_us:.0f}" for launch in record.kernels)
+                ratio = judged(record.estimated_us / alone.estimated_us, 1.5)
+                table.add(name, f"{record.estimated_us:.1f}", ratio, launches)
+
+
 def _run_topp_sample(settings: Settings) -> None:
     # A search reads little of its input, so traffic relative to it would say nothing.
     table = Table(
@@ -74,4 +92,5 @@ def _run_topp_sample(settings: Settings) -> None:
 
 def run(settings: Settings) -> None:
     _run_logits(settings)
+    _compare_with_top_p(settings)
     _run_topp_sample(settings)

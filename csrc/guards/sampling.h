@@ -71,6 +71,8 @@ inline void logits(const Tensor& logits, const Tensor* uniform, const SamplingSe
   REQUIRE(settings.min_tokens >= 1);
 }
 
+inline void top_tokens(int64_t top_n) { REQUIRE(top_n >= 0 && top_n <= 256); }
+
 inline void topp_sample(const Tensor& sums, const Tensor& top_p, const Tensor& uniform) {
   vocabulary(sums, &uniform);
   REQUIRE(sums.size(1) <= INT32_MAX && top_p.dtype() == sums.dtype() && beside(top_p, sums));

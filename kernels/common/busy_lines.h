@@ -5,6 +5,7 @@
 // always found, and one with three to five may be.
 #pragma once
 
+#include "memory.h"
 #include "row_gather_plan.h"
 #include "sort.h"
 

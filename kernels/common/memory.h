@@ -88,6 +88,19 @@ __aicore__ inline void store(const Gm<T>& to, const Ub<T>& from, int32_t count) 
   store_rows(to, from, 1, count, count);
 }
 
+// These two move rows of whole blocks that lie back to back as one run. A load pads with zeros.
+__aicore__ inline void load_padded_rows(const Ub<uint8_t>& to, const Gm<uint8_t>& from,
+                                        int32_t rows, int32_t bytes, int64_t stride) {
+  if (bytes == stride && bytes % kBlockBytes == 0) return load(to, from, rows * bytes);
+  load_rows(to, from, rows, bytes, stride, true);
+}
+
+__aicore__ inline void store_padded_rows(const Gm<uint8_t>& to, const Ub<uint8_t>& from,
+                                         int32_t rows, int32_t bytes, int64_t stride) {
+  if (bytes == stride && bytes % kBlockBytes == 0) return store(to, from, rows * bytes);
+  store_rows(to, from, rows, bytes, stride);
+}
+
 // Reads into a buffer that only the scalar unit uses, and waits for the data.
 template <typename T>
 __aicore__ inline void load_for_scalar(const Ub<T>& to, const Gm<T>& from, int32_t count) {

@@ -30,6 +30,7 @@ constexpr int32_t kMaxPackedColumns = 3;
   FIELD(int32_t, chunk_columns)                                                       \
   FIELD(int32_t, ordered_tile_rows)                                                   \
   FIELD(int32_t, permuted_tile_rows)                                                  \
+  ENUM(bool, log) /* of the log-softmax */                                            \
   ENUM(FloatType, type)                                                               \
   ENUM(grouping::Phase, phase)
 RAGGED_LAUNCH(Launch, RAGGED_GROUP_SOFTMAX);

@@ -1,4 +1,4 @@
-// The arithmetic of the softmax and of its gradient, tile by tile.
+// The arithmetic of the softmax, of its logarithm and of their gradients, tile by tile.
 #pragma once
 
 #include "running_totals.h"
@@ -29,23 +29,27 @@ class SoftmaxTiles {
   // `whole_groups`, and otherwise it is part of the group that the totals describe.
   __aicore__ inline void compute(const Tile& tile, bool whole_groups) {
     const int32_t rows = tile.span.rows, count = rows * pitch_;
-    const Ub<float>& values = reducer.values();
     mover.take();
     const Ub<float> x = input(0, tile);
     const Ub<uint8_t> raw = mover.new_output();
     const Ub<float> result = result_place(raw, args_.type, x);
     if (is_gradient()) {
       const Ub<float> g = half_gradient(tile);
-      if (whole_groups) vec::mul(values, x, g, count);
-      vec::sub(g, g, sums(rows, whole_groups), count);
-      vec::mul(g, x, g, count);
+      if (whole_groups) gradient_terms(x, g, count);
+      const Ub<float>& totals_of_rows = sums(rows, whole_groups);
+      if (args_.log) {
+        vec::exp(x, x, count);
+        vec::mul(x, x, totals_of_rows, count);
+      }
+      vec::sub(g, g, args_.log ? x : totals_of_rows, count);
+      if (!args_.log) vec::mul(g, x, g, count);
       vec::add(result, g, g, count);
     } else if (whole_groups) {
       normalise_groups(result, x, count);
     } else {
       vec::sub(x, x, reducer.repeat_row(totals.shift(), rows), count);
-      vec::exp(x, x, count);
-      vec::div(result, x, sums(rows, false), count);
+      if (!args_.log) vec::exp(x, x, count);
+      share_of(result, x, sums(rows, false), count);
     }
     if (args_.half_blocks()) {
       narrow_half_blocks(raw, args_.type, result, rows);
@@ -65,7 +69,7 @@ class SoftmaxTiles {
       mover.take();
       if (args_.permuted) mover.spill_taken(tile.span);
       if (is_gradient()) {
-        vec::mul(reducer.values(), input(0, tile), half_gradient(tile), rows * pitch_);
+        gradient_terms(input(0, tile), half_gradient(tile), rows * pitch_);
       } else {
         totals.exponentiate(input(0, tile), rows);
       }
@@ -129,11 +133,26 @@ class SoftmaxTiles {
     if (!(reducer.largest_magnitude(x, count) <= kSafeUnshifted)) {
       vec::copy(values, x, count);
       vec::sub(x, x, reducer.maxima_beyond(kSafeUnshifted), count);
-      if (args_.type == FloatType::kBFloat16) return normalise_in_two_factors(result, x, count);
+      if (args_.type == FloatType::kBFloat16 && !args_.log)
+        return normalise_in_two_factors(result, x, count);
     }
-    vec::exp(x, x, count);
-    vec::copy(values, x, count);
-    vec::div(result, x, reducer.reduce_groups(Reduction::kSum), count);
+    vec::exp(values, x, count);
+    if (!args_.log) vec::copy(x, values, count);
+    share_of(result, x, reducer.reduce_groups(Reduction::kSum), count);
+  }
+
+  // `x` holds exponentials, or for the log-softmax their exponents. Spoils the sums.
+  __aicore__ inline void share_of(const Ub<float>& result, const Ub<float>& x,
+                                  const Ub<float>& sums, int32_t count) const {
+    if (!args_.log) return vec::div(result, x, sums, count);
+    vec::log(sums, sums, count);
+    vec::sub(x, x, sums, count);
+    vec::min(result, x, 0, count);  // Rounding must not lift it above 0.
+  }
+
+  __aicore__ inline void gradient_terms(const Ub<float>& y, const Ub<float>& g, int32_t count) {
+    if (args_.log) return vec::copy(reducer.values(), g, count);
+    vec::mul(reducer.values(), y, g, count);
   }
 
   // Under an unshifted maximum of -40, an exponential underflows once its result is below 1e-20,

@@ -97,6 +97,12 @@ RAGGED_LAUNCH(ListLaunch, RAGGED_LIST_GROUPS);
 
 enum class Fold : int32_t { kSum, kMean, kMax, kMin, kLogSumExp };
 
+// A chunk of a row's columns, and the elements from one such to the next in UB.
+struct Columns {
+  int64_t chunk, first;
+  int32_t count, pitch;
+};
+
 // The two launches of a walk over groups; see walk.h.
 enum class Phase : int32_t { kStrips, kSeams };
 

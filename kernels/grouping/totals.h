@@ -22,11 +22,6 @@ struct Result {
   float of_empty_groups = 0;
 };
 
-struct Columns {
-  int64_t chunk, first;
-  int32_t count, pitch;
-};
-
 class ResultWriter {
  public:
   __aicore__ inline ResultWriter(TPipe& pipe, const Result& result, int32_t most_rows)
@@ -49,11 +44,7 @@ class ResultWriter {
     raw = out_.DeQue<uint8_t>();
     const Gm<uint8_t> to =
         global<uint8_t>(result_.out)[(first_group * result_.columns + columns.first) * size];
-    if (columns.pitch == result_.columns && columns.count == result_.columns) {
-      store(to, raw, rows * bytes);
-    } else {
-      store_rows(to, raw, rows, bytes, result_.columns * size);
-    }
+    store_padded_rows(to, raw, rows, bytes, result_.columns * size);
     out_.FreeTensor(raw);
   }
 
@@ -96,17 +87,17 @@ class StripTotals {
   __aicore__ inline void add(const Ub<int32_t>& ids, int32_t first, const Ub<float>& rows,
                              int32_t count) {
     WordReader reader(ids);
-    int32_t id = reader.at(first);
-    for (int32_t begin = 0, end = 1; end <= count; ++end) {
-      const int32_t next = end < count ? reader.at(first + end) : kNoGroup;
-      if (next == id) continue;
+    for (int32_t begin = 0, end; begin < count; begin = end) {
+      const int32_t id = reader.at(first + begin);
+      for (end = begin + 1; end < count && reader.at(first + end) == id;) {
+        if (++end - begin != kStride) continue;
+        while (end + kStride <= count && reader.at(first + end + kStride - 1) == id) end += kStride;
+      }
       if (id != group_) {
         close_group();
         open_group(id);
       }
       folder_.add(rows[begin * pitch_], end - begin);
-      begin = end;
-      id = next;
     }
   }
 
@@ -121,6 +112,8 @@ class StripTotals {
   }
 
  private:
+  static constexpr int32_t kStride = 16;  // Of the search for the end of a group this long.
+
   __aicore__ inline void open_group(int32_t group) {
     group_ = group;
     if (group == head_ || group == tail_) {

@@ -24,7 +24,8 @@ class Draw {
     float target = MassWalk::kNever;
     if (args_.slices > 1) {
       const float tie_weight = row_.cut.ties > 0 ? measures_.weight_of(row_.cut.value) : 0;
-      if (u < 1) target = u * walk_slices(MassWalk::kNever, tie_weight).total;
+      total = walk_slices(MassWalk::kNever, tie_weight).total;
+      if (u < 1) target = u * total;
       const MassWalk walk = walk_slices(target, tie_weight);
       slice = walk.chosen;
       target = walk.rest;
@@ -34,15 +35,19 @@ class Draw {
     kept_.weigh(slice);
     measures_.sum_repeats(measures_.spare, measures_.weights, repeats);
     order<HardEvent::V_S>();
-    if (args_.slices == 1 && u < 1) {
-      target = u * walk_values(MassWalk::kNever, measures_.spare, repeats).total;
+    if (args_.slices == 1) {
+      total = walk_values(MassWalk::kNever, measures_.spare, repeats).total;
+      if (u < 1) target = u * total;
     }
     const MassWalk repeat = walk_values(target, measures_.spare, repeats);
     const int32_t first = repeat.chosen * kRepeatWords;
     const MassWalk lane = walk_values(repeat.rest, measures_.weights[first], kRepeatWords);
+    logit = slices_.x().GetValue(first + lane.chosen);
     order<HardEvent::S_V>();
     return static_cast<int64_t>(slice) * args_.slice_length + first + lane.chosen;
   }
+
+  float logit = 0, total = 0;  // Of the last token drawn, and the kept mass of its row.
 
  private:
   __aicore__ inline MassWalk walk_slices(float target, float tie_weight) {

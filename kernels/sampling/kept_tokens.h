@@ -7,7 +7,7 @@
 namespace ascend_ragged::sampling {
 
 // The words of a slice's tally.
-enum Tally { kMassAbove, kTies };
+enum Tally { kMassAbove, kTies, kRawMass };
 
 class KeptTokens {
  public:
@@ -20,6 +20,8 @@ class KeptTokens {
     if (!args_.draws) return;
     measures_.weigh(slices_.x(), slices_.count());
     measures_.sum_above(record, slices_.x(), slices_.count(), row_.cut.value);
+    if (args_.raw)
+      measures_.sum_raw_weights(record[kRawMass], slices_.x(), slices_.count(), row_.best());
   }
 
   // Comes before a row's first `tie_quota`.

@@ -16,7 +16,7 @@ enum Phase : int32_t {
   kCollect,  // Each slice: its logits between the pivots that bracket the cut, and their histogram.
   kSelect,   // Each row: the cut, found among those, and moved by min-p and min_tokens.
   kTally,    // Each slice: its mass above the cut, and its ties with it.
-  kFinish,   // Each row: its token. Or each slice: its filtered logits.
+  kFinish,   // Each row: its token and log-probabilities. Or each slice: its filtered logits.
   kWholeRow,  // All of these within UB, where a row is one slice.
 };
 
@@ -29,7 +29,10 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   FIELD(GM_ADDR, logits)                                                             \
   FIELD(GM_ADDR, out)                                                                \
   FIELD(GM_ADDR, workspace)                                                          \
-  FIELD(GM_ADDR, uniform) /* null for a filter */                                    \
+  FIELD(GM_ADDR, uniform)  /* null for a filter */                                   \
+  FIELD(GM_ADDR, logprobs) /* null unless they are wanted */                         \
+  FIELD(GM_ADDR, top_tokens)                                                         \
+  FIELD(GM_ADDR, top_logprobs)                                                       \
   FIELD(GM_ADDR, row_temperature)                                                    \
   FIELD(GM_ADDR, row_top_k)                                                          \
   FIELD(GM_ADDR, row_top_p)                                                          \
@@ -39,6 +42,7 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   FIELD(int64_t, row_words) /* of workspace: the records, and two lists of logits */ \
   FIELD(int64_t, top_k)                                                              \
   FIELD(int32_t, min_tokens) /* at most the vocabulary */                            \
+  FIELD(int32_t, top_n)                                                              \
   FIELD(int32_t, top_k_bytes)                                                        \
   FIELD(int32_t, slice_length)                                                       \
   FIELD(int32_t, slices)                                                             \
@@ -46,6 +50,7 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   FIELD(float, top_p)                                                                \
   FIELD(float, min_p)                                                                \
   ENUM(FloatType, type)                                                              \
+  ENUM(bool, raw) /* log-probabilities are of the logits as given */                 \
   ENUM(bool, keep_ties)                                                              \
   ENUM(Phase, phase)
 RAGGED_LAUNCH(LogitsLaunch, RAGGED_LOGITS);

@@ -1,6 +1,5 @@
-// sample and filter_logits. launch.h lists the phases.
-#include "best_first.h"
-#include "draw.h"
+// The operators on raw logits. launch.h lists the phases.
+#include "logprobs.h"
 
 namespace ascend_ragged::sampling {
 
@@ -17,6 +16,7 @@ class LogitsKernel {
         best_first_(pipe, args, slices_, measures_, records_, selection_.buffer()),
         kept_(args, row_, slices_, measures_, records_),
         draw_(args, row_, slices_, measures_, records_, kept_),
+        logprobs_(pipe, args, row_, slices_, measures_, records_, best_first_),
         found_(scratch<float>(pipe, 2 * kPivots)),
         scalars_(scratch<float>(pipe, kBlockWords)) {
     pipe.InitBuffer(out_, 2, args.slice_length * sizeof(float));
@@ -172,8 +172,10 @@ class LogitsKernel {
   }
 
   __aicore__ inline void draw() {
-    as<int64_t>(scalars_).SetValue(0, draw_.token(row_number_));
+    const int64_t token = draw_.token(row_number_);
+    as<int64_t>(scalars_).SetValue(0, token);
     store_from_scalar(global<float>(args_.out)[2 * row_number_], scalars_, 2);
+    if (args_.logprobs != nullptr) logprobs_.write(row_number_, token, draw_);
   }
 
   const Arguments& args_;
@@ -186,6 +188,7 @@ class LogitsKernel {
   BestFirst best_first_;
   KeptTokens kept_;
   Draw draw_;
+  Logprobs logprobs_;
   Ub<float> found_, scalars_;
   OutQueue out_;
   int64_t row_number_ = -1;

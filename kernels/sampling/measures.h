@@ -73,6 +73,17 @@ class Measures {
     sum_repeats(to, lanes_, 1);
   }
 
+  // to[0] = the weights of all the logits at a temperature of 1.
+  __aicore__ inline void sum_raw_weights(const Ub<float>& to, const Ub<float>& x, int32_t count,
+                                         float maximum) {
+    vec::fill(lanes_, 0, kRepeatWords);
+    vec::add(weights, x, -maximum, count);
+    vec::exp(weights, weights, count);
+    add_repeats(lanes_, weights, count);
+    vec::barrier();
+    sum_repeats(to, lanes_, 1);
+  }
+
   // Adds whole repeats into one, with no barrier.
   __aicore__ inline static void add_repeats(const Ub<float>& to, const Ub<float>& from,
                                             int32_t count) {

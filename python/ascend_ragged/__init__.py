@@ -4,12 +4,20 @@ from . import pyg
 from ._core.native import FallbackWarning, backend, empty_cache
 from .attention import gat_attention, gatv2_attention, graph_attention
 from .edges import edge_aggregate, edge_dot
-from .group_softmax import graph_softmax, graph_softmax_grad, segment_softmax, segment_softmax_grad
+from .group_softmax import (
+    graph_log_softmax,
+    graph_softmax,
+    graph_softmax_grad,
+    segment_log_softmax,
+    segment_softmax,
+    segment_softmax_grad,
+)
 from .grouping import Graph, group_index
 from .packed_softmax import fast_softmax, fast_softmax_grad, varlen_softmax, varlen_softmax_grad
 from .padding import pad_input, unpad, unpad_input
+from .reduce import graph_reduce, segment_reduce
 from .repeat import repeat
-from .sampling import LogitsFilter, filter_logits, sample, topp_sample
+from .sampling import LogitsFilter, filter_logits, sample, sample_with_logprobs, topp_sample
 
 __all__ = [
     "FallbackWarning",
@@ -25,6 +33,8 @@ __all__ = [
     "gat_attention",
     "gatv2_attention",
     "graph_attention",
+    "graph_log_softmax",
+    "graph_reduce",
     "graph_softmax",
     "graph_softmax_grad",
     "group_index",
@@ -32,6 +42,9 @@ __all__ = [
     "pyg",
     "repeat",
     "sample",
+    "sample_with_logprobs",
+    "segment_log_softmax",
+    "segment_reduce",
     "segment_softmax",
     "segment_softmax_grad",
     "topp_sample",

@@ -18,6 +18,7 @@ from .trial import Trial
 SECONDS_TO_A_HANG = 120
 # No judge can know what a grouping holds, so test_groupings.py and test_attention.py cover these.
 WITH_A_GROUPING = {"_group", "_grouped_softmax", "_grouped_softmax_grad"}
+WITH_A_GROUPING |= {"_grouped_log_softmax", "_grouped_log_softmax_grad"}
 WITH_A_GROUPING |= {"_order_edges", "_attention", "_attention_backward"}
 
 

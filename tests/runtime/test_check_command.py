@@ -19,7 +19,7 @@ def failures(output):
 
 
 def test_every_operator_has_a_record():
-    # Training on an NPU reaches these through graph_softmax.
+    # Training on an NPU reaches these through graph_softmax and graph_log_softmax.
     taking_a_grouping = {name for name in operators if name.startswith("_group")}
     assert {record.op for record in check.RECORDS} == set(operators) - taking_a_grouping
 

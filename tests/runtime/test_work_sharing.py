@@ -8,10 +8,12 @@ import random
 import pytest
 import torch
 
+from ascend_ragged import group_index
 from ops.edges.problem import Problem as EdgeProblem
 from ops.group_softmax import cases
 from ops.group_softmax.verify import BY_INDEX, BY_PTR, Problem
 from ops.padding.verify import verify_pad_input, verify_unpad_input
+from ops.reduce import verify as reductions
 from ops.repeat.verify import verify_sum_repeats
 from support.accuracy import FLOAT_TYPES, INDEX_TYPES
 from support.backends import with_threads
@@ -20,7 +22,7 @@ from support.layouts import LAYOUTS
 
 pytestmark = [pytest.mark.backends("cpu"), pytest.mark.every_simd_level]
 
-THREADS = (2, 3, 4, 7)
+THREADS = (2, 3, 4, 7, 16)
 
 
 @pytest.fixture
@@ -47,6 +49,35 @@ def test_graph_softmax(width, order, choose, backend):
     layout = choose([torch.clone] * 4 + list(LAYOUTS))
     problem = Problem(layout(src), index)
     problem.verify(backend, BY_PTR if order == "ptr" else BY_INDEX, choose(INDEX_TYPES))
+    problem.verify_log(backend, BY_PTR if order == "ptr" else BY_INDEX)
+
+
+@pytest.mark.parametrize("order", ["random", "ptr", "sorted"])
+@pytest.mark.parametrize(("seed", "width"), list(enumerate([1, 1, 3, 8, 8, 12, 33, 64, 300])))
+def test_reductions(width, order, choose, backend):
+    rows = 140_000 // width
+    groups = choose([1, 3, rows // 100, rows // 4, 3 * rows])
+    index = cases.skewed(rows, groups)()
+    index = index if order == "random" else index.sort().values
+    src = (choose([1, 60]) * torch.randn(rows, width)).to(choose(FLOAT_TYPES))
+    for how in reductions.REDUCTIONS:
+        reductions.verify(backend, src, index, groups, how, by_ptr=order == "ptr")
+
+
+@pytest.mark.parametrize("threads", [1, 2, 24])
+@pytest.mark.parametrize("groups", [7, 5000, 300_000])
+def test_sorting_on_many_threads(groups, threads, backend):
+    """With many threads, the other operators sort too."""
+    index = cases.hubs(400_000, groups + 78)()
+    with with_threads(threads):
+        order, ptr = group_index(index, groups + 78)
+        for ids in (index, index * 2**33):
+            Problem(torch.randn(len(index), 2), ids).verify(backend, BY_INDEX)
+        reductions.verify(backend, torch.randn(len(index), 2), index, groups + 78, "max")
+        EdgeProblem.on(index, groups + 78, 700, 1, 1, torch.randn).verify(backend)
+        verify_pad_input(backend, random_bits((len(index), 1), torch.int16), index, 1, groups + 78)
+    assert torch.equal(order, index.argsort(stable=True))
+    assert torch.equal(ptr.diff(), index.bincount(minlength=groups + 78))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@
 #include "csrc/cpu/edges/simd/kernels.h"
 #include "csrc/cpu/grouping/ids.h"
 #include "csrc/cpu/grouping/order.h"
+#include "csrc/cpu/grouping/routes.h"
 #include "csrc/cpu/grouping/walk.h"
 #include "csrc/cpu/runtime/tensors.h"
 #include "csrc/cpu/runtime/threads.h"
@@ -73,9 +74,8 @@ void aggregate_in_node_order(const EdgeJob& job, const Tensor& out, int64_t edge
 // Each thread looks at every edge, and keeps those into its own nodes. For rows of a few numbers
 // that is up to three times as fast as sorting.
 void aggregate_by_scattering(const EdgeJob& job, FloatType type, int64_t edges, int64_t num_nodes) {
-  constexpr int64_t kMostShares = 16;
   const int64_t shares =
-      std::clamp<int64_t>(edges / kGrainElements, 1, std::min(available_threads(), kMostShares));
+      std::clamp<int64_t>(edges / kGrainElements, 1, std::min<int64_t>(available_threads(), 8));
   const int64_t pitch = c10::llvm::PowerOf2Ceil(job.heads * job.depth);
   const Scratch<double> table(num_nodes * pitch);
   parallel_tasks(shares, [&](int64_t share) {
@@ -95,7 +95,8 @@ Tensor edge_aggregate(const Tensor& weight, const Tensor& value, const Tensor& s
 
   const EdgeJob job = in.job(out);
   const FloatType type = float_type(out);
-  if (job.heads * job.depth <= kernels().most_scattered[type] && num_nodes <= edges) {
+  if (job.heads * job.depth <= kernels().most_scattered[type] && num_nodes <= edges &&
+      !sorting_pays(edges, 2)) {
     aggregate_by_scattering(job, type, edges, num_nodes);
   } else {
     aggregate_in_node_order(job, out, edges);

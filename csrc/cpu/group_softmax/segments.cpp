@@ -27,7 +27,7 @@ void SoftmaxJob::operator()(const Groups& groups) const {
       const int64_t parts = (end - begin) * columns.width / (2 * kGrainElements);
       const Slots one_slot{{nullptr, false}, 0, 1, pitch_of(columns.width)};
       run_through_table(*this, {columns, one_slot, begin, end, nullptr},
-                        std::clamp<int64_t>(parts, 1, kMaxParts));
+                        std::clamp<int64_t>(parts, 1, kMostParts));
     }
   }
 }

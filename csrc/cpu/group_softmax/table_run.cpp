@@ -2,9 +2,9 @@
 
 #include <ATen/ceil_div.h>
 
-#include <atomic>
 #include <cstring>
 
+#include "csrc/cpu/group_softmax/strays.h"
 #include "csrc/cpu/runtime/memory.h"
 #include "csrc/cpu/runtime/threads.h"
 
@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t kLine = 64;
 constexpr int64_t kCachedElements = 1 << 20;
+constexpr int64_t kTilesInSlice = 8;  // A slice with one stray in it is searched whole.
 
 using at::round_up;
 
@@ -39,12 +40,14 @@ class TableRun {
   TableRun(const SoftmaxJob& job, const TablePass& pass, int64_t parts)
       : kernels_(job.kernels),
         pass_(pass),
+        strays_(job, pass),
         parts_(parts),
         layout_(job, pass, parts),
         memory_(parts * layout_.bytes) {}
 
   void run() {
-    if (total_and_write()) return;
+    total_and_write();
+    if (!strays_.are_too_many()) return strays_.write_results();
     // Subtracts the maximum wherever a total was out of range. The rest come out as before.
     const Scratch<char> shifts(layout_.table_bytes);
     std::memcpy(shifts.data(), table(0), layout_.table_bytes);
@@ -59,23 +62,27 @@ class TableRun {
   }
 
  private:
-  // Returns whether every total was in range. Leaves the totals in the first table.
-  bool total_and_write() {
+  // Leaves the totals in the first table. Without shifts, gives up on meeting too many strays.
+  void total_and_write() {
     parallel_tasks(parts_,
                    [&](int64_t part) { kernels_.add_terms(rows_of(part), memory_of(part)); });
     merge_into_first(kernels_.merge_totals);
-    std::atomic<bool> in_range{true};
     // What one thread has just read is cheaper for it to finish than for others to fetch.
     const int64_t grain = (parts_ == 1 ? kCachedElements : 2 * kGrainElements) / pass_.panel.width;
     parallel_ranges(rows(), grain, [&](int64_t begin, int64_t end) {
-      if (!kernels_.write_results(slice(begin, end), table(0))) in_range = false;
+      const int64_t step = kTileElements / pass_.panel.width * kTilesInSlice;
+      for (; begin < end && (pass_.shifts || !strays_.are_too_many()); begin += step) {
+        const TablePass some = slice(begin, std::min(begin + step, end));
+        if (!kernels_.write_results(some, table(0)) && !pass_.shifts) {
+          strays_.find(some.begin, some.end, table(0));
+        }
+      }
     });
-    return in_range;
   }
 
   void merge_into_first(MergeTables merge) const {
     if (parts_ == 1) return;
-    const void* tables[kMaxParts];
+    const void* tables[kMostParts];
     for (int64_t part = 0; part < parts_; ++part) tables[part] = table(part);
     for_ranges_of_cells(
         [&](int64_t begin, int64_t end) { merge(tables, parts_, begin, end, table(0)); });
@@ -110,16 +117,13 @@ class TableRun {
 
   const SoftmaxKernels& kernels_;
   TablePass pass_;
+  Strays strays_;
   const int64_t parts_;
   const PartLayout layout_;
   const Scratch<char> memory_;
 };
 
 }  // namespace
-
-int64_t pitch_of(int64_t width) {
-  return width <= 2 ? width : width <= 4 ? 4 : round_up<int64_t>(width, 8);
-}
 
 int64_t table_bytes(const SoftmaxJob& job, const TablePass& pass, int64_t parts) {
   const PartLayout layout(job, pass, parts);

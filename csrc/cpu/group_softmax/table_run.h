@@ -4,14 +4,9 @@
 #pragma once
 
 #include "csrc/cpu/group_softmax/job.h"
+#include "csrc/cpu/grouping/routes.h"
 
 namespace ascend_ragged::cpu::group_softmax {
-
-// Parts are merged in the type of the arithmetic, whose error grows with their number.
-constexpr int64_t kMaxParts = 64;
-
-// The cells in a slot for `width` columns.
-int64_t pitch_of(int64_t width);
 
 // The scratch memory that run_through_table needs. It takes more only within the job's budget.
 int64_t table_bytes(const SoftmaxJob& job, const TablePass& pass, int64_t parts);

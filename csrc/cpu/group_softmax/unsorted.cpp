@@ -1,16 +1,10 @@
 // Chooses the route for ids in any order.
-#include <ATen/Context.h>
-
 #include "csrc/cpu/group_softmax/table_run.h"
 #include "csrc/cpu/grouping/order.h"
 #include "csrc/cpu/grouping/renumber.h"
-#include "csrc/cpu/runtime/threads.h"
 
 namespace ascend_ragged::cpu::group_softmax {
 namespace {
-
-constexpr int64_t kGatheredRowBytes = 128;
-constexpr int64_t kDeterministicParts = 8;
 
 // The ids lie in [first_id, first_id + groups).
 struct IdRange {
@@ -35,22 +29,18 @@ void run_in_group_order(SoftmaxJob job, const IdRange& range) {
 
 void run_dense_ids(const SoftmaxJob& job, const IdRange& range) {
   const int64_t rows = job.whole.rows;
-  // Rows of several cache lines are read as fast in any order, and then need no table.
-  if (job.whole.width * job.element_size >= kGatheredRowBytes && rows < 64 * range.groups) {
-    return run_in_group_order(job, range);
-  }
-
   int64_t width = std::min(job.whole.width, kMaxPanelWidth);
   while (width > 1 && !range.table_fits(job, width, 1)) width = pitch_of(width) / 2;
-
-  const bool fixed_parts = at::globalContext().deterministicAlgorithms();
-  // A part must add more rows than it has slots to clear and merge.
-  int64_t parts = std::min({fixed_parts ? kDeterministicParts : available_threads(), kMaxParts,
-                            rows * width / kGrainElements, rows / range.groups});
+  int64_t parts = parts_for(rows, width, range.groups);
   while (parts > 1 && !range.table_fits(job, width, parts)) --parts;
 
+  const bool order_fits = 16 * rows + 8 * range.groups <= job.scratch_budget;
+  if (rows_are_worth_gathering(rows, job.whole.width * job.element_size, range.groups) ||
+      (order_fits && sorting_pays(rows, parts))) {
+    return run_in_group_order(job, range);
+  }
   for (int64_t column = 0; column < job.whole.width; column += width) {
-    run_through_table(job, range.pass_over(job.panel(column, width)), std::max<int64_t>(parts, 1));
+    run_through_table(job, range.pass_over(job.panel(column, width)), parts);
   }
 }
 

@@ -1,4 +1,4 @@
-// A stable counting sort of edges by id.
+// A stable sort of edges by id, on all threads.
 #pragma once
 
 #include "csrc/cpu/runtime/memory.h"

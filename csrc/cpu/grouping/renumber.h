@@ -12,7 +12,7 @@ struct DenseIds {
   int64_t groups;
 };
 
-// Numbers the groups from 0 in order of appearance.
+// Numbers the groups from 0, in an order that may differ from call to call.
 DenseIds renumber(Integers ids, int64_t rows);
 
 }  // namespace ascend_ragged::cpu

@@ -46,26 +46,51 @@ Tensor gather_rows(const Tensor& padded, const Tensor& indices) {
   });
 }
 
-// Each thread inverts the indices for its own rows, and so writes each of them once. Sorted indices
-// are inverted a window at a time, within the cache.
+// For each row the last token that goes there, or -1.
+Scratch<int64_t> invert(const int64_t* targets, int64_t tokens, int64_t rows) {
+  Scratch<int64_t> memory(rows);
+  int64_t* const sources = memory.data();
+  parallel_ranges(rows, kGrainElements, [=](int64_t begin, int64_t end) {
+    std::fill(sources + begin, sources + end, -1);
+  });
+  parallel_ranges(tokens, kGrainElements, [=](int64_t begin, int64_t end) {
+    for (int64_t token = begin; token < end; ++token)
+      __atomic_store_n(sources + targets[token], token, __ATOMIC_RELAXED);
+  });
+  if (tokens <= kGrainElements || available_threads() == 1) return memory;
+  // Where threads wrote to the same row, an earlier token may have won.
+  parallel_ranges(tokens, kGrainElements, [=](int64_t begin, int64_t end) {
+    for (int64_t token = begin; token < end; ++token) {
+      int64_t* const source = sources + targets[token];
+      for (int64_t seen; (seen = __atomic_load_n(source, __ATOMIC_RELAXED)) < token;) {
+        __sync_val_compare_and_swap(source, seen, token);
+      }
+    }
+  });
+  return memory;
+}
+
+// The indices are inverted, so that each row is written once. Sorted ones are inverted a window at
+// a time, within the cache.
 Tensor scatter_rows(const Tensor& tokens, const Tensor& indices, int64_t rows) {
   constexpr int64_t kWindow = 2048;
   guards::scatter_rows(tokens, indices, rows);
   const CheckedIds targets(indices.to(at::kLong), rows - 1);
-  const int64_t *const all = targets.dense.const_data_ptr<int64_t>(), *const all_end =
-                                                                          all + indices.numel();
+  const int64_t* const all = targets.dense.const_data_ptr<int64_t>();
+  const int64_t* const all_end = all + indices.numel();
+  if (!targets.sorted && tokens.numel() > 0) {
+    const Scratch<int64_t> sources = invert(all, indices.numel(), rows);
+    return picked_rows(tokens, rows, [&](int64_t begin, int64_t end, auto pick) {
+      pick(sources.data() + begin, begin, end - begin);
+    });
+  }
   return picked_rows(tokens, rows, [&](int64_t begin, int64_t end, auto pick) {
-    const int64_t window = targets.sorted ? kWindow : end - begin;
-    const Scratch<int64_t> scratch(window);
-    int64_t* sources = scratch.data();
-    const int64_t* next = targets.sorted ? std::lower_bound(all, all_end, begin) : all;
-    for (int64_t first = begin; first < end; first += window) {
-      const int64_t stop = std::min(first + window, end);
-      const int64_t* last = targets.sorted ? std::lower_bound(next, all_end, stop) : all_end;
+    int64_t sources[kWindow];
+    const int64_t* next = std::lower_bound(all, all_end, begin);
+    for (int64_t first = begin; first < end; first += kWindow) {
+      const int64_t stop = std::min(first + kWindow, end);
       std::fill_n(sources, stop - first, -1);
-      for (; next < last; ++next) {
-        if (*next >= first && *next < stop) sources[*next - first] = next - all;
-      }
+      for (; next < all_end && *next < stop; ++next) sources[*next - first] = next - all;
       pick(sources, first, stop - first);
     }
   });

@@ -1,5 +1,5 @@
-// filter_logits and sample on the CPU. A row belongs to one thread, so results never depend on how
-// many there are.
+// The operators on raw logits, on the CPU. A row belongs to one thread, so results never depend on
+// how many there are.
 #include <torch/library.h>
 
 #include <algorithm>
@@ -71,15 +71,40 @@ Tensor filter_logits(const SamplingSettings& settings, const Tensor& logits) {
   return out;
 }
 
-Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform) {
-  guards::logits(logits, &uniform, settings);
+// `logprobs` may be null, and otherwise describes the first row.
+Tensor draw(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform,
+            const Logprobs* logprobs) {
   Tensor out = allocate_output({logits.size(0)}, at::kLong);
   int64_t* const tokens = out.mutable_data_ptr<int64_t>();
   const Column<float> u(Setting<float>{0, uniform});
   const auto kernel = kernels().sample[float_type(logits)];
-  for_each_row(logits, settings,
-               [&](int64_t i, const LogitRow& row) { tokens[i] = kernel(row, u[i]); });
+  for_each_row(logits, settings, [&](int64_t i, const LogitRow& row) {
+    if (!logprobs) return void(tokens[i] = kernel(row, u[i], nullptr));
+    const auto [top_n, raw, drawn, top_tokens, top] = *logprobs;
+    const Logprobs own{top_n, raw, drawn + i, top_tokens + i * top_n, top + i * top_n};
+    tokens[i] = kernel(row, u[i], &own);
+  });
   return out;
+}
+
+Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform) {
+  guards::logits(logits, &uniform, settings);
+  return draw(settings, logits, uniform, nullptr);
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor> sample_with_logprobs(const SamplingSettings& settings,
+                                                                const Tensor& logits,
+                                                                const Tensor& uniform,
+                                                                int64_t top_n, bool raw) {
+  guards::logits(logits, &uniform, settings);
+  guards::top_tokens(top_n);
+  const int64_t rows = logits.size(0);
+  const Tensor drawn = allocate_output({rows}, at::kFloat);
+  const Tensor top_tokens = allocate_output({rows, top_n}, at::kLong);
+  const Tensor top = allocate_output({rows, top_n}, at::kFloat);
+  const Logprobs logprobs{top_n, raw, drawn.mutable_data_ptr<float>(),
+                          top_tokens.mutable_data_ptr<int64_t>(), top.mutable_data_ptr<float>()};
+  return {draw(settings, logits, uniform, &logprobs), drawn, top_tokens, top};
 }
 
 }  // namespace
@@ -87,6 +112,7 @@ Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tens
 TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
   m.impl("filter_logits", WithSettings<filter_logits>::call);
   m.impl("_sample", WithSettings<sample>::call);
+  m.impl("_sample_with_logprobs", WithSettings<sample_with_logprobs>::call);
 }
 
 }  // namespace ascend_ragged::cpu::sampling

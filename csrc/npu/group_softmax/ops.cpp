@@ -1,4 +1,4 @@
-// The softmax over groups, and its gradient, on an NPU.
+// The softmax over groups, its logarithm and their gradients, on an NPU.
 #include "aclrtlaunch_ragged_group_softmax.h"
 #include "csrc/guards/grouping.h"
 #include "csrc/npu/grouping/grouping.h"
@@ -11,9 +11,9 @@ using Nodes = std::optional<int64_t>;
 
 // The softmax of `values`, or its gradient. `group` fills in how the rows fall into groups.
 template <typename Group>
-Tensor run(const char* op, const Tensor& values, const Tensor* gradient, Group group) {
+Tensor run(const char* op, bool log, const Tensor& values, const Tensor* gradient, Group group) {
   npu::Call call(op, values);
-  Launch args{.type = npu::float_type(values.scalar_type())};
+  Launch args{.log = log, .type = npu::float_type(values.scalar_type())};
   const Tensor out = call.empty(values.sizes(), values.scalar_type());
   if (out.numel() == 0) return out;
   args.rows = out.size(0);
@@ -31,23 +31,21 @@ Tensor run(const char* op, const Tensor& values, const Tensor* gradient, Group g
   return out;
 }
 
-Tensor by_index(const Tensor& values, const Tensor* gradient, const Tensor& index, Nodes nodes,
-                const Tensor* grouping = nullptr) {
+Tensor by_index(bool log, const Tensor& values, const Tensor* gradient, const Tensor& index,
+                Nodes nodes, const Tensor* grouping = nullptr) {
   const int64_t rows = guards::rows(values, gradient);
   guards::index(index, values, rows, nodes);
   REQUIRE(!grouping || (grouping->dtype() == at::kInt && beside(*grouping, values) &&
                         grouping->sizes().equals({grouping::Layout{rows}.words()})));
-  const char* op = gradient ? "graph_softmax_grad" : "graph_softmax";
-  return run(op, values, gradient, [&](npu::Call& call, Launch& args) {
+  return run("graph_softmax", log, values, gradient, [&](npu::Call& call, Launch& args) {
     args.grouping = call.dense(grouping ? *grouping : grouping::group_by_index(call, index, nodes));
   });
 }
 
-Tensor by_ptr(const Tensor& values, const Tensor* gradient, const Tensor& ptr) {
+Tensor by_ptr(bool log, const Tensor& values, const Tensor* gradient, const Tensor& ptr) {
   const int64_t rows = guards::rows(values, gradient);
   guards::boundaries(ptr, values);
-  const char* op = gradient ? "segment_softmax_grad" : "segment_softmax";
-  return run(op, values, gradient, [&](npu::Call& call, Launch& args) {
+  return run("segment_softmax", log, values, gradient, [&](npu::Call& call, Launch& args) {
     args.ptr = call.dense(ptr);
     args.ptr_count = ptr.numel();
     args.ptr_bytes = ptr.element_size();
@@ -55,22 +53,31 @@ Tensor by_ptr(const Tensor& values, const Tensor* gradient, const Tensor& ptr) {
   });
 }
 
+template <bool log>
+void implement(torch::Library& m, const std::array<const char*, 6>& names) {
+  using T = const Tensor&;
+  m.impl(names[0],
+         [](T src, T index, Nodes nodes) { return by_index(log, src, nullptr, index, nodes); });
+  m.impl(names[1],
+         [](T index, T y, T g, Nodes nodes) { return by_index(log, y, &g, index, nodes); });
+  m.impl(names[2], [](T src, T index, Nodes nodes, T grouping) {
+    return by_index(log, src, nullptr, index, nodes, &grouping);
+  });
+  m.impl(names[3], [](T index, T y, T g, Nodes nodes, T grouping) {
+    return by_index(log, y, &g, index, nodes, &grouping);
+  });
+  m.impl(names[4], [](T src, T ptr) { return by_ptr(log, src, nullptr, ptr); });
+  m.impl(names[5], [](T ptr, T y, T g) { return by_ptr(log, y, &g, ptr); });
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
-  using T = const Tensor&;
-  m.impl("graph_softmax",
-         [](T src, T index, Nodes nodes) { return by_index(src, nullptr, index, nodes); });
-  m.impl("graph_softmax_grad",
-         [](T index, T y, T g, Nodes nodes) { return by_index(y, &g, index, nodes); });
-  m.impl("_grouped_softmax", [](T src, T index, Nodes nodes, T grouping) {
-    return by_index(src, nullptr, index, nodes, &grouping);
-  });
-  m.impl("_grouped_softmax_grad", [](T index, T y, T g, Nodes nodes, T grouping) {
-    return by_index(y, &g, index, nodes, &grouping);
-  });
-  m.impl("segment_softmax", [](T src, T ptr) { return by_ptr(src, nullptr, ptr); });
-  m.impl("segment_softmax_grad", [](T ptr, T y, T g) { return by_ptr(y, &g, ptr); });
+  implement<false>(m, {"graph_softmax", "graph_softmax_grad", "_grouped_softmax",
+                       "_grouped_softmax_grad", "segment_softmax", "segment_softmax_grad"});
+  implement<true>(
+      m, {"graph_log_softmax", "_graph_log_softmax_grad", "_grouped_log_softmax",
+          "_grouped_log_softmax_grad", "segment_log_softmax", "_segment_log_softmax_grad"});
 }
 
 }  // namespace ascend_ragged::group_softmax

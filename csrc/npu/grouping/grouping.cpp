@@ -115,11 +115,12 @@ void* survey(npu::Call& call, const Tensor& values, int64_t first_at_most, int64
   return findings;
 }
 
-Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, int64_t rows) {
+Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_t rows) {
   REQUIRE(rows <= kMaxEdges && ptr.numel() <= kMaxEdges);
   const Tensor ids = call.empty({rows}, at::kInt), dense = npu::row_major(ptr);
+  if (rows == 0) return ids;
   const ListLaunch list{.values = static_cast<char*>(call.dense(dense)) + ptr.element_size(),
-                        .grouping = survey(call, dense, 0, rows, rows),
+                        .grouping = findings,
                         .ranks = npu::address(ids),
                         .count = ptr.numel() - 1,
                         .queries = rows,

@@ -10,8 +10,8 @@ namespace ascend_ragged::grouping {
 Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes,
                       bool rising = false);
 
-// Each row's group, as int32. All are -1 if the boundaries, which have passed their guard, are bad.
-Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, int64_t rows);
+// Each row's group, as int32. All are -1 if `findings`, the boundaries' survey, are bad.
+Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_t rows);
 
 // Findings alone: whether some values never fall, from a first of at most `first_at_most` to a last
 // in [last_at_least, last_at_most].

@@ -31,9 +31,14 @@ void queue_phases(const npu::Call& call, LogitsLaunch args) {
   queue(kFinish, draws);
 }
 
-// Filters, or with `uniform` samples.
-Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* uniform) {
-  guards::logits(logits, uniform, s);
+struct Logprobs {
+  Tensor drawn, top_tokens, top;
+  bool raw;
+};
+
+// Filters, or with `uniform` samples. The arguments have passed their guards.
+Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* uniform,
+           const Logprobs* logprobs = nullptr) {
   REQUIRE(logits.size(1) <= kMaxVocabulary);
   npu::Call call(uniform ? "sample" : "filter_logits", logits);
   const int64_t rows = logits.size(0);
@@ -62,7 +67,17 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
       return setting.per_row ? rows_of(setting.per_row->to(at::kFloat)) : nullptr;
     };
     args.logits = rows_of(logits);
-    args.out = static_cast<char*>(npu::address(out)) + first * (out.nbytes() / rows);
+    const auto results_in = [&](const Tensor& result) {
+      return static_cast<char*>(npu::address(result)) + first * (result.nbytes() / rows);
+    };
+    args.out = results_in(out);
+    if (logprobs) {
+      args.logprobs = results_in(logprobs->drawn);
+      args.top_tokens = results_in(logprobs->top_tokens);
+      args.top_logprobs = results_in(logprobs->top);
+      args.top_n = logprobs->top.size(1);
+      args.raw = logprobs->raw;
+    }
     args.uniform = uniform ? rows_of(*uniform) : nullptr;
     args.row_temperature = floats_of(s.temperature);
     args.row_top_k = s.top_k.per_row ? rows_of(*s.top_k.per_row) : nullptr;
@@ -74,11 +89,27 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
 }
 
 Tensor filter_logits(const SamplingSettings& settings, const Tensor& logits) {
+  guards::logits(logits, nullptr, settings);
   return run(settings, logits, nullptr);
 }
 
 Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform) {
+  guards::logits(logits, &uniform, settings);
   return run(settings, logits, &uniform);
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor> sample_with_logprobs(const SamplingSettings& settings,
+                                                                const Tensor& logits,
+                                                                const Tensor& uniform,
+                                                                int64_t top_n, bool raw) {
+  guards::logits(logits, &uniform, settings);
+  guards::top_tokens(top_n);
+  const npu::Call call("sample_with_logprobs", logits);
+  const int64_t rows = logits.size(0);
+  const Logprobs logprobs{call.empty({rows}, at::kFloat), call.empty({rows, top_n}, at::kLong),
+                          call.empty({rows, top_n}, at::kFloat), raw};
+  return {run(settings, logits, &uniform, &logprobs), logprobs.drawn, logprobs.top_tokens,
+          logprobs.top};
 }
 
 std::tuple<Tensor, Tensor> topp_sample(const Tensor& sums, const Tensor& top_p,
@@ -120,6 +151,7 @@ Tensor philox_uniform(const Tensor& seeds, const Tensor& offsets) {
 TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
   m.impl("filter_logits", WithSettings<filter_logits>::call);
   m.impl("_sample", WithSettings<sample>::call);
+  m.impl("_sample_with_logprobs", WithSettings<sample_with_logprobs>::call);
   m.impl("_topp_sample", topp_sample);
   m.impl("_philox_uniform", philox_uniform);
 }

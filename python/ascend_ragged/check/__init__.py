@@ -13,13 +13,32 @@ import torch
 from .._core import native
 from .._core.checks import type_name
 from .._core.registry import operators
-from . import attention, edges, group_softmax, grouping, packed_softmax, padding, repeat, sampling
+from . import (
+    attention,
+    edges,
+    group_softmax,
+    grouping,
+    packed_softmax,
+    padding,
+    reduce,
+    repeat,
+    sampling,
+)
 from .environment import describe
 from .record import Dice, Record, worst_error
 
 FAMILIES = {
     family.__name__.rpartition(".")[2]: family.RECORDS
-    for family in (group_softmax, edges, attention, packed_softmax, padding, repeat, sampling)
+    for family in (
+        group_softmax,
+        edges,
+        attention,
+        reduce,
+        packed_softmax,
+        padding,
+        repeat,
+        sampling,
+    )
 }
 RECORDS = [record for records in (*FAMILIES.values(), grouping.RECORDS) for record in records]
 _STDOUT = 1
@@ -32,7 +51,7 @@ class Trial(NamedTuple):
     args: tuple[Any, ...]
 
     def __str__(self) -> str:
-        return f"{self.record.op:<22}{type_name(self.dtype):<11}{self.case:<28}"
+        return f"{self.record.op:<27}{type_name(self.dtype):<11}{self.case:<28}"
 
     def on(self, device: torch.device | str) -> list[Any]:
         return [arg.to(device) if isinstance(arg, torch.Tensor) else arg for arg in self.args]

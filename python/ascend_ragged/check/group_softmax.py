@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from .record import Dice, Expected, Record, Samples
+from .grouping import index_of, ptr_of
+from .record import Dice, Expected, Record, Reference, Samples
 
 
 def _group_sums(values: Tensor, index: Tensor) -> Tensor:
@@ -21,6 +22,17 @@ def _gradient(index: Tensor, y: Tensor, g: Tensor, *_: None) -> list[Expected]:
     y, g = y.double(), g.double()
     size = y * (g.abs() + _group_sums(y * g.abs(), index))
     return [Expected(y * (g - _group_sums(y * g, index)), size)]
+
+
+def _log_softmax(x: Tensor, index: Tensor, *_: None) -> list[Expected]:
+    y = _softmax(x, index)[0].values.log()
+    return [Expected(y, y.abs().clamp(1, 1e30))]
+
+
+def _log_gradient(index: Tensor, y: Tensor, g: Tensor, *_: None) -> list[Expected]:
+    shares, g = y.double().exp(), g.double()
+    size = g.abs() + shares * _group_sums(g.abs(), index)
+    return [Expected(g - shares * _group_sums(g, index), size)]
 
 
 def _by_index(dice: Dice) -> Samples:
@@ -41,38 +53,37 @@ def _by_index(dice: Dice) -> Samples:
         yield case, (x.masked_fill(dice.uniform(*x.shape) < 0.01, -torch.inf), index, None)
 
 
-def _gradient_by_index(dice: Dice) -> Samples:
-    for case, (x, index, _) in _by_index(dice):
-        yield case, (index, _softmax(x, index)[0].values.to(x.dtype), dice.values(*x.shape), None)
+def _records(kind: str, grad_prefix: str, forward: Reference, gradient: Reference) -> list[Record]:
+    def gradient_by_index(dice: Dice) -> Samples:
+        for case, (x, index, _) in _by_index(dice):
+            yield (
+                case,
+                (index, forward(x, index)[0].values.to(x.dtype), dice.values(*x.shape), None),
+            )
 
+    def by_ptr(dice: Dice) -> Samples:
+        for case, (x, index, _) in _by_index(dice):
+            if case.startswith("sorted"):
+                yield case, (x, ptr_of(index))
 
-def _ptr(index: Tensor) -> Tensor:
-    return torch.searchsorted(index, torch.arange(int(index[-1]) + 2).to(index.dtype)).to(
-        index.dtype
-    )
+    def gradient_by_ptr(dice: Dice) -> Samples:
+        for case, (index, y, g, _) in gradient_by_index(dice):
+            if case.startswith("sorted"):
+                yield case, (ptr_of(index), y, g)
 
-
-def _index(ptr: Tensor) -> Tensor:
-    return torch.repeat_interleave(ptr.diff())
-
-
-def _by_ptr(dice: Dice) -> Samples:
-    for case, (x, index, _) in _by_index(dice):
-        if case.startswith("sorted"):
-            yield case, (x, _ptr(index))
-
-
-def _gradient_by_ptr(dice: Dice) -> Samples:
-    for case, (index, y, g, _) in _gradient_by_index(dice):
-        if case.startswith("sorted"):
-            yield case, (_ptr(index), y, g)
+    return [
+        Record(f"graph_{kind}", _by_index, forward),
+        Record(f"{grad_prefix}graph_{kind}_grad", gradient_by_index, gradient),
+        Record(f"segment_{kind}", by_ptr, lambda x, ptr: forward(x, index_of(ptr))),
+        Record(
+            f"{grad_prefix}segment_{kind}_grad",
+            gradient_by_ptr,
+            lambda ptr, y, g: gradient(index_of(ptr), y, g),
+        ),
+    ]
 
 
 RECORDS = [
-    Record("graph_softmax", _by_index, _softmax),
-    Record("graph_softmax_grad", _gradient_by_index, _gradient),
-    Record("segment_softmax", _by_ptr, lambda x, ptr: _softmax(x, _index(ptr))),
-    Record(
-        "segment_softmax_grad", _gradient_by_ptr, lambda ptr, y, g: _gradient(_index(ptr), y, g)
-    ),
+    *_records("softmax", "", _softmax, _gradient),
+    *_records("log_softmax", "_", _log_softmax, _log_gradient),
 ]

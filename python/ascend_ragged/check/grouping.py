@@ -11,6 +11,15 @@ def _order(index: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
     return index.argsort(stable=True), torch.cat([sizes.new_zeros(1), sizes.cumsum(0)])
 
 
+def ptr_of(index: Tensor) -> Tensor:
+    """With an empty group at the end."""
+    return _order(index, int(index.max()) + 2)[1].to(index.dtype)
+
+
+def index_of(ptr: Tensor) -> Tensor:
+    return torch.repeat_interleave(ptr.diff())
+
+
 def slots_of(edge_index: Tensor, sources: int, targets: int, by_source: bool) -> list[Tensor]:
     src, dst = torch.cat([edge_index, torch.arange(min(sources, targets)).expand(2, -1)], 1)
     own, other = (src, dst) if by_source else (dst, src)

@@ -51,13 +51,14 @@ class Dice:
 
 # A name, and all the schema's arguments in order, on the CPU.
 Samples = Iterator[tuple[str, tuple[Any, ...]]]
+Reference = Callable[..., list[Expected]]  # Takes a sample, and calls none of our operators.
 
 
 @dataclass(frozen=True)
 class Record:
     op: str
     samples: Callable[[Dice], Samples]  # Between them they reach every route of the kernels.
-    reference: Callable[..., list[Expected]]  # Takes a sample, and calls none of our operators.
+    reference: Reference
     types: Sequence[torch.dtype] = FLOAT_TYPES
 
 

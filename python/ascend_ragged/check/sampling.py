@@ -53,6 +53,20 @@ def _logits_with_uniform(dice: Dice) -> Samples:
         yield case, (x, _midway(masses, token), *settings)
 
 
+def _logits_with_top_n(dice: Dice) -> Samples:
+    for number, (case, (x, uniform, *settings)) in enumerate(_logits_with_uniform(dice)):
+        yield case, (x, uniform, 20, number == 1, *settings)
+
+
+def _logprobs(x: Tensor, uniform: Tensor, top_n: int, raw: bool, *settings: Any) -> list[Expected]:
+    (token,) = _token(x, uniform, *settings)
+    logs = x.double().log_softmax(1) if raw else _kept_masses(x, *settings).log()
+    best = _ranked(x, 1, 0)[1][:, :top_n]
+    drawn, top = logs.gather(1, token.values[:, None])[:, 0], logs.gather(1, best)
+    inexact = [Expected(t, t.abs().clamp(1, 1e30)) for t in (drawn, top)]
+    return [token, inexact[0], Expected(best.masked_fill(top.isinf(), -1)), inexact[1]]
+
+
 def _running_sums(dice: Dice) -> Samples:
     rows, vocabulary = dice.size(600), 128
     sums = (torch.arange(1, vocabulary + 1) / vocabulary).repeat(rows, 1).to(dice.dtype)
@@ -78,6 +92,7 @@ def _first_philox_word(seeds: Tensor, offsets: Tensor) -> list[Expected]:
 RECORDS = [
     Record("filter_logits", _logits, lambda *args: exactly(_filtered(*args))),
     Record("_sample", _logits_with_uniform, _token),
+    Record("_sample_with_logprobs", _logits_with_top_n, _logprobs),
     Record("_topp_sample", _running_sums, _topp_sample),
     Record("_philox_uniform", _zero_seeds, _first_philox_word, [torch.int64]),
 ]

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from . import operators
+from .operators import log_softmax, softmax
 
 
 def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> Tensor:
@@ -13,7 +13,7 @@ def graph_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> T
         index: `[E]` int32 or int64 node ids in `[0, num_nodes)`, in any order.
         num_nodes: The bound that the ids are checked against. Leaving it out costs no sync.
     """
-    return operators.graph_softmax(src, index, num_nodes)
+    return softmax.graph(src, index, num_nodes)
 
 
 def graph_softmax_grad(
@@ -27,7 +27,7 @@ def graph_softmax_grad(
         grad_output: The gradient g with respect to y, of the same shape and dtype.
         node_num: As `num_nodes`.
     """
-    return operators.graph_softmax_grad(index, softmax_out, grad_output, node_num)
+    return softmax.graph_grad(index, softmax_out, grad_output, node_num)
 
 
 def segment_softmax(src: Tensor, ptr: Tensor) -> Tensor:
@@ -37,7 +37,7 @@ def segment_softmax(src: Tensor, ptr: Tensor) -> Tensor:
         src: Scores of shape `[E, *]`.
         ptr: int32 or int64 boundaries that start at 0, never fall and end at E.
     """
-    return operators.segment_softmax(src, ptr)
+    return softmax.segment(src, ptr)
 
 
 def segment_softmax_grad(ptr: Tensor, softmax_out: Tensor, grad_output: Tensor) -> Tensor:
@@ -48,4 +48,14 @@ def segment_softmax_grad(ptr: Tensor, softmax_out: Tensor, grad_output: Tensor) 
         softmax_out: Its result, y.
         grad_output: The gradient g with respect to y, of the same shape and dtype.
     """
-    return operators.segment_softmax_grad(ptr, softmax_out, grad_output)
+    return softmax.segment_grad(ptr, softmax_out, grad_output)
+
+
+def graph_log_softmax(src: Tensor, index: Tensor, num_nodes: int | None = None) -> Tensor:
+    """The logarithm of `graph_softmax`, which stays right where that underflows."""
+    return log_softmax.graph(src, index, num_nodes)
+
+
+def segment_log_softmax(src: Tensor, ptr: Tensor) -> Tensor:
+    """The logarithm of `segment_softmax`, which stays right where that underflows."""
+    return log_softmax.segment(src, ptr)

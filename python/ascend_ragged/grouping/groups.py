@@ -11,8 +11,12 @@ from .checks import outside
 _SHORT_SUM = 64
 
 
-def _along_rows(per_row: Tensor, like: Tensor) -> Tensor:
+def along_rows(per_row: Tensor, like: Tensor) -> Tensor:
     return per_row.reshape(per_row.shape + (1,) * (like.dim() - 1))
+
+
+def has_bad_boundary(ptr: Tensor, rows: int) -> Tensor:
+    return (ptr[0] != 0) | (ptr[-1].long() != rows) | (ptr[1:] < ptr[:-1]).any()
 
 
 def _run_starts(sorted_ids: Tensor) -> Tensor:
@@ -40,13 +44,12 @@ class Groups:
     @staticmethod
     def by_ptr(ptr: Tensor, rows: int) -> "Groups":
         ptr = ptr.long().contiguous()
-        bad = (ptr[0] != 0) | (ptr[-1] != rows) | (ptr[1:] < ptr[:-1]).any()
         ids = torch.searchsorted(ptr, torch.arange(rows, device=ptr.device), right=True)
-        return Groups(ids, ptr.shape[0] + 1, bad.expand(rows))
+        return Groups(ids, ptr.shape[0] + 1, has_bad_boundary(ptr, rows).expand(rows))
 
     def maxima(self, values: Tensor) -> Tensor:
         """Each group's maximum, or -inf if it is empty."""
-        ids = _along_rows(self.ids, values).expand_as(values)
+        ids = along_rows(self.ids, values).expand_as(values)
         return self._table(values, -torch.inf).scatter_reduce(0, ids, values, "amax")
 
     def spread_max(self, values: Tensor) -> Tensor:
@@ -66,7 +69,7 @@ class Groups:
         return self._table(terms).index_add(0, ids, terms).to(values.dtype)
 
     def poison_bad_rows(self, values: Tensor) -> Tensor:
-        return values.masked_fill(_along_rows(self.bad, values), torch.nan)
+        return values.masked_fill(along_rows(self.bad, values), torch.nan)
 
     def _table(self, like: Tensor, value: float = 0) -> Tensor:
         return like.new_full((self.count, *like.shape[1:]), value)

@@ -10,11 +10,24 @@ if TYPE_CHECKING:
     from .conversion import fuse
     from .gat import GATConv
     from .gatv2 import GATv2Conv
+    from .reductions import scatter, segment
     from .transformer import TransformerConv
 
-__all__ = ["GATConv", "GATv2Conv", "TransformerConv", "fuse", "patch", "softmax", "unpatch"]
+__all__ = [
+    "GATConv",
+    "GATv2Conv",
+    "TransformerConv",
+    "fuse",
+    "patch",
+    "scatter",
+    "segment",
+    "softmax",
+    "unpatch",
+]
 
 _NEEDING_PYG = {
+    "scatter": ".reductions",
+    "segment": ".reductions",
     "fuse": ".conversion",
     "GATConv": ".gat",
     "GATv2Conv": ".gatv2",

@@ -1,4 +1,4 @@
-"""Swaps our softmax into every module that holds PyG's under the name `softmax`."""
+"""Swaps our `softmax`, `scatter` and `segment` into every module that holds PyG's by that name."""
 
 import contextlib
 import sys
@@ -12,47 +12,53 @@ from .drop_in import softmax
 
 
 @dataclass(frozen=True)
-class _Patch:
+class _Swap:
+    name: str
+    ours: Callable[..., Any]
     original: Callable[..., Any]
-    already_ours: list[ModuleType]  # They imported our softmax themselves, and keep it.
+    already_ours: list[ModuleType]  # They imported our function themselves, and keep it.
 
 
 _lock = threading.Lock()
-_active: _Patch | None = None
+_active: list[_Swap] = []
 
 
-def _holders(function: Callable[..., Any]) -> list[ModuleType]:
+def _holders(name: str, function: Callable[..., Any]) -> list[ModuleType]:
     modules = (module for module in list(sys.modules.values()) if isinstance(module, ModuleType))
     # Plain attribute access would wake lazily loaded modules.
-    return [m for m in modules if object.__getattribute__(m, "__dict__").get("softmax") is function]
+    return [m for m in modules if object.__getattribute__(m, "__dict__").get(name) is function]
 
 
 def patch() -> contextlib.AbstractContextManager[Any]:
-    """Makes PyG's layers, and any code that imports its `softmax`, use ours until `unpatch`.
+    """Makes PyG's layers, and any code that imports those three, use ours until `unpatch`.
 
     That includes layers already built and modules imported later. Calling it again changes nothing.
     In a `with` statement, the patch lasts for the block, unless it was in place before.
     """
-    global _active
     import torch_geometric.utils
+
+    from .reductions import scatter, segment
 
     undo = contextlib.ExitStack()
     with _lock:
-        if _active is None:
-            _active = _Patch(torch_geometric.utils.softmax, _holders(softmax))
+        if not _active:
+            for ours in (softmax, scatter, segment):
+                name = ours.__name__
+                _active.append(
+                    _Swap(name, ours, getattr(torch_geometric.utils, name), _holders(name, ours))
+                )
             undo.callback(unpatch)
-        for module in _holders(_active.original):
-            vars(module)["softmax"] = softmax
+        for swap in _active:
+            for module in _holders(swap.name, swap.original):
+                vars(module)[swap.name] = swap.ours
     return undo
 
 
 def unpatch() -> None:
-    """Gives PyG's softmax back, also to the modules that were imported meanwhile."""
-    global _active
+    """Gives PyG's functions back, also to the modules that were imported meanwhile."""
     with _lock:
-        if _active is None:
-            return
-        for module in _holders(softmax):
-            if module not in _active.already_ours:
-                vars(module)["softmax"] = _active.original
-        _active = None
+        for swap in _active:
+            for module in _holders(swap.name, swap.ours):
+                if module not in swap.already_ours:
+                    vars(module)[swap.name] = swap.original
+        _active.clear()

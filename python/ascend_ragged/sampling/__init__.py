@@ -1,7 +1,7 @@
 """Operators that choose the next token."""
 
 from .cumulative import topp_sample
-from .logits import filter_logits, sample
+from .logits import filter_logits, sample, sample_with_logprobs
 from .processor import LogitsFilter
 
-__all__ = ["LogitsFilter", "filter_logits", "sample", "topp_sample"]
+__all__ = ["LogitsFilter", "filter_logits", "sample", "sample_with_logprobs", "topp_sample"]

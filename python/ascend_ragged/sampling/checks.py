@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._core.checks import check_dtype, check_float, check_same_device, shape_error
+from .._core.checks import check_dtype, check_float, check_npu_float, check_same_device, shape_error
 
 
 def check_vocabulary(op: str, name: str, rows: Tensor) -> None:
@@ -34,3 +34,9 @@ def draw_uniform(rows: Tensor, generator: torch.Generator | None = None) -> Tens
     if generator is None:  # torch.compile cannot trace the keyword, even with None.
         return torch.rand(rows.shape[:1], dtype=torch.float32, device=rows.device)
     return torch.rand(rows.shape[:1], dtype=torch.float32, device=rows.device, generator=generator)
+
+
+def check_on_npu(op: str, logits: Tensor) -> None:
+    check_npu_float(op, "logits", logits)
+    if logits.shape[1] > 2**24:
+        raise shape_error(op, "logits", logits, "V of at most 2^24 on an NPU")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_float, as_integer, as_tensor, is_listed
-from . import operators
+from . import logprobs, operators
 from .checks import check_one_source, draw_uniform
 from .settings import read_settings
 
@@ -106,3 +106,36 @@ def sample(
     )
     draws = _randomness(op, logits, generator, uniform=uniform, seeds=seeds, offsets=offsets)
     return operators.sample(logits, *settings, *draws, least)
+
+
+def sample_with_logprobs(
+    logits: Tensor,
+    *,
+    top_n: int = 0,
+    raw: bool = False,
+    temperature: Setting = 1.0,
+    top_k: Setting = 0,
+    top_p: Setting = 1.0,
+    min_p: Setting = 0.0,
+    min_tokens_to_keep: int | None = 1,
+    uniform: Tensor | None = None,
+    generator: torch.Generator | None = None,
+    seeds: Counters = None,
+    offsets: Counters = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Draws the tokens that `sample` draws, and reports on them and on the best ones.
+
+    Args:
+        top_n: How many of the best tokens to list, up to 256. Ties go to the lower id.
+        raw: Describes the logits as given, rather than the distribution that was sampled.
+
+    Returns:
+        The tokens `[B]`, their float32 log-probabilities `[B]`, the best tokens `[B, top_n]` and
+        theirs. Places beyond the tokens with any mass hold -1 and `-inf`, and a bad row -1 and NaN.
+    """
+    op, filters = "sample_with_logprobs", (temperature, top_k, top_p, min_p)
+    *settings, least = read_settings(
+        op, as_tensor(op, "logits", logits), filters, min_tokens_to_keep
+    )
+    draws = _randomness(op, logits, generator, uniform=uniform, seeds=seeds, offsets=offsets)
+    return logprobs.sample_with_logprobs(logits, top_n, raw, *settings, *draws, least)

@@ -39,14 +39,14 @@ def _portable(seeds: Tensor, offsets: Tensor) -> Tensor:
     return ((first >> 8).float() / 2**24).contiguous()
 
 
-def _check(seeds: Tensor, offsets: Tensor) -> None:
-    check_dtype("sample", "seeds", seeds, torch.int64)
-    check_dtype("sample", "offsets", offsets, torch.int64)
-    check_alike("sample", "offsets", offsets, "seeds", seeds)
+def check_counters(op: str, seeds: Tensor, offsets: Tensor) -> None:
+    check_dtype(op, "seeds", seeds, torch.int64)
+    check_dtype(op, "offsets", offsets, torch.int64)
+    check_alike(op, "offsets", offsets, "seeds", seeds)
 
 
 philox_uniform = Operator(
-    check=_check,
+    check=lambda seeds, offsets: check_counters("sample", seeds, offsets),
     fake=lambda seeds, _: seeds.new_empty(seeds.shape, dtype=torch.float32),
     portable=_portable,
 ).define("_philox_uniform(Tensor seeds, Tensor offsets) -> Tensor")

@@ -2,10 +2,18 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .._core.capture import exports_to_onnx
 from .._core.precision import summing_type
 from .settings import Settings, outside_range
+
+
+def _ranked(x: Tensor) -> tuple[Tensor, Tensor]:
+    x = x + 0  # This makes -0 tie with +0 on devices that sort by bits.
+    if exports_to_onnx():  # It has no stable sort, but its top-k is one.
+        return x.topk(x.shape[1])
+    return x.sort(dim=1, descending=True, stable=True)
 
 
 def _analyse(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
@@ -14,11 +22,7 @@ def _analyse(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor
     x = logits.detach().to(summing_type(logits))
     bad = bad | (x.isnan() | (x == torch.inf)).any(1, keepdim=True)
     greedy = temperature == 0
-    # Adding 0 makes -0 tie with +0 on devices that sort by bits.
-    if exports_to_onnx():  # It has no stable sort, but its top-k is one.
-        ranked, order = (x + 0).topk(x.shape[1])
-    else:
-        ranked, order = (x + 0).sort(dim=1, descending=True, stable=True)
+    ranked, order = _ranked(x)
     # At a huge temperature, logits whose difference overflows still have mass.
     shrink = torch.where(temperature > 2.0**64, 0.5, 1.0)
     divisor = temperature.masked_fill(greedy, 1) * shrink
@@ -45,7 +49,10 @@ def filter_logits(logits: Tensor, settings: Settings) -> Tensor:
 
 
 def sample(logits: Tensor, uniform: Tensor, settings: Settings) -> Tensor:
-    kept, weights, bad = _analyse(logits, settings)
+    return _draw(logits, uniform, *_analyse(logits, settings))
+
+
+def _draw(logits: Tensor, uniform: Tensor, kept: Tensor, weights: Tensor, bad: Tensor) -> Tensor:
     u = uniform.reshape(-1, 1)
     bad = bad | outside_range("uniform", u)
     mass = weights * kept
@@ -55,3 +62,29 @@ def sample(logits: Tensor, uniform: Tensor, settings: Settings) -> Tensor:
     # A parallel cumsum need not be level across a token of no mass, so that is ruled out here.
     passed = (running > u * running[:, -1:]) & (mass > 0) & (u < 1)
     return torch.where(passed, ids, last).amin(1).masked_fill(bad.squeeze(1), -1)
+
+
+def log_distribution(logits: Tensor, kept: Tensor, temperature: Tensor) -> Tensor:
+    """The log-softmax of the kept logits over a `[B, 1]` temperature. It is differentiable."""
+    x = logits.to(summing_type(logits))
+    kept = kept & x.isfinite()
+    halves = x.masked_fill(~kept, -torch.inf) / 2  # Their differences cannot overflow.
+    distances = (halves - halves.detach().amax(1, keepdim=True)).masked_fill(~kept, 0)
+    scaled = distances / temperature.masked_fill(~(temperature > 0), 1) * 2
+    # A row that keeps nothing would put NaN into the derivatives.
+    return scaled.masked_fill(~kept & kept.any(1, keepdim=True), -torch.inf).log_softmax(1)
+
+
+def sample_with_logprobs(
+    logits: Tensor, uniform: Tensor, top_n: int, raw: bool, settings: Settings
+) -> tuple[Tensor, ...]:
+    kept, weights, bad = _analyse(logits, settings)
+    tokens = _draw(logits, uniform, kept, weights, bad)
+    logprobs = log_distribution(logits, kept | raw, settings.temperatures(logits, raw)).float()
+    failed = (tokens < 0)[:, None]
+    order = _ranked(logits.detach())[1][:, :top_n]
+    spare = (0, top_n - order.shape[1])
+    top = pad(logprobs.gather(1, order), spare, value=-torch.inf).masked_fill(failed, torch.nan)
+    drawn = logprobs.gather(1, tokens.clamp(min=0)[:, None]).masked_fill(failed, torch.nan)
+    top_tokens = pad(order, spare).masked_fill(~(top > -torch.inf), -1)
+    return tokens, drawn.squeeze(1), top_tokens.contiguous(), top.contiguous()

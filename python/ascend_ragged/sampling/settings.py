@@ -15,6 +15,7 @@ FILTERS = (
     "Tensor? row_temperature=None, Tensor? row_top_k=None, Tensor? row_top_p=None, "
     "Tensor? row_min_p=None"
 )
+SOURCES = "Tensor? uniform=None, Tensor? seeds=None, Tensor? offsets=None"
 MIN_TOKENS = "SymInt min_tokens_to_keep=1"
 SCHEMA = f"{FILTERS}, {MIN_TOKENS}, bool keep_ties=False"
 
@@ -81,6 +82,13 @@ class Settings(NamedTuple):
                 columns.append(_column(name, per_row))
                 bad = bad | outside_range(name, columns[-1])
         return columns, bad
+
+    def temperatures(self, logits: Tensor, raw: bool) -> Tensor:
+        """`[B, 1]`, and differentiable. Those of the raw logits are 1."""
+        shape = (logits.shape[0], 1)
+        if raw or self.row_temperature is None:
+            return logits.new_full(shape, 1 if raw else self.temperature, dtype=torch.float32)
+        return self.row_temperature.float().reshape(shape)
 
 
 def _dtype(name: str) -> torch.dtype:

@@ -1,9 +1,18 @@
 """For every operator: how to draw a valid call, and how to judge any call without our code."""
 
-from . import edges, group_softmax, grouping, packed_softmax, padding, repeat, sampling
+from . import edges, group_softmax, grouping, packed_softmax, padding, reduce, repeat, sampling
 
 OPERATORS = [
     operator
-    for family in (grouping, group_softmax, edges, packed_softmax, padding, repeat, sampling)
+    for family in (
+        grouping,
+        group_softmax,
+        edges,
+        packed_softmax,
+        padding,
+        reduce,
+        repeat,
+        sampling,
+    )
     for operator in family.OPERATORS
 ]

@@ -63,42 +63,61 @@ def _need_rows(rows, g, groups):
     need(rows.dim() > 0 and groups.dim() == 1)
 
 
-def _expected(rows, g, index):
-    return oracle.softmax(rows, index) if g is None else oracle.softmax_grad(index, rows, g)
+def _expected(formula, rows, g, index):
+    return formula(rows, index) if g is None else formula(index, rows, g)
 
 
-def _judge_by_index(rows, g, index, nodes):
+def _judge_by_index(formula, rows, g, index, nodes):
     _need_rows(rows, g, index)
     need(len(index) == len(rows))
     need(nodes is None or nodes >= min(len(rows), 1))
     afford(rows.shape)
     index = index.long()
     bad = (index < 0) if nodes is None else (index < 0) | (index >= nodes)
-    expected = _expected(rows, g, index)
+    expected = _expected(formula, rows, g, index)
     expected.values[bad] = torch.nan
     return close_to(expected, rows.dtype, bool(bad.any()))
 
 
-def _judge_by_ptr(rows, g, ptr):
+def _judge_by_ptr(formula, rows, g, ptr):
     _need_rows(rows, g, ptr)
     need(len(ptr) > 0)
     afford(rows.shape, ptr.shape)
     if not rises_from_zero(ptr.tolist()) or ptr[-1] != len(rows):
         return spoiled(rows)
-    return close_to(_expected(rows, g, torch.repeat_interleave(ptr.long().diff())), rows.dtype)
+    return close_to(
+        _expected(formula, rows, g, torch.repeat_interleave(ptr.long().diff())), rows.dtype
+    )
+
+
+def _operators(kind, prefix, forward, gradient):
+    return [
+        Operator(
+            f"graph_{kind}",
+            _draw_graph_softmax,
+            lambda x, *ids: _judge_by_index(forward, x, None, *ids),
+        ),
+        Operator(
+            f"{prefix}graph_{kind}_grad",
+            _draw_graph_softmax_grad,
+            lambda index, y, g, nodes: _judge_by_index(gradient, y, g, index, nodes),
+            serves=f"graph_{kind}_grad",
+        ),
+        Operator(
+            f"segment_{kind}",
+            _draw_segment_softmax,
+            lambda x, ptr: _judge_by_ptr(forward, x, None, ptr),
+        ),
+        Operator(
+            f"{prefix}segment_{kind}_grad",
+            _draw_segment_softmax_grad,
+            lambda ptr, y, g: _judge_by_ptr(gradient, y, g, ptr),
+            serves=f"segment_{kind}_grad",
+        ),
+    ]
 
 
 OPERATORS = [
-    Operator("graph_softmax", _draw_graph_softmax, lambda x, *ids: _judge_by_index(x, None, *ids)),
-    Operator(
-        "graph_softmax_grad",
-        _draw_graph_softmax_grad,
-        lambda index, y, g, nodes: _judge_by_index(y, g, index, nodes),
-    ),
-    Operator("segment_softmax", _draw_segment_softmax, lambda x, ptr: _judge_by_ptr(x, None, ptr)),
-    Operator(
-        "segment_softmax_grad",
-        _draw_segment_softmax_grad,
-        lambda ptr, y, g: _judge_by_ptr(y, g, ptr),
-    ),
+    *_operators("softmax", "", oracle.softmax, oracle.softmax_grad),
+    *_operators("log_softmax", "_", oracle.log_softmax, oracle.log_softmax_grad),
 ]

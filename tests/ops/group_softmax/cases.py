@@ -132,6 +132,14 @@ def a_few_far_out(index, shape):
     return normal(index, shape) + ((index % 300 == 7) * 100 - (index % 300 == 150) * 120)[:, None]
 
 
+def a_few_strays(index, shape):
+    """So few that the CPU computes them again by themselves."""
+    x = normal(index, shape)
+    x[index == 7] -= 1000
+    x[5, 0], x[500, 1], x[-1, -1] = 50, nan, 90
+    return x
+
+
 def extremes(index, shape):
     return torch.tensor([-3e38, -1e30, 0.0, 1e30, 3e38])[torch.randint(5, shape)]
 
@@ -196,6 +204,7 @@ CASES = [
     # Faults reported against other libraries.
     Case("own_maximum", runs(2, 2), (), given(0, 0, -inf, 200), ptr=True, **every_type),
     Case("fully_masked", runs(2, 1), (), given(-inf, -inf, 3), ptr=True, **every_type),
+    Case("softmax_underflows", runs(2), (), given(0.0, -110.0), ptr=True, **every_type),
     Case("no_edges", runs(0), ptr=True, **every_type),
     Case("no_edges_no_nodes", runs(0), nodes=0, ptr=True),
     Case("no_edges_five_nodes", runs(0), nodes=5, ptr=True),
@@ -285,6 +294,7 @@ CASES = [
     *both_orders("low_tail", uniform(1000, 40), values=far_below_a_safe_maximum, **every_type),
     *both_orders("just_shifted", uniform(2000, 40), values=two_levels(45)),
     *both_orders("a_few_far_out", uniform(6000, 700), values=a_few_far_out),
+    Case("a_few_strays", uniform(9000, 700), (5,), a_few_strays, **every_type),
     *both_orders("extremes", uniform(600, 200), values=extremes),
     *both_orders("special", skewed(2000, 300), values=special, **every_type),
     *both_orders("special_width_1", skewed(2000, 300), row=(1,), values=special),

@@ -42,3 +42,19 @@ def softmax_grad(index, softmax_out, grad_output):
     grad = y * (g - spread(np.add, y * g))
     size = abs(y) * (abs(g) + spread(np.add, abs(y * g)))
     return Expected(torch.from_numpy(grad), torch.from_numpy(size))
+
+
+@np.errstate(invalid="ignore")
+def log_softmax(src, index):
+    x, spread = _float64(src), _spreader(index)
+    shifted = x - spread(np.maximum, x)
+    y = torch.from_numpy(shifted - np.log(spread(np.add, np.exp(shifted))))
+    # A difference of finite scores can overflow their type.
+    return Expected(y.where(y.to(src.dtype).isfinite(), y * torch.inf), y.abs().clamp(min=1))
+
+
+@np.errstate(invalid="ignore")
+def log_softmax_grad(index, softmax_out, grad_output):
+    shares, g, spread = np.exp(_float64(softmax_out)), _float64(grad_output), _spreader(index)
+    grad, size = g - shares * spread(np.add, g), abs(g) + shares * spread(np.add, abs(g))
+    return Expected(torch.from_numpy(grad), torch.from_numpy(size))

@@ -1,6 +1,7 @@
 """Lets one test cover both ways of naming the groups: by index and by ptr."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
@@ -39,6 +40,16 @@ class Form:
             return ascend_ragged.graph_softmax_grad(groups, y, g, nodes)
         return ascend_ragged.segment_softmax_grad(groups, y, g)
 
+    def log_softmax(self, src, groups, nodes=None):
+        if self is BY_INDEX:
+            return ascend_ragged.graph_log_softmax(src, groups, nodes)
+        return ascend_ragged.segment_log_softmax(src, groups)
+
+    def log_gradient(self, groups, y, g, nodes=None):
+        if self is BY_INDEX:
+            return torch.ops.ascend_ragged._graph_log_softmax_grad(groups, y, g, nodes)
+        return torch.ops.ascend_ragged._segment_log_softmax_grad(groups, y, g)
+
 
 BY_INDEX, BY_PTR = FORMS = Form("index"), Form("ptr")
 
@@ -60,3 +71,19 @@ class Problem:
         assert_accurate(y, self.softmax, self.src.dtype)
         grad = backend.run(form.gradient, groups, self.y, self.g, self.nodes)
         assert_accurate(grad, self.gradient, self.src.dtype)
+
+    @cached_property
+    def _logs(self):
+        expected = oracle.log_softmax(self.src, self.index)
+        y = expected.values.to(self.src.dtype)
+        return expected, y, oracle.log_softmax_grad(self.index, y, self.g)
+
+    def verify_log(self, backend, form, index_dtype=torch.int64):
+        groups = form.groups(self.index.to(index_dtype), self.nodes)
+        expected, y, gradient = self._logs
+        actual = backend.run(form.log_softmax, self.src, groups, self.nodes)
+        assert_accurate(actual, expected, y.dtype)
+        assert not (actual > 0).any()
+        assert_accurate(
+            backend.run(form.log_gradient, groups, y, self.g, self.nodes), gradient, y.dtype
+        )

@@ -9,7 +9,7 @@
 
 namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL {
 
-template <typename Format, bool is_gradient, int width, typename Id>
+template <typename Format, Mode mode, int width, typename Id>
 class FusedRows {
   using Stored = typename Format::Stored;
   using Floats = Vector<float>;
@@ -19,11 +19,11 @@ class FusedRows {
   static constexpr int kStepRows = kStepElements / width;
   static constexpr int kPiece = width < kFull ? width : kFull;
   // Only the softmax in float32 has its exponentials wait in the output.
-  static constexpr bool kWaits = !is_gradient && sizeof(Stored) == sizeof(float);
+  static constexpr bool kWaits = mode == kSoftmax && sizeof(Stored) == sizeof(float);
 
  public:
   // `ids` are those of the tile, and `ids_ahead` those of as many rows a little further on.
-  FusedRows(Tile<Format, is_gradient>& tile, Constant<width>, const Id* ids, const Id* ids_ahead,
+  FusedRows(Tile<Format, mode>& tile, Constant<width>, const Id* ids, const Id* ids_ahead,
             int64_t first_id)
       : values_(tile.values()),
         gradient_(tile.gradient()),
@@ -41,10 +41,11 @@ class FusedRows {
       prefetch_rows(at);
       Step terms;
       read(values_ + at, terms);
-      if constexpr (is_gradient) {
+      if constexpr (kIsGradient<mode>) {
         Step gradient;
         read(gradient_ + at, gradient);
-        for (int v = 0; v < kVectorsInStep; ++v) terms[v] *= gradient[v];
+        for (int v = 0; v < kVectorsInStep; ++v)
+          terms[v] = gradient_term<mode>(terms[v], gradient[v]);
       } else {
         scaled_exp<float>(terms);
         if constexpr (kWaits) write(terms, out_ + at);
@@ -71,16 +72,17 @@ class FusedRows {
       prefetch_slots(table, row);
       Step results, gradient;
       read((kWaits ? out_ : values_) + at, results);
-      if constexpr (is_gradient) read(gradient_ + at, gradient);
-      if constexpr (!is_gradient && !kWaits) scaled_exp<float>(results);
+      if constexpr (kIsGradient<mode>) read(gradient_ + at, gradient);
+      if constexpr (mode == kSoftmax && !kWaits) scaled_exp<float>(results);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectorsInStep; ++v) {
         const Floats total = totals_at<kFull>(table, row, v * kFull);
-        if constexpr (is_gradient) {
-          results[v] = softmax_gradient(results[v], gradient[v], total);
+        if constexpr (kIsGradient<mode>) {
+          results[v] = gradient_of<mode, float>(results[v], gradient[v], total);
         } else {
           watch.see(total);
-          results[v] /= total;
+          results[v] = mode == kSoftmax ? results[v] / total
+                                        : log_share_of(results[v], log_of_total<float>(total));
         }
       }
       write(results, out_ + at);
@@ -114,7 +116,7 @@ class FusedRows {
     constexpr int kAhead = 2048 / sizeof(Stored), kLine = 64 / sizeof(Stored);
     for (int i = 0; i < kStepElements; i += kLine) {
       __builtin_prefetch(values_ + at + kAhead + i);
-      __builtin_prefetch((is_gradient ? gradient_ : out_) + at + kAhead + i);
+      __builtin_prefetch((kIsGradient<mode> ? gradient_ : out_) + at + kAhead + i);
     }
   }
 
@@ -135,8 +137,8 @@ class FusedRows {
 };
 
 // Calls body(FusedRows) if the tile suits them, and returns whether it did.
-template <typename Format, bool is_gradient, typename Body>
-SIMD_INLINE bool try_fused_rows(Tile<Format, is_gradient>& tile, const TablePass& pass, Body body) {
+template <typename Format, Mode mode, typename Body>
+SIMD_INLINE bool try_fused_rows(Tile<Format, mode>& tile, const TablePass& pass, Body body) {
   if constexpr (sizeof(typename Format::Real) == sizeof(float)) {
     constexpr int64_t kPrefetchRows = 32, kNearCells = 64 << 10;
     const Panel& panel = pass.panel;

@@ -1,13 +1,17 @@
 // What each level offers the graph softmax operators.
 //
-// The softmax and its gradient have one shape. Each element gives a term (exp(x), or y * g), a
-// group's terms are totalled by column, and each result follows from its element and that total.
+// The softmax, its logarithm and their gradients have one shape. Each element gives a term (exp(x),
+// y * g or g), a group's terms are totalled by column, and each result follows from its element and
+// that total.
 #pragma once
 
-#include "csrc/cpu/runtime/simd/views.h"
-#include "csrc/cpu/runtime/simd_level.h"
+#include "csrc/cpu/grouping/simd/kernels.h"
 
 namespace ascend_ragged::cpu::group_softmax {
+
+enum Mode { kSoftmax, kLogSoftmax, kGradient, kLogGradient, kModeCount };
+template <Mode mode>
+constexpr bool kIsGradient = mode == kGradient || mode == kLogGradient;
 
 // The loops work on tiles of whole rows, small enough that their buffers stay in the L1 cache.
 constexpr int64_t kTileElements = 2048;
@@ -22,14 +26,6 @@ struct Panel {
   int64_t width;
   int64_t rows;
   const int64_t* order = nullptr;  // If given, row i of the computation is row order[i].
-};
-
-// Where each row's group lies in a table: at (id - first_id) * pitch. With no ids, at 0.
-struct Slots {
-  Integers ids;
-  int64_t first_id;
-  int64_t groups;
-  int64_t pitch;  // the panel's width, rounded up to 1, 2, 4 or a multiple of 8
 };
 
 // Rows [begin, end). `shifts` is null, or a table of what to subtract from the logits, in the
@@ -66,7 +62,7 @@ struct SoftmaxKernels {
   // Exponentials may be left in the output, for write_results to find there.
   void (*add_terms)(const TablePass& pass, const PartMemory& part);
   MergeTables merge_totals;
-  // Without shifts, gives up and returns false on meeting a total outside SoftmaxRange.
+  // Returns whether every total was within SoftmaxRange.
   bool (*write_results)(const TablePass& pass, const void* totals);
 
   // The gradient has no use for these.
@@ -77,8 +73,7 @@ struct SoftmaxKernels {
 };
 
 struct Kernels {
-  SoftmaxKernels forward[kFloatTypeCount];
-  SoftmaxKernels gradient[kFloatTypeCount];
+  SoftmaxKernels of[kModeCount][kFloatTypeCount];
 };
 
 DECLARE_KERNEL_TABLE(Kernels, kKernels, kernels)

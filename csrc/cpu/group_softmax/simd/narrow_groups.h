@@ -9,7 +9,7 @@
 
 namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL {
 
-template <typename Format, bool is_gradient, bool fills_vector>
+template <typename Format, Mode mode, bool fills_vector>
 class NarrowGroups {
   using Stored = typename Format::Stored;
   using Real = typename Format::Real;
@@ -22,12 +22,13 @@ class NarrowGroups {
   }
 
   static void run(const Panel& panel, const int64_t* bounds, int64_t count) {
-    Tile<Format, is_gradient> tile(panel);
+    Tile<Format, mode> tile(panel);
     TileBuffer<Real> terms;
     const NarrowGroups self(panel.width);
     const bool is_window = tile.is_window();
     // The gradient of a window uses no buffer.
-    const int64_t tile_rows = (is_gradient && is_window ? 1 << 20 : kTileElements) / panel.width;
+    const int64_t tile_rows =
+        (kIsGradient<mode> && is_window ? 1 << 20 : kTileElements) / panel.width;
     const int64_t overrun_rows = (2 * kFull + panel.width - 1) / panel.width;
     for (int64_t groups; count > 0; bounds += groups, count -= groups) {
       const int64_t limit = bounds[0] + tile_rows;
@@ -36,7 +37,7 @@ class NarrowGroups {
       while (groups < count && bounds[groups + 1] <= limit) ++groups;
 
       tile.move_to(bounds[0], bounds[groups] - bounds[0]);
-      if (!is_gradient) tile.compute_terms(nullptr, terms.data);
+      if (!kIsGradient<mode>) tile.compute_terms(nullptr, terms.data);
       const Group start{tile.values(), tile.gradient(), terms.data, tile.out(), 0};
       const int64_t roomy_end = bounds[is_window ? count : groups] - overrun_rows;
       if (!self.run_unshifted(start, bounds, groups, roomy_end))
@@ -54,8 +55,8 @@ class NarrowGroups {
     int size;
 
     SIMD_INLINE Group part(int begin, int end) const {
-      return {values + begin, is_gradient ? gradient + begin : nullptr,
-              is_gradient ? nullptr : terms + begin, out + begin, end - begin};
+      return {values + begin, kIsGradient<mode> ? gradient + begin : nullptr,
+              kIsGradient<mode> ? nullptr : terms + begin, out + begin, end - begin};
     }
 
     // An exact access stays within the group.
@@ -87,12 +88,12 @@ class NarrowGroups {
     };
     while (bounds < last && bounds[1] <= roomy_end) watch.see(self.finish<false>(advance()));
     while (bounds < last) watch.see(self.finish<true>(advance()));
-    return is_gradient || !span_.any(watch.failed());
+    return kIsGradient<mode> || !span_.any(watch.failed());
   }
 
   __attribute__((noinline)) void run_with_shifts(const Group start, const int64_t* bounds,
                                                  int64_t count) const {
-    if constexpr (!is_gradient) {
+    if constexpr (!kIsGradient<mode>) {
       TileBuffer<Real> shifted;
       for (int64_t i = 0; i < count; ++i) {
         Group group = start.part((bounds[i] - bounds[0]) * span_.width(),
@@ -109,20 +110,23 @@ class NarrowGroups {
           store(shifted.data + at + span_.lanes(), x[1]);
         }
         group.terms = shifted.data;
-        finish<true>(group);
+        finish<true>(group, shift);
       }
     }
   }
 
   // Writes the results and returns the total.
   template <bool exact>
-  SIMD_INLINE Reals finish(const Group& group) const {
+  SIMD_INLINE Reals finish(const Group& group, Reals shift = Reals{}) const {
     const Reals total = total_of<exact>(group), reciprocal = 1 / total;
+    const Reals log_total = log_of_total<Real>(total);
     const auto write = [&](int at) __attribute__((always_inline)) {
       Reals result;
-      if constexpr (is_gradient) {
-        result = softmax_gradient(group.template read<exact>(group.values, at),
-                                  group.template read<exact>(group.gradient, at), total);
+      if constexpr (kIsGradient<mode>) {
+        result = gradient_of<mode, Real>(group.template read<exact>(group.values, at),
+                                         group.template read<exact>(group.gradient, at), total);
+      } else if constexpr (mode == kLogSoftmax) {
+        result = log_share_of(group.template read<exact>(group.values, at) - shift, log_total);
       } else {
         result = share_of<Real>(load<Reals>(group.terms + at), total, reciprocal);
       }
@@ -139,9 +143,9 @@ class NarrowGroups {
   template <bool exact>
   SIMD_INLINE Reals total_of(const Group& group) const {
     return span_.template reduce<Sum>(group.size, [&](int at) __attribute__((always_inline)) {
-      if constexpr (is_gradient) {
-        return group.template read<exact>(group.values, at) *
-               group.template read<exact>(group.gradient, at);
+      if constexpr (kIsGradient<mode>) {
+        return gradient_term<mode>(group.template read<exact>(group.values, at),
+                                   group.template read<exact>(group.gradient, at));
       } else {
         return load<Reals>(group.terms + at);
       }

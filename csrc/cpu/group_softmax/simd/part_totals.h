@@ -4,7 +4,8 @@
 // kTermsPerSpill terms spills into a slot of doubles, which keeps a hub accurate.
 #pragma once
 
-#include "csrc/cpu/group_softmax/simd/table.h"
+#include "csrc/cpu/group_softmax/simd/kernels.h"
+#include "csrc/cpu/grouping/simd/table.h"
 
 namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL {
 

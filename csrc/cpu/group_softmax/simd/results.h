@@ -2,8 +2,7 @@
 #pragma once
 
 #include "csrc/cpu/group_softmax/simd/kernels.h"
-#include "csrc/cpu/runtime/simd/softmax_range.h"
-#include "csrc/cpu/runtime/simd/vector.h"
+#include "csrc/cpu/runtime/simd/exp.h"
 
 namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL {
 
@@ -47,6 +46,27 @@ SIMD_INLINE Vector<Real> shift_for(Vector<Real> total, Vector<Real> maximum) {
 template <typename Real>
 SIMD_INLINE Vector<Real> share_of(Vector<Real> term, Vector<Real> total, Vector<Real> reciprocal) {
   return term == total ? broadcast<Real>(1) : term * reciprocal;
+}
+
+template <typename Real>
+SIMD_INLINE Vector<Real> log_of_total(Vector<Real> total) {
+  return log_of<Real>(total, SoftmaxRange<Real>::kScaleBits);
+}
+
+// Rounding must not lift it above 0.
+template <typename V>
+SIMD_INLINE V log_share_of(V shifted_value, V log_total) {
+  return lesser(V{}, shifted_value - log_total);
+}
+
+template <Mode mode, typename V>
+SIMD_INLINE V gradient_term(V y, V g) {
+  return mode == kLogGradient ? g : y * g;
+}
+
+template <Mode mode, typename Real>
+SIMD_INLINE Vector<Real> gradient_of(Vector<Real> y, Vector<Real> g, Vector<Real> total) {
+  return mode == kLogGradient ? g - exp_of<Real>(y) * total : softmax_gradient(y, g, total);
 }
 
 }  // namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL

@@ -2,8 +2,7 @@
 // Elementwise steps then fill every lane, however narrow the rows or small the groups.
 #pragma once
 
-#include "csrc/cpu/group_softmax/simd/kernels.h"
-#include "csrc/cpu/runtime/simd/exp.h"
+#include "csrc/cpu/group_softmax/simd/results.h"
 #include "csrc/cpu/runtime/simd/formats.h"
 #include "csrc/cpu/runtime/simd/staging.h"
 
@@ -18,7 +17,7 @@ struct alignas(64) TileBuffer {
   T data[kTileElements + 64];
 };
 
-template <typename Format, bool is_gradient>
+template <typename Format, Mode mode>
 class Tile {
  public:
   using Stored = typename Format::Stored;
@@ -32,7 +31,7 @@ class Tile {
     first_row_ = first_row;
     rows_ = rows;
     values_ = rows_of(panel_.values, staged_values_.data);
-    if constexpr (is_gradient) gradient_ = rows_of(panel_.gradient, staged_gradient_.data);
+    if constexpr (kIsGradient<mode>) gradient_ = rows_of(panel_.gradient, staged_gradient_.data);
   }
 
   // Whether the tile is a window on the tensors themselves, whose later rows follow it.
@@ -64,7 +63,7 @@ class Tile {
 
   // Where exponentials can wait for a later pass without being rounded, or null.
   Real* waiting_place() const {
-    const bool fits = !is_gradient && sizeof(Stored) == sizeof(Real) && in_place_;
+    const bool fits = mode == kSoftmax && sizeof(Stored) == sizeof(Real) && in_place_;
     return fits ? reinterpret_cast<Real*>(first_out()) : nullptr;
   }
 
@@ -80,10 +79,10 @@ class Tile {
   void compute_terms(const Real* shifts, Real* terms) const {
     const Stored *values = values_, *gradient = gradient_;
     const int64_t count = size();
-    if constexpr (is_gradient) {
+    if constexpr (kIsGradient<mode>) {
       for_each_vector<Real>(count, [=](int64_t i, int lanes) __attribute__((always_inline)) {
-        store(terms + i,
-              load_widened<Format>(values + i, lanes) * load_widened<Format>(gradient + i, lanes));
+        store(terms + i, gradient_term<mode>(load_widened<Format>(values + i, lanes),
+                                             load_widened<Format>(gradient + i, lanes)));
       });
     } else {
       int64_t i = 0;
@@ -136,16 +135,15 @@ class Tile {
   TileBuffer<Stored> staged_values_, staged_gradient_, staged_out_;
 };
 
-// Calls body(tile) down the pass's rows for as long as it returns true.
-template <typename Format, bool is_gradient, typename Body>
-bool for_each_tile(const TablePass& pass, Body body) {
+// Calls body(tile) down the pass's rows.
+template <typename Format, Mode mode, typename Body>
+void for_each_tile(const TablePass& pass, Body body) {
   const int64_t tile_rows = kTileElements / pass.panel.width;
-  Tile<Format, is_gradient> tile(pass.panel);
+  Tile<Format, mode> tile(pass.panel);
   for (int64_t row = pass.begin; row < pass.end; row += tile_rows) {
     tile.move_to(row, lesser(tile_rows, pass.end - row));
-    if (!body(tile)) return false;
+    body(tile);
   }
-  return true;
 }
 
 }  // namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL

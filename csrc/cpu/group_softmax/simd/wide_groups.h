@@ -15,7 +15,7 @@ constexpr int64_t kMostWideRows = kBatchRows * kBatchRows;
 
 #define FOR_STRIP(v) _Pragma("GCC unroll 4") for (int v = 0; v < vectors; ++v)
 
-template <typename Format, bool is_gradient, int vectors>
+template <typename Format, Mode mode, int vectors>
 class Strip {
   using Stored = typename Format::Stored;
   using Real = typename Format::Real;
@@ -38,7 +38,7 @@ class Strip {
     add_up(begin, end, nullptr, kept, totals);
     RangeWatch<Real> watch;
     FOR_STRIP(v) watch.see(totals[v]);
-    if (!is_gradient && any_lane(watch.failed())) return run_with_shifts(*this, begin, end);
+    if (!kIsGradient<mode> && any_lane(watch.failed())) return run_with_shifts(*this, begin, end);
     write(begin, end, nullptr, kept, totals);
   }
 
@@ -66,7 +66,7 @@ class Strip {
         prefetch(i + kPrefetchRows);
         compute_terms(row_at(i), shifts, terms);
         FOR_STRIP(v) batch[v] += terms[v];
-        if (!is_gradient && i - begin < kKeptRows) FOR_STRIP(v) kept[i - begin][v] = terms[v];
+        if (mode == kSoftmax && i - begin < kKeptRows) FOR_STRIP(v) kept[i - begin][v] = terms[v];
       }
       FOR_STRIP(v) totals[v] += batch[v];
     }
@@ -74,14 +74,19 @@ class Strip {
 
   SIMD_INLINE void write(int64_t begin, int64_t end, const Reals* shifts, const Row* kept,
                          const Row& totals) const {
-    Row reciprocals, results, gradient;
+    Row reciprocals, logs, results, gradient;
     FOR_STRIP(v) reciprocals[v] = 1 / totals[v];
+    FOR_STRIP(v) logs[v] = log_of_total<Real>(totals[v]);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t row = row_at(i);
-      if constexpr (is_gradient) {
+      if constexpr (kIsGradient<mode>) {
         read(panel_.values, row, results);
         read(panel_.gradient, row, gradient);
-        FOR_STRIP(v) results[v] = softmax_gradient(results[v], gradient[v], totals[v]);
+        FOR_STRIP(v) results[v] = gradient_of<mode, Real>(results[v], gradient[v], totals[v]);
+      } else if constexpr (mode == kLogSoftmax) {
+        read(panel_.values, row, results);
+        if (shifts) FOR_STRIP(v) results[v] -= shifts[v];
+        FOR_STRIP(v) results[v] = log_share_of(results[v], logs[v]);
       } else {
         if (i - begin < kKeptRows) {
           FOR_STRIP(v) results[v] = kept[i - begin][v];
@@ -100,10 +105,10 @@ class Strip {
 
   SIMD_INLINE void compute_terms(int64_t row, const Reals* shifts, Row& terms) const {
     read(panel_.values, row, terms);
-    if constexpr (is_gradient) {
+    if constexpr (kIsGradient<mode>) {
       Row gradient;
       read(panel_.gradient, row, gradient);
-      FOR_STRIP(v) terms[v] *= gradient[v];
+      FOR_STRIP(v) terms[v] = gradient_term<mode>(terms[v], gradient[v]);
     } else {
       if (shifts) FOR_STRIP(v) terms[v] -= shifts[v];
       scaled_exp<Real>(terms);
@@ -139,7 +144,7 @@ class Strip {
 
   SIMD_INLINE void prefetch(int64_t row, int64_t column) const {
     __builtin_prefetch(row_of(panel_.values, row) + column);
-    if (is_gradient) __builtin_prefetch(row_of(panel_.gradient, row) + column);
+    if (kIsGradient<mode>) __builtin_prefetch(row_of(panel_.gradient, row) + column);
     if (!streams_) __builtin_prefetch(out_row(row) + column);
   }
 
@@ -158,7 +163,7 @@ class Strip {
   int64_t columns_[vectors];
 };
 
-template <typename Format, bool is_gradient>
+template <typename Format, Mode mode>
 void wide_groups(const Panel& shared_panel, const int64_t* bounds, int64_t count) {
   constexpr int kFull = kLanes<typename Format::Real>;
   const Panel panel = shared_panel;  // A copy cannot be what the stores overwrite.
@@ -175,9 +180,9 @@ void wide_groups(const Panel& shared_panel, const int64_t* bounds, int64_t count
 
     int64_t column = 0;
     for (; panel.width - column > 2 * kFull; column += 4 * kFull) {
-      Strip<Format, is_gradient, 4>(panel, column, streams).run(begin, end);
+      Strip<Format, mode, 4>(panel, column, streams).run(begin, end);
     }
-    if (column < panel.width) Strip<Format, is_gradient, 2>(panel, column, streams).run(begin, end);
+    if (column < panel.width) Strip<Format, mode, 2>(panel, column, streams).run(begin, end);
   }
   if (streams) finish_streaming();
 }

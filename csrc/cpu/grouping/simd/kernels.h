@@ -12,6 +12,19 @@ struct IntegerSummary {
   bool sorted;
 };
 
+// Where each row's group lies in a table: at (id - first_id) * pitch. With no ids, at 0.
+struct Slots {
+  Integers ids;
+  int64_t first_id;
+  int64_t groups;
+  int64_t pitch;
+};
+
+// The cells in a slot for `width` columns.
+static inline int64_t pitch_of(int64_t width) {
+  return width <= 2 ? width : width <= 4 ? 4 : (width + 7) / 8 * 8;
+}
+
 struct IdKernels {
   // Of a range that is not empty.
   IntegerSummary (*summarise)(Integers integers, int64_t begin, int64_t end);

@@ -1,4 +1,4 @@
-// The exponential of softmax, and its gradient.
+// The exponential and the logarithm of softmax, and its gradient.
 #pragma once
 
 #include "csrc/cpu/runtime/simd/softmax_range.h"
@@ -74,6 +74,39 @@ SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
   Vector<Real> series[count] = {};
   add_exp_terms<Real, C::kDegree>(r, series);
   for (int i = 0; i < count; ++i) x[i] = x[i] < kLowest ? Vector<Real>{} : series[i] * power[i];
+}
+
+template <typename Real>
+constexpr Real kUnscale = SoftmaxRange<Real>::kScaleBits == 64 ? 0x1p-64 : 0x1p-512;
+
+template <typename Real>
+SIMD_INLINE Vector<Real> exp_of(Vector<Real> x) {
+  Vector<Real> scaled[] = {x};
+  scaled_exp<Real>(scaled);
+  return scaled[0] * kUnscale<Real>;
+}
+
+// log(x / 2^scale_bits), to a few units in the last place, for a normal x > 0. NaN stays NaN.
+template <typename Real>
+SIMD_INLINE Vector<Real> log_of(Vector<Real> x, int scale_bits = 0) {
+  using C = ExpConstants<Real>;
+  using Bits = typename SoftmaxRange<Real>::Bits;
+  const auto bits_of = [](Real value) { return bit_cast<Vector<Bits>>(broadcast(value)); };
+  // x is m * 2^e, with m within a factor of the square root of 2 from 1.
+  const auto bits = bit_cast<Vector<Bits>>(x);
+  const auto biased = (bits + (bits_of(1) - bits_of(0.70710678118654752))) >> C::kMantissaBits;
+  const auto m = bit_cast<Vector<Real>>(bits - (biased << C::kMantissaBits) + bits_of(1));
+  constexpr Real kUnitStep = Bits{1} << C::kMantissaBits;  // Its last place is worth 1.
+  const auto e =
+      bit_cast<Vector<Real>>(biased | bits_of(kUnitStep)) - (kUnitStep + C::kBias + scale_bits);
+  // log(m) = 2 (s + s^3 / 3 + s^5 / 5 + ...)
+  const auto s = (m - 1) / (m + 1), square = s * s;
+  Vector<Real> series{};
+#pragma GCC unroll 16
+  for (int power = sizeof(Real) == 4 ? 7 : 21; power > 0; power -= 2) {
+    series = fma(series, square, broadcast(Real{2} / power));
+  }
+  return fma(e, broadcast<Real>(0.693147180559945309417), fma(series, s, x - x));
 }
 
 // A softmax's gradient, y * (g - total), on halves so that the difference cannot overflow.

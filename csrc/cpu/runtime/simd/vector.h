@@ -36,6 +36,11 @@ struct VectorOf {
 template <typename T, int lanes = kLanes<T>>
 using Vector = typename VectorOf<T, lanes>::Type;
 
+template <int value>
+struct Constant {
+  static constexpr int kValue = value;
+};
+
 // Running sums that would drift in float32 are kept in these.
 template <typename Real>
 using WideVector = Vector<double, kLanes<Real>>;

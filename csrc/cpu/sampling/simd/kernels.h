@@ -29,6 +29,15 @@ struct LogitRow {
   int64_t list_room;
 };
 
+// Where one row's log-probabilities go.
+struct Logprobs {
+  int64_t top_n;
+  bool raw;  // Of the logits as given, rather than of what was sampled.
+  float* drawn;
+  int64_t* top_tokens;
+  float* top;
+};
+
 // What topp_sample finds in a row of running sums. Both are -1 if the row falls.
 struct SumCounts {
   int32_t index, range;
@@ -38,7 +47,8 @@ struct Kernels {
   SumCounts (*count_sums[kFloatTypeCount])(const void* sums, int64_t length, float top_p,
                                            float uniform);
   void (*filter[kFloatTypeCount])(const LogitRow& row, void* out);
-  int64_t (*sample[kFloatTypeCount])(const LogitRow& row, float uniform);
+  int64_t (*sample[kFloatTypeCount])(const LogitRow& row, float uniform,
+                                     const Logprobs* logprobs);  // May be null.
 };
 
 DECLARE_KERNEL_TABLE(Kernels, kKernels, kernels)

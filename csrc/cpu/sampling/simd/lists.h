@@ -142,4 +142,23 @@ List<Real> copy_kept(List<Real> list, Cut<Real> cut, Real* to) {
   return {to, front.size + back.size};
 }
 
+// Lists the positions of the few values that `cut` keeps, best first, and returns their number.
+template <typename Real>
+int64_t rank_kept(List<Real> list, Cut<Real> cut, int64_t* positions, int64_t room) {
+  int64_t count = 0;
+  for (int64_t first = 0; first < list.size && count < room; first += kLanes<Real>) {
+    const Vector<Real> x = list.vector_at(first);
+    if (!any_lane(cut.ties > 0 ? x >= cut.value : x > cut.value)) continue;
+    for (int lane = 0; lane < kLanes<Real> && count < room; ++lane) {
+      if (!(x[lane] > cut.value || (x[lane] == cut.value && cut.ties-- > 0))) continue;
+      int64_t place = count++;
+      for (; place > 0 && list.values[positions[place - 1]] < x[lane]; --place) {
+        positions[place] = positions[place - 1];
+      }
+      positions[place] = first + lane;
+    }
+  }
+  return count;
+}
+
 }  // namespace ascend_ragged::cpu::sampling::SIMD_LEVEL

@@ -35,10 +35,10 @@ class SoftmaxMasses {
   }
 
   // The first position whose running mass exceeds `uniform` times the total, or else the last with
-  // any mass. `totals` has room for a number for each block.
-  int64_t draw(List<Real> list, float uniform, Real* totals) const {
+  // any mass. `totals` has room for a number for each block, and `sum` gets the total.
+  int64_t draw(List<Real> list, float uniform, Real* totals, double& sum) const {
     const int64_t blocks = (list.size + kBlock - 1) / kBlock;
-    double sum = 0;
+    sum = 0;
     for (int64_t i = 0; i < blocks; ++i) sum += totals[i] = block_total(list, i * kBlock);
     double rest = uniform < 1 ? static_cast<Real>(uniform * sum) : __builtin_inf();
     const int64_t begin = walk(totals, blocks, rest) * kBlock;

@@ -47,14 +47,42 @@ class RowAnalysis {
 
   int64_t sample(float uniform) {
     if (is_bad() || best_ == kMasked<Real> || !(uniform >= 0 && uniform <= 1)) return -1;
+    cut_ = find_cut();
     if (is_greedy()) return prefix_holding(row_, best_, 1) - 1;
-    const Cut<Real> cut = find_cut();
     const SoftmaxMasses<Real> masses(best_, settings_.temperature);
-    if (cut.value == kMasked<Real>) return masses.draw(row_, uniform, other_);
-    const List<Real> kept = copy_kept(candidates_, cut, spare_);
-    const int64_t position = masses.draw(kept, uniform, other_);
+    if (cut_.value == kMasked<Real>) return masses.draw(row_, uniform, other_, total_);
+
+    const List<Real> kept = copy_kept(candidates_, cut_, spare_);
+    const int64_t position = masses.draw(kept, uniform, other_, total_);
     const Real drawn = kept.values[position];
     return prefix_holding(row_, drawn, count_equal(kept.part(0, position + 1), drawn)) - 1;
+  }
+
+  // Follows `sample`, which returned `token`.
+  void write_logprobs(int64_t token, const Logprobs& to) {
+    const float nothing = token < 0 ? __builtin_nanf("") : kMasked<float>;
+    for (int64_t i = 0; i < to.top_n; ++i) to.top_tokens[i] = -1, to.top[i] = nothing;
+    *to.drawn = nothing;
+    if (token < 0) return;
+
+    if (to.raw) {
+      cut_ = {};
+      candidates_ = row_;
+      total_ = SoftmaxMasses<Real>(best_, 1).total(row_);
+    }
+    const double temperature = to.raw || is_greedy() ? 1 : settings_.temperature;
+    const double log_total = __builtin_log(total_ * kUnscale<Real>);
+    const auto logprob_of = [&](int64_t id) -> float {
+      return lesser((static_cast<double>(row_.values[id]) - best_) / temperature - log_total, 0.0);
+    };
+    *to.drawn = logprob_of(token);
+    if (to.top_n == 0) return;
+    cut_.tighten(best(to.top_n));
+    const int64_t count = rank_kept(row_, cut_, to.top_tokens, to.top_n);
+    for (int64_t i = 0; i < count; ++i) {
+      to.top[i] = logprob_of(to.top_tokens[i]);
+      if (to.top[i] == kMasked<float>) to.top_tokens[i] = -1;
+    }
   }
 
  private:
@@ -123,6 +151,8 @@ class RowAnalysis {
   List<Real> candidates_ = row_, leaders_;
   Real *kept_, *spare_, *other_;
   Real best_;
+  Cut<Real> cut_;  // This and the next are of the last draw.
+  double total_ = 1 / kUnscale<Real>;
   bool has_nan_ = false;
 };
 
@@ -149,8 +179,11 @@ const Real* widened_logits(const LogitRow& row) {
 }
 
 template <typename Format>
-int64_t sample_row(const LogitRow& row, float uniform) {
-  return RowAnalysis<typename Format::Real>(row, widened_logits<Format>(row)).sample(uniform);
+int64_t sample_row(const LogitRow& row, float uniform, const Logprobs* logprobs) {
+  RowAnalysis<typename Format::Real> analysis(row, widened_logits<Format>(row));
+  const int64_t token = analysis.sample(uniform);
+  if (logprobs) analysis.write_logprobs(token, *logprobs);
+  return token;
 }
 
 template <typename Format>

@@ -2,15 +2,10 @@
 // vectors: the surplus lands in a slot's padding, or in a buffer's next row before that is written.
 #pragma once
 
-#include "csrc/cpu/group_softmax/simd/kernels.h"
+#include "csrc/cpu/grouping/simd/kernels.h"
 #include "csrc/cpu/runtime/simd/vector.h"
 
-namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL {
-
-template <int value>
-struct Constant {
-  static constexpr int kValue = value;
-};
+namespace ascend_ragged::cpu::SIMD_LEVEL {
 
 template <typename Body>
 SIMD_INLINE auto with_ids(const Slots& slots, int64_t first_row, Body body) {
@@ -130,4 +125,4 @@ void merge_tables(const void* const* tables, int64_t count, int64_t begin, int64
   }
 }
 
-}  // namespace ascend_ragged::cpu::group_softmax::SIMD_LEVEL
+}  // namespace ascend_ragged::cpu::SIMD_LEVEL

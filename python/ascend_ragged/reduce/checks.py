@@ -1,0 +1,89 @@
+"""Checks of the reductions and their gradient."""
+
+import math
+
+from torch import Tensor
+
+from .._core.checks import (
+    check_alike,
+    check_dtype,
+    check_npu_float,
+    check_npu_limit,
+    check_same_device,
+    extent,
+    shape_error,
+)
+from ..grouping import checks
+
+REDUCTIONS = ("sum", "mean", "max", "min", "logsumexp")
+WEIGHING_ROWS = REDUCTIONS[2:]  # Their gradients depend on the rows and the result.
+
+
+def _check_rows(op: str, name: str, rows: Tensor, reduce: str) -> None:
+    checks.check_rows(op, name, rows)
+    if reduce not in REDUCTIONS:
+        raise ValueError(
+            f"{op}: reduce is {reduce!r}, expected 'sum', 'mean', 'max', 'min' or 'logsumexp'"
+        )
+
+
+def _check_result(op: str, rows: int, like: Tensor) -> None:
+    if extent(shape := [rows, *like.shape[1:]]) >= 2**50:
+        raise ValueError(
+            f"{op}: the result has shape {shape}, "
+            "expected nonzero sizes that multiply to under 2^50"
+        )
+
+
+def by_index(src: Tensor, index: Tensor, nodes: int, reduce: str) -> None:
+    op = "graph_reduce"
+    _check_rows(op, "src", src, reduce)
+    checks.check_index(op, index, "src", src)
+    checks.check_node_count(op, "num_nodes", nodes, src.shape[0])
+    _check_result(op, nodes, src)
+
+
+def by_ptr(src: Tensor, ptr: Tensor, reduce: str) -> None:
+    op = "segment_reduce"
+    _check_rows(op, "src", src, reduce)
+    checks.check_boundaries(op, "ptr", ptr, "src", src)
+    _check_result(op, ptr.shape[0] - 1, src)
+
+
+def gradient(
+    grad: Tensor,
+    groups: Tensor,
+    rows: int | None,
+    src: Tensor | None,
+    out: Tensor | None,
+    reduce: str,
+) -> None:
+    op = "reduce_grad"
+    _check_rows(op, "grad", grad, reduce)
+    checks.check_ids(op, "groups", groups)
+    check_same_device(op, "groups", groups, "grad", grad)
+    if rows is None:
+        rows = groups.shape[0]
+        checks.check_node_count(op, "len(grad)", grad.shape[0], rows)
+    else:
+        checks.check_node_count(op, "rows", rows, 0)
+        if groups.shape[0] != grad.shape[0] + 1:
+            raise shape_error(op, "groups", groups, f"[{grad.shape[0] + 1}]")
+    _check_result(op, rows, grad)
+    for name, given in (("src", src), ("out", out)):
+        if (given is None) == (reduce in WEIGHING_ROWS):
+            found, expected = ("None", "a tensor") if given is None else ("a tensor", "None")
+            raise ValueError(f"{op}: {name} is {found}, expected {expected} for {reduce!r}")
+    if src is not None and out is not None:
+        check_alike(op, "out", out, "grad", grad)
+        check_dtype(op, "src", src, grad.dtype)
+        check_same_device(op, "src", src, "grad", grad)
+        if src.shape != (shape := (rows, *grad.shape[1:])):
+            raise shape_error(op, "src", src, str(list(shape)))
+
+
+def on_npu(op: str, name: str, like: Tensor, rows: int, groups: int) -> None:
+    check_npu_float(op, name, like)
+    check_npu_limit(op, "the number of rows", rows, 2**31 - 1)
+    check_npu_limit(op, "the number of groups", groups, 2**30)
+    check_npu_limit(op, "the number of columns", math.prod(like.shape[1:]), 2**30 - 1)

@@ -1,0 +1,145 @@
+"""The schemas of the reductions, and their derivatives.
+
+Each row has a share p of its group's gradient: 1 in a sum, 1/n in a mean or among n ties, and its
+softmax in a log-sum-exp. Only that last share changes with the rows.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._core.precision import widen
+from .._core.registry import Operator
+from ..grouping.checks import check_boundary_values, check_id_values
+from . import checks, portable
+
+
+class _Reduction(NamedTuple):
+    """The arguments of the gradient's operator after the first, and the number of groups."""
+
+    groups: Tensor  # The index, or the boundaries if `rows` is given.
+    rows: int | None
+    src: Tensor | None
+    out: Tensor | None
+    reduce: str
+    count: int
+
+    def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
+        return (_reduce_grad(grad, *self[:-1]),)
+
+    def jvp(self, tangents: Sequence[Tensor]) -> Tensor:
+        return self.weighted_sums(widen(tangents[0])).to(tangents[0].dtype)
+
+    def spread(self, grad: Tensor) -> Tensor:
+        """p * grad, in the wide type."""
+        src, out = (t if t is None else widen(t) for t in (self.src, self.out))
+        return _reduce_grad(widen(grad), self.groups, self.rows, src, out, self.reduce)
+
+    def weighted_sums(self, values: Tensor) -> Tensor:
+        """Each group's sum of p * values."""
+        reduce = self.reduce
+        if self.out is not None:
+            values, reduce = self.spread(torch.ones_like(self.out)) * values, "sum"
+        if self.rows is None:
+            return graph_reduce(values, self.groups, self.count, reduce)
+        return segment_reduce(values, self.groups, reduce)
+
+    def curvature(self, grad: Tensor, change: Tensor) -> Tensor:
+        """How p * grad changes with the rows, in a log-sum-exp. It is its own transpose."""
+        return self.spread(grad) * change - self.spread(grad * self.weighted_sums(change))
+
+
+def _reduction(
+    out: Tensor, src: Tensor, groups: Tensor, rows: int | None, reduce: str
+) -> _Reduction:
+    saved = (src, out) if reduce in checks.WEIGHING_ROWS else (None, None)
+    return _Reduction(groups, rows, *saved, reduce, out.shape[0])
+
+
+class _Gradient(NamedTuple):
+    grad: Tensor
+    groups: Tensor
+    rows: int | None
+    src: Tensor | None
+    out: Tensor | None
+    reduce: str
+
+    def _reduction(self) -> _Reduction:
+        return _Reduction(*self[1:], self.grad.shape[0])
+
+    def backward(self, wanted: Sequence[bool], change: Tensor) -> tuple[Tensor | None, ...]:
+        reduction, wide = self._reduction(), widen(change)
+        of_grad = reduction.weighted_sums(wide) if wanted[0] else None
+        curves = wanted[1] and self.reduce == "logsumexp"
+        of_src = reduction.curvature(self.grad, wide) if curves else None
+        return tuple(None if d is None else d.to(change.dtype) for d in (of_grad, of_src))
+
+    def jvp(self, tangents: Sequence[Tensor | None]) -> Tensor:
+        reduction, (of_grad, of_src) = self._reduction(), tangents
+        change = reduction.spread(torch.zeros_like(self.grad) if of_grad is None else of_grad)
+        if of_src is not None and self.reduce == "logsumexp":
+            change = change + reduction.curvature(self.grad, widen(of_src))
+        return change.to(self.grad.dtype)
+
+
+def _with_rows(like: Tensor, rows: int) -> Tensor:
+    return like.new_empty((rows, *like.shape[1:]))
+
+
+graph_reduce = Operator(
+    check=checks.by_index,
+    check_values=lambda src, index, nodes, _: check_id_values(
+        "graph_reduce", "index", index, "num_nodes", nodes
+    ),
+    check_npu=lambda src, index, nodes, _: checks.on_npu(
+        "graph_reduce", "src", src, len(src), nodes
+    ),
+    fake=lambda src, index, nodes, _: _with_rows(src, nodes),
+    portable=lambda src, index, nodes, reduce: portable.reduce(src, index, None, nodes, reduce),
+    differentiable=["src"],
+    derivative=lambda out, src, index, nodes, reduce: _reduction(out, src, index, None, reduce),
+).define("graph_reduce(Tensor src, Tensor index, SymInt num_nodes, str reduce) -> Tensor")
+
+segment_reduce = Operator(
+    check=checks.by_ptr,
+    check_values=lambda src, ptr, _: check_boundary_values("segment_reduce", "ptr", ptr, len(src)),
+    check_npu=lambda src, ptr, _: checks.on_npu(
+        "segment_reduce", "src", src, len(src), len(ptr) - 1
+    ),
+    fake=lambda src, ptr, _: _with_rows(src, ptr.shape[0] - 1),
+    portable=lambda src, ptr, reduce: portable.reduce(
+        src, ptr, src.shape[0], ptr.shape[0] - 1, reduce
+    ),
+    differentiable=["src"],
+    derivative=lambda out, src, ptr, reduce: _reduction(out, src, ptr, src.shape[0], reduce),
+).define("segment_reduce(Tensor src, Tensor ptr, str reduce) -> Tensor")
+
+
+def _rows_of(groups: Tensor, rows: int | None) -> int:
+    return groups.shape[0] if rows is None else rows
+
+
+def _check_groups(grad: Tensor, groups: Tensor, rows: int | None, *_: Any) -> None:
+    if rows is None:
+        check_id_values("reduce_grad", "groups", groups, "len(grad)", len(grad))
+    else:
+        check_boundary_values("reduce_grad", "groups", groups, rows)
+
+
+# Any `out` near the true result gives the same shares, so it has no derivative.
+_reduce_grad = Operator(
+    check=checks.gradient,
+    check_values=_check_groups,
+    check_npu=lambda grad, groups, rows, *_: checks.on_npu(
+        "reduce_grad", "grad", grad, _rows_of(groups, rows), len(grad)
+    ),
+    fake=lambda grad, groups, rows, *_: _with_rows(grad, _rows_of(groups, rows)),
+    portable=portable.gradient,
+    differentiable=["grad", "src"],
+    derivative=lambda _, *args: _Gradient(*args),
+).define(
+    "_reduce_grad(Tensor grad, Tensor groups, SymInt? rows, Tensor? src, Tensor? out, "
+    "str reduce) -> Tensor"
+)
