@@ -66,7 +66,10 @@ def _beside_top_p(rows: int, call: Callable[..., Any]) -> Contest:
 
 def _short_rows() -> Contest:
     logits = draw([262_144, 2])
-    peers = {"multinomial": lambda: torch.multinomial(logits.softmax(1), 1)}
+    peers = {
+        "multinomial": lambda: torch.multinomial(logits.softmax(1), 1),
+        "cumsum": lambda: (logits.softmax(1).cumsum(1) < torch.rand(len(logits), 1)).sum(1),
+    }
     return Contest(partial(ascend_ragged.sample, logits), peers, tolerance=math.inf)
 
 

@@ -1,5 +1,5 @@
 // The mass and the count of the logits above each pivot. A2 cannot scatter, so each pivot takes a
-// comparison; but what lies below one pivot is dropped before the next, higher one.
+// comparison. The masses are then summed through its mask, and the counts are that mask's bits.
 #pragma once
 
 #include "measures.h"
@@ -10,96 +10,92 @@ class Histogram {
  public:
   __aicore__ inline Histogram(TPipe& pipe, Measures& measures)
       : measures_(measures),
-        third_(vec::zeros<float>(pipe, kMaxSlice)),
-        lanes_(scratch<float>(pipe, 2 * kPivots * kRepeatWords)) {}
+        masks_(scratch<int32_t>(pipe, kMostMaskWords)),
+        lanes_(scratch<float>(pipe, kPivots * kRepeatWords)) {}
 
   // Writes kPivots masses and then kPivots counts, with 0 for those not wanted. Pivots with the
   // same logits above them get the same bits. `count` is whole repeats. Uses up the measures'
   // buffers.
-  __aicore__ inline void take(const Ub<float>& to, Ub<float> x, int32_t count, const Pivots& pivots,
-                              bool masses, bool counts) {
-    vec::fill(lanes_, 0, 2 * kPivots * kRepeatWords);
-    if (masses && count > 0) measures_.weigh(x, count);
-    Ub<float> weights = measures_.weights, free = measures_.spare, list = third_;
-    int32_t left = kPivots;
-    for (; left > 0 && count > kShortList; --left) {
-      vec::compare(measures_.mask, x, AscendC::CMPMODE::GT, pivots.at[left - 1], count);
-      if (masses) {
-        vec::compress(free, weights, measures_.mask, count);
-        swap(free, weights);
-      }
-      count = vec::compress(free, x, measures_.mask, count);
-      swap(free, list);
-      x = list;
-      pad(x, weights, count, masses);
-      if (masses) add_to_lanes(left - 1, weights, count);
-      if (counts) AscendC::Duplicate(lanes(kPivots + left - 1), static_cast<float>(count), 1);
+  __aicore__ inline void take(const Ub<float>& to, const Ub<float>& x, int32_t count,
+                              const Pivots& pivots, bool masses, bool counts) {
+    vec::fill(to, 0, 2 * kPivots);
+    if (count == 0) return;
+    const int32_t words = ceil_div(count, 8 * kBlockBytes) * kBlockWords;  // Of each mask.
+    if (counts && 32 * words > count) vec::fill(masks_, 0, kPivots * words);
+    for (int32_t j = 0; j < kPivots; ++j) {
+      AscendC::CompareScalar(as<uint8_t>(masks_[j * words]), x, pivots.at[j], AscendC::CMPMODE::GT,
+                             count);
     }
     vec::barrier();
-    if (left > 0 && count > 0) {
-      const int32_t padded = round_up(count, kRepeatWords);
-      for (int32_t j = 0; j < left; ++j) {
-        AscendC::CompareScalar(as<uint8_t>(short_mask(j)), x, pivots.at[j], AscendC::CMPMODE::GT,
-                               padded);
-      }
-      vec::barrier();
-      if (masses) add_marked(0, left, weights, free, padded);
-      if (counts) {
-        vec::fill(weights, 1, padded);
-        add_marked(kPivots, left, weights, free, padded);
-      }
-    }
-    if (!masses || !counts) vec::fill(to, 0, 2 * kPivots);
-    const int32_t first = masses ? 0 : kPivots, end = counts ? 2 * kPivots : kPivots;
-    measures_.sum_repeats(to[first], lanes(first), end - first);
+    if (masses) sum_masses(to, x, count, words);
+    if (counts) count_bits(to[kPivots], words);
   }
 
  private:
-  // A list this short meets all its pivots at once, since waiting would cost more than the work.
-  static constexpr int32_t kShortList = kMaxSlice / kPivots;
+  static constexpr int32_t kMostMaskWords = kPivots * kMaxSlice / 32;
 
-  __aicore__ inline static void swap(Ub<float>& a, Ub<float>& b) {
-    const Ub<float> first = a;
-    a = b;
-    b = first;
-  }
-
-  __aicore__ inline Ub<float> lanes(int32_t slot) const { return lanes_[slot * kRepeatWords]; }
-  __aicore__ inline vec::Mask short_mask(int32_t pivot) const {
-    return measures_.mask[pivot * kShortList / vec::kMaskLanes];
-  }
-
-  // Completes a packed list's last repeat with logits that weigh nothing.
-  __aicore__ inline static void pad(const Ub<float>& x, const Ub<float>& weights, int32_t count,
-                                    bool masses) {
-    const int32_t used = count % kRepeatWords;
-    if (used == 0) return;
-    uint64_t rest[2] = {~uint64_t{0} << used, 0};
-    AscendC::Duplicate(x[count - used], minus_infinity(), rest, 1, 1, 8);
-    if (masses) AscendC::Duplicate(weights[count - used], 0.0f, rest, 1, 1, 8);
-    vec::barrier();
-  }
-
-  // Leaves the last barrier to the caller.
-  __aicore__ inline void add_to_lanes(int32_t slot, const Ub<float>& weights, int32_t count) {
-    if (count > 0) Measures::add_repeats(lanes(slot), weights, round_up(count, kRepeatWords));
-  }
-
-  __aicore__ inline void add_marked(int32_t first_slot, int32_t pivots, const Ub<float>& weights,
-                                    const Ub<float>& free, int32_t count) {
-    const bool one_repeat = count == kRepeatWords;
-    for (int32_t j = 0; j < pivots; ++j) {
-      AscendC::Select(one_repeat ? lanes(first_slot + j) : free[j * count], short_mask(j), weights,
-                      0.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
+  // A short list meets several pivots at once, since waiting would cost more than the work.
+  __aicore__ inline void sum_masses(const Ub<float>& to, const Ub<float>& x, int32_t count,
+                                    int32_t words) {
+    const int32_t at_once = kMaxSlice / count;
+    measures_.weigh(x, count);
+    vec::fill(lanes_, 0, kPivots * kRepeatWords);
+    for (int32_t first = 0; first < kPivots; first += at_once) {
+      const int32_t end = smaller(first + at_once, kPivots);
+      for (int32_t j = first; j < end; ++j) {
+        AscendC::Select(measures_.spare[(j - first) * count], as<uint16_t>(masks_[j * words]),
+                        measures_.weights, 0.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, count);
+      }
+      vec::barrier();
+      for (int32_t j = first; j < end; ++j) {
+        Measures::add_repeats(lanes_[j * kRepeatWords], measures_.spare[(j - first) * count],
+                              count);
+      }
+      vec::barrier();
     }
+    measures_.sum_repeats(to, lanes_, kPivots);
+  }
+
+  // Adds up each word's bits within nibbles, then within bytes, then across them.
+  __aicore__ inline void count_bits(const Ub<float>& to, int32_t words) {
+    const int32_t all = kPivots * words;
+    const Ub<int32_t> sums = as<int32_t>(measures_.weights), part = as<int32_t>(measures_.spare);
+    const Ub<int32_t> pattern = part[kMostMaskWords];
+    vec::fill(pattern, 0x11111111, all);
+    bit_and(sums, masks_, pattern, all);
+    for (int32_t bit = 1; bit < 4; ++bit) {
+      vec::shift_right(as<uint32_t>(part), as<uint32_t>(masks_), bit, all);
+      bit_and(part, part, pattern, all);
+      vec::add(sums, sums, part, all);
+    }
+    for (int32_t bits = 4; bits < 32; bits *= 2) {
+      vec::shift_right(part, sums, bits, all);
+      vec::add(sums, sums, part, all);
+      if (bits == 8) continue;
+      vec::fill(pattern, bits == 4 ? 0x0F0F0F0F : 0xFF, all);
+      bit_and(sums, sums, pattern, all);
+    }
+    const Ub<float> counts = measures_.spare;
+    vec::cast(counts, sums, AscendC::RoundMode::CAST_NONE, all);
+    const auto stride = static_cast<uint8_t>(words / kBlockWords);
+    if (words > kRepeatWords) {
+      AscendC::Add(counts, counts, counts[kRepeatWords],
+                   static_cast<uint64_t>(words - kRepeatWords), kPivots,
+                   AscendC::BinaryRepeatParams(1, 1, 1, stride, stride, stride));
+      vec::barrier();
+    }
+    AscendC::WholeReduceSum(to, counts, smaller(words, kRepeatWords), kPivots, 1, 1, stride);
     vec::barrier();
-    if (one_repeat) return;
-    for (int32_t j = 0; j < pivots; ++j) add_to_lanes(first_slot + j, free[j * count], count);
-    vec::barrier();
+  }
+
+  __aicore__ inline static void bit_and(const Ub<int32_t>& to, const Ub<int32_t>& a,
+                                        const Ub<int32_t>& b, int32_t words) {
+    vec::bit_and(as<uint16_t>(to), as<uint16_t>(a), as<uint16_t>(b), 2 * words);
   }
 
   Measures& measures_;
-  Ub<float> third_, lanes_;
+  Ub<int32_t> masks_;
+  Ub<float> lanes_;
 };
 
 }  // namespace ascend_ragged::sampling

@@ -199,10 +199,15 @@ static __aicore__ inline void run(const LogitsLaunch& args) {
   TPipe pipe;
   const Arguments arguments = {args, args.uniform != nullptr};
   LogitsKernel kernel(pipe, arguments);
-  const Share share =
-      own_share(kernel.is_per_row(args.phase) ? args.rows : args.rows * args.slices);
-  for (int64_t item = share.begin; item < share.end; ++item) {
-    kernel.run(args.phase, item, item + 1 < share.end ? item + 1 : -1);
+  // With a k of their own, rows differ in their work, so a core takes slices of several.
+  const int64_t rounds = args.phase == kCollect && args.row_top_k != nullptr ? 4 : 1;
+  const int64_t items = kernel.is_per_row(args.phase) ? args.rows : args.rows * args.slices;
+  for (int64_t round = 0; round < rounds; ++round) {
+    const int64_t first = items * round / rounds;
+    const Share share = own_share(items * (round + 1) / rounds - first);
+    for (int64_t item = first + share.begin, end = first + share.end; item < end; ++item) {
+      kernel.run(args.phase, item, item + 1 < end ? item + 1 : -1);
+    }
   }
 }
 

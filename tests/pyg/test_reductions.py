@@ -11,7 +11,7 @@ import npu_model
 from ascend_ragged import pyg
 
 from .compare import NODES, Calls, assert_same, edges, features, outcome, randomised
-from .test_softmax import PTR, SHUFFLED, TRANSFORMS, with_gradient
+from .test_softmax import PTR, SHUFFLED, TRANSFORMS
 
 OURS = ["sum", "mean", "max", "min"]
 NOTHING = torch.nn.Identity()
@@ -92,8 +92,8 @@ def test_captured_calls_follow_other_sizes(capture, fresh_compiler):
         ).sum(0)
 
     captured = capture(both, features(4, 2), torch.tensor([1, 0, 1, 1]), torch.tensor([0, 1, 4]))
-    src, groups = features(7, 2), {"index": SHUFFLED, "ptr": PTR}
-    assert_same(with_gradient(captured, src, **groups), with_gradient(both, src, **groups))
+    args = features(7, 2), SHUFFLED, PTR
+    assert_same(outcome(NOTHING, *args, call=captured), outcome(NOTHING, *args, call=both))
 
 
 def test_the_result_may_be_changed_in_place():

@@ -169,7 +169,13 @@ def define_composite(schema: str, function: Function) -> Function:
     _library.impl(name, kernel, "CompositeImplicitAutograd")
     _library.impl(name, kernel, "FuncTorchBatchedDecomposition")
     convert = signature.converter(name)
-    return lambda *args: (function if exports_to_onnx() else signature.call)(*convert(args))
+
+    def call(*args: Any) -> Any:
+        if (torch.compiler.is_compiling() or torch.jit.is_tracing()) and not exports_to_onnx():
+            return signature.call(*convert(args))
+        return function(*args)  # The inner operator converts the arguments.
+
+    return call
 
 
 def dense_like(tensor: Tensor, *_: Any) -> Tensor:

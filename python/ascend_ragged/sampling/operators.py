@@ -46,8 +46,8 @@ def uniform_of(
     if seeds is None or offsets is None:
         return draw_uniform(logits) if uniform is None else uniform
     check_vocabulary(op, "logits", logits)
-    check_counters(op, seeds, offsets)
     check_per_row(op, "seeds", seeds, "logits", logits)
+    check_counters(op, seeds, offsets)
     return philox_uniform(seeds, offsets)
 
 

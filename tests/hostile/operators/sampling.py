@@ -116,6 +116,31 @@ def _judge_sample(logits, arguments, uniform, seeds=None, offsets=None):
     return Answer(verify_some_draw if uniform is None else batch.assert_drawn, bad_settings=bad)
 
 
+def _with_top_n(draw, place):
+    def draw_all(dice):
+        arguments = draw(dice)
+        return [
+            *arguments[:place],
+            dice.choice([0, 1, 5, 9, 70]),
+            dice.chance(0.5),
+            *arguments[place:],
+        ]
+
+    return draw_all
+
+
+def _judge_logprobs(top_n, raw, logits, arguments, uniform, *counters):
+    need(0 <= top_n <= 256)
+    tokens = _judge_sample(logits, arguments, uniform, *counters)
+    batch = Batch(logits, **_checked_settings(logits, uniform, arguments))
+
+    def verify(*results):
+        tokens.verify(results[0])
+        batch.assert_logprobs(results, top_n, raw)
+
+    return Answer(verify, bad_settings=tokens.bad_settings)
+
+
 def _draw_topp(dice):
     rows, dtype = dice.size(), dice.float_type()
     cum_probs = running_sums(rows, dice.size(300, least=1), dtype)
@@ -167,6 +192,21 @@ OPERATORS = [
         _draw_private_sample,
         lambda logits, uniform, *settings: _judge_sample(logits, settings, uniform),
         serves="sample",
+    ),
+    Operator(
+        "sample_with_logprobs",
+        _with_top_n(_draw_sample, 1),
+        lambda logits, n, raw, *rest: _judge_logprobs(
+            n, raw, logits, (*rest[:8], rest[11], False), *rest[8:11]
+        ),
+    ),
+    Operator(
+        "_sample_with_logprobs",
+        _with_top_n(_draw_private_sample, 2),
+        lambda logits, uniform, n, raw, *settings: _judge_logprobs(
+            n, raw, logits, settings, uniform
+        ),
+        serves="sample_with_logprobs",
     ),
     Operator(
         "_philox_uniform",

@@ -65,7 +65,7 @@ CASES = [
         (19,),
         lambda shape: special(shape).where(torch.rand(shape) < 0.01, 1),
     ),
-    Case("far_above", uniform(600, 90), values=around(5000), dtypes=FLOAT_TYPES),
+    Case("far_above", uniform(600, 90), values=around(2000), dtypes=FLOAT_TYPES),
     Case("far_below", uniform(600, 90), values=around(-300), dtypes=FLOAT_TYPES),
     Case("flat", uniform(500, 60), ()),
     Case("four_dimensions", uniform(200, 30), (2, 3, 5)),

@@ -36,7 +36,8 @@ class Row:
             count = int((x >= x[self.order[count - 1]]).sum()) if keep_ties else count
         self.fewest = self.most = count
         ranked = x[self.order[:count]]
-        self.weights = np.exp((ranked - ranked[0]) / temperature)
+        self.distances = (ranked - ranked[0]) / temperature
+        self.weights = np.exp(self.distances)
         self.totals = self.weights.cumsum()
         if top_p < 1:
             shares = self.totals[:-1] / self.totals[-1]
@@ -62,6 +63,12 @@ class Row:
         before = (self.weights[: self.most] * (ids < token)).cumsum()[sizes]
         start, end = before / self.totals[sizes], (before + self.weights[rank]) / self.totals[sizes]
         return ((start - TOLERANCE <= u) & (u <= end + TOLERANCE)).any()
+
+    def logprobs(self, size):
+        """Of every token, as float32 could hold them, if the best `size` are kept."""
+        result = np.full(len(self.order), -np.inf)
+        result[self.order[:size]] = self.distances[:size] - np.log(self.totals[size - 1])
+        return np.where(result < -np.finfo(np.float32).max, -np.inf, result)
 
     def probabilities(self):
         assert self.fewest == self.most

@@ -2,9 +2,10 @@
 
 import functools
 
+import numpy as np
 import torch
 
-from ascend_ragged import filter_logits, sample, topp_sample
+from ascend_ragged import filter_logits, sample, sample_with_logprobs, topp_sample
 from support.backends import same_bits
 
 from . import oracle
@@ -26,6 +27,25 @@ def spread_uniform(rows):
     uniform = torch.rand(rows)
     uniform[2::7], uniform[4::9] = 0, 1
     return uniform
+
+
+def _sizes(row):
+    """Of the kept set. Where it may have many, neighbours differ by less than the tolerance."""
+    return np.unique(np.linspace(row.fewest, row.most, 70).round().astype(int))
+
+
+def _describes(row, size, token, listed, found):
+    logprobs = np.append(row.logprobs(size), -np.inf)
+    best = [int(t) if logprobs[t] > -np.inf else -1 for t in row.order[: len(listed)]]
+    best += [-1] * (len(listed) - len(best))
+    expected = logprobs[[token, *best]]
+    with np.errstate(invalid="ignore"):
+        close = abs(found - expected) <= 2e-5 * np.clip(abs(expected), 1, 1e300)
+    return (
+        listed == best
+        and (found <= 0).all()
+        and ((found == expected) | (close & np.isfinite(expected))).all()
+    )
 
 
 class Batch:
@@ -62,6 +82,28 @@ class Batch:
         draws = zip(self.rows, tokens.tolist(), self.uniform.flatten().tolist(), strict=True)
         for i, (row, token, u) in enumerate(draws):
             assert row.may_draw(token, u), f"row {i} with {self.settings_of(i)}, u {u}: {token}"
+
+    def assert_logprobs(self, results, top_n, raw):
+        tokens, logprobs, top_tokens, top_logprobs = (t.detach() for t in results)
+        assert [t.dtype for t in results] == [torch.int64, torch.float32] * 2
+        assert (logprobs.shape, top_tokens.shape) == (tokens.shape, (len(tokens), top_n))
+        found = torch.cat([logprobs[:, None], top_logprobs], 1).double().numpy()
+        for i, (row, token) in enumerate(zip(self.rows, tokens.tolist(), strict=True)):
+            listed = top_tokens[i].tolist()
+            if token < 0:
+                assert np.isnan(found[i]).all()
+                assert listed == [-1] * top_n
+                continue
+            row = oracle.Row(self.logits[i].detach().double()) if raw else row
+            assert any(_describes(row, size, token, listed, found[i]) for size in _sizes(row)), (
+                f"row {i} with {self.settings_of(i)}: {token}, {listed}, {found[i]}"
+            )
+
+    def verify_logprobs(self, backend, top_n, raw):
+        arguments = self.settings | {"uniform": self.uniform}
+        results = run(backend, sample_with_logprobs, self.logits, top_n=top_n, raw=raw, **arguments)
+        assert torch.equal(results[0], run(backend, sample, self.logits, **arguments))
+        self.assert_logprobs(results, top_n, raw)
 
     def verify(self, backend):
         filtered = run(backend, filter_logits, self.logits, **self.settings)

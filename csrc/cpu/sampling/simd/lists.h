@@ -22,9 +22,9 @@ struct List {
   // Lanes beyond the end are masked.
   SIMD_INLINE Vector<Real> vector_at(int64_t offset) const {
     if (offset + kLanes<Real> <= size) return load<Vector<Real>>(values + offset);
-    auto tail = broadcast(kMasked<Real>);
-    if (offset < size) __builtin_memcpy(&tail, values + offset, (size - offset) * sizeof(Real));
-    return tail;
+    const int lanes = greater<int64_t>(size - offset, 0);
+    return keep_first(load_widened<NativeFormat<Real>>(values + offset, lanes), lanes,
+                      kMasked<Real>);
   }
 
   template <typename Body>

@@ -20,7 +20,8 @@ class SoftmaxMasses {
   SoftmaxMasses(Real best, float temperature)
       : shrink_(temperature > 0x1p64f ? 0x1p-32f : 1),
         shift_(-best * shrink_),
-        divisor_(temperature * shrink_) {}
+        boost_(temperature < 0x1p-64f ? 0x1p64f : 1),
+        inverse_(1 / (temperature * shrink_ * boost_)) {}
 
   double of(Real logit) const {
     Vector<Real> x[1] = {broadcast(logit)};
@@ -37,6 +38,7 @@ class SoftmaxMasses {
   // The first position whose running mass exceeds `uniform` times the total, or else the last with
   // any mass. `totals` has room for a number for each block, and `sum` gets the total.
   int64_t draw(List<Real> list, float uniform, Real* totals, double& sum) const {
+    if (list.size <= kLanes<Real>) return draw_among_few(list, uniform, sum);
     const int64_t blocks = (list.size + kBlock - 1) / kBlock;
     sum = 0;
     for (int64_t i = 0; i < blocks; ++i) sum += totals[i] = block_total(list, i * kBlock);
@@ -68,11 +70,27 @@ class SoftmaxMasses {
     return i;
   }
 
+  SIMD_INLINE int64_t draw_among_few(List<Real> list, float uniform, double& sum) const {
+    Vector<Real> x[1] = {list.vector_at(0)};
+    weigh(x);
+    Real masses[kLanes<Real>];
+    store(masses, x[0]);
+    sum = 0;
+    for (int64_t i = 0; i < list.size; ++i) sum += masses[i];
+    // Without a branch, which a random number would often mispredict.
+    const double target = uniform < 1 ? static_cast<Real>(uniform * sum) : __builtin_inf();
+    double running = 0;
+    int64_t chosen = 0;
+    for (int64_t i = 0; i < list.size; running += masses[i++]) {
+      chosen += ((running <= target) & (masses[i] > 0)) * (i - chosen);
+    }
+    return chosen;
+  }
+
   template <int count>
   SIMD_INLINE void weigh(Vector<Real> (&x)[count]) const {
     for (int i = 0; i < count; ++i) {
-      // The reciprocal of a tiny temperature would overflow.
-      x[i] = fma(x[i], broadcast(shrink_), broadcast(shift_)) / divisor_;
+      x[i] = fma(x[i], broadcast(shrink_), broadcast(shift_)) * boost_ * inverse_;
       x[i] = x[i] < kUnderflow ? broadcast(kMasked<Real>) : x[i];
     }
     scaled_exp<Real>(x);
@@ -96,7 +114,8 @@ class SoftmaxMasses {
   }
 
   // At a huge temperature, logits whose difference overflows still have mass, so all is shrunk.
-  Real shrink_, shift_, divisor_;
+  // The inverse of a tiny one would overflow, so it comes in two factors.
+  Real shrink_, shift_, boost_, inverse_;
 };
 
 }  // namespace ascend_ragged::cpu::sampling::SIMD_LEVEL

@@ -112,7 +112,7 @@ class RowAnalysis {
     }
     leaders_ = {first, end - first};
     best_ = fold_lanes<Max, Real, 1>(best)[0];
-    for (int lane = 0; lane < kLanes<Real>; ++lane) has_nan_ |= nans[lane] != 0;
+    has_nan_ = any_lane(nans);
   }
 
   // The candidates, less most of those that are not among the n best. It may lie in `kept_`.
@@ -120,7 +120,14 @@ class RowAnalysis {
     if (candidates_.values != row_.values || n > leaders_.size) return candidates_;
     // The n-th best leader is no better than the n-th best logit, and is seldom much worse.
     const Real rough = select_cut(leaders_, UnitMasses<Real>(), n, spare_, other_).value;
-    return rough > kMasked<Real> ? copy_kept(row_, {rough, Cut<Real>::kAllTies}, kept_) : row_;
+    if (rough == kMasked<Real>) return row_;
+    const auto reaches = [=](Vector<Real> x) { return x >= rough; };
+    Real* end = kept_;
+    for (int64_t i = 0; i < leaders_.size; i += kLanes<Real>) {
+      if (!any_lane(reaches(leaders_.vector_at(i)))) continue;
+      end += copy_if(row_.part(i * kGroup, (i + kLanes<Real>)*kGroup), end, reaches).size;
+    }
+    return {kept_, end - kept_};
   }
 
   Cut<Real> best(int64_t n) {
