@@ -25,10 +25,14 @@ print(json.dumps({
 }))
 """
 
-# Atlas A2 and A3. Plain "ascend910b" is the first 910, which has other cores.
-SUPPORTED_CHIP = re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d")
+# A build for one chip of a family serves them all. Plain "ascend910b" is the first 910.
+CHIP_FAMILIES = {
+    "Atlas A2 or A3": re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d"),
+    "Ascend 950": re.compile(r"ascend950(pr|dt)_\w{4}"),
+}
 _NAME_THE_CHIP = (
-    "Name it with ASCEND_RAGGED_SOC_VERSION, such as ascend910b1 (Atlas A2) or ascend910_9391 (A3)"
+    "Name it with ASCEND_RAGGED_SOC_VERSION, such as ascend910b1 (Atlas A2), ascend910_9391 (A3) "
+    "or ascend950pr_9599"
 )
 _CPU_ONLY = (
     "or build for the CPU alone, with ASCEND_HOME_PATH unset and ASCEND_RAGGED_REQUIRE_NPU=0."
@@ -114,17 +118,20 @@ def _detect_chip() -> str:
     if "a2g3" in name.lower():  # What one edition of the driver calls an A2.
         return "ascend910b1"
     # An A2 has type "Ascend" and name "910B1"; an A3 has name "Ascend910" and NPU name "9391".
-    return "_".join(filter(None, [board.get("Chip Type", "") + name, board.get("NPU Name")]))
+    # A 950 is named as an A3 is.
+    kind = "" if name.startswith("Ascend") else board.get("Chip Type", "")
+    return "_".join(filter(None, [kind + name, board.get("NPU Name")]))
 
 
 def find_chip() -> str:
     chip = (os.environ.get("ASCEND_RAGGED_SOC_VERSION") or _detect_chip()).lower()
     if not chip:
         raise SystemExit(f"npu-smi did not report a chip. {_NAME_THE_CHIP}, {_CPU_ONLY}")
-    if not SUPPORTED_CHIP.fullmatch(chip):
+    if not any(names.fullmatch(chip) for names in CHIP_FAMILIES.values()):
         note = " (that name means the first Ascend 910)" if chip == "ascend910b" else ""
         raise SystemExit(
-            f"The chip is {chip}{note}, expected an Atlas A2 or A3. {_NAME_THE_CHIP}, {_CPU_ONLY}"
+            f"The chip is {chip}{note}, expected an Atlas A2 or A3, or an Ascend 950. "
+            f"{_NAME_THE_CHIP}, {_CPU_ONLY}"
         )
     return chip
 
@@ -173,7 +180,10 @@ def find_cann(torch: Torch) -> Cann | None:
             f"against. Install that first (docs/install.md lists the versions), {_CPU_ONLY}"
         )
     root = Path(home).absolute()
-    return Cann(root, cmake.absolute(), _cann_version(root), find_chip())
+    cann = Cann(root, cmake.absolute(), _cann_version(root), find_chip())
+    if CHIP_FAMILIES["Ascend 950"].fullmatch(cann.chip) and cann.version.startswith(("7.", "8.")):
+        raise SystemExit(f"CANN is {cann.version}, expected 9.0.0 or later for the {cann.chip}.")
+    return cann
 
 
 def torch_requirement(torch: Torch) -> str:

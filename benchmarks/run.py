@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 import ascend_ragged
+import many_cores
 from ascend_ragged.check import FAMILIES
 from harness import Settings, median_seconds
 from tables import RESULTS
@@ -67,6 +68,8 @@ def main() -> None:
                 importlib.import_module(f"{backend}.sweep").run(family, settings)
             else:
                 importlib.import_module(f"{backend}.{family}").run(settings)
+    if "cpu" in backends and not (args.families or args.sweep):
+        many_cores.run(settings)
     if args.json:
         args.json.write_text(json.dumps(RESULTS, ensure_ascii=False) + "\n")
 

@@ -54,6 +54,10 @@ def _applies(item):
         return not (item.config.getoption("npu") and _tests_the_model(item))
     if (kinds := item.get_closest_marker("backends")) and backend.kind not in kinds.args:
         return False
+    if backend.chip == "950" and not (
+        item.path.name.endswith("cases.py") or item.get_closest_marker("also_on_950")
+    ):
+        return False
     if (
         item.get_closest_marker("one_core_count")
         and backend.cores in backends.MODEL_CORE_COUNTS[:-1]
@@ -89,6 +93,8 @@ def _seeded(monkeypatch):
 def backend(request):
     with request.param.active() as active:
         yield active
+    if active.chip != "A2":
+        npu_model.configure()
 
 
 @pytest.fixture

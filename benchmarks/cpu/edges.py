@@ -8,7 +8,7 @@ from torch import Tensor
 
 import ascend_ragged
 from harness import Contest, Race, Settings, draw, run_races
-from workloads import real_edges
+from workloads import real_edges, uniform
 
 
 def _aggregate(data: Path | None, heads: int, depth: int) -> Contest:
@@ -37,11 +37,17 @@ def _dot_on_pubmed(data: Path | None) -> Contest:
     return _dot(draw([nodes, 8, 16]), draw([nodes, 8, 16], seed=2), src, dst)
 
 
+def _dot_with_a_sliced_key() -> Contest:
+    src, dst = (uniform(1_000, nodes).index for nodes in (2_000_000, 500))
+    return _dot(draw([500, 2, 8]), draw([2_000_000, 2, 16])[..., :8], src, dst)
+
+
 def run(settings: Settings) -> None:
     races = [
         Race("edge_aggregate, 8 x 16", partial(_aggregate, settings.data, 8, 16), 1),
         # Rows this narrow are added to a table, without a sort.
         Race("edge_aggregate, 1 x 1", partial(_aggregate, settings.data, 1, 1), 1),
         Race("edge_dot, 8 x 16", partial(_dot_on_pubmed, settings.data), 1),
+        Race("edge_dot, 1,000 edges, a sliced key of 2 M rows", _dot_with_a_sliced_key, 1),
     ]
-    run_races("Edge operators: float32, on PubMed", races, settings)
+    run_races("Edge operators: float32, on PubMed unless it says otherwise", races, settings)

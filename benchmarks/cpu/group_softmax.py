@@ -1,5 +1,6 @@
 """graph_softmax and segment_softmax beside PyG, and torch-scatter and pyg-lib where installed."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -117,6 +118,16 @@ def _races(rows: list[Row]) -> Iterator[Race]:
         yield Race(f"{row.name}, with backward", partial(_contest, row, backward=True), row.target)
 
 
+def _with_an_outlier(masks_a_node: bool) -> Contest:
+    groups = workloads.uniform(1_000_000, 100_000)
+    plain, softmax = draw([1_000_000, 8]), _ours(groups)
+    src = plain.masked_fill((groups.index == 7)[:, None] & masks_a_node, -1e9)
+    src[0, 0] = 0 if masks_a_node else 50
+    return Contest(
+        partial(softmax, src), {"plain scores": partial(softmax, plain)}, tolerance=math.inf
+    )
+
+
 def _measure_scratch(rows: list[Row], settings: Settings) -> None:
     table = Table("Scratch memory of the graph softmax", ["Workload", "MB"])
     for row in (row for row in rows if settings.wants_row(f"scratch, {row.name}")):
@@ -137,4 +148,9 @@ def run(settings: Settings) -> None:
     tiny_race = Race(tiny.name, partial(_contest, tiny, backward=False, tiny=True), tiny.target)
     run_races("Graph softmax: float32, 8 heads", _races(main_rows), settings)
     run_races("Graph softmax, other shapes: on PubMed", [*_races(cliff_rows), tiny_race], settings)
+    outliers = [
+        Race(name, partial(_with_an_outlier, masks), 0.77)
+        for name, masks in (("one score of 50", False), ("one node masked with -1e9", True))
+    ]
+    run_races("Graph softmax with an outlier: a million unsorted rows", outliers, settings)
     _measure_scratch(main_rows + cliff_rows, settings)

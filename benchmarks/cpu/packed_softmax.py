@@ -1,12 +1,13 @@
 """The softmax over packed scores, beside a torch call for each sequence."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
 import ascend_ragged
-from harness import Contest, Race, Settings, draw, run_races
+from harness import Call, Contest, Race, Settings, draw, run_races, with_backward
 from workloads import LONG_LENGTHS, random_lengths
 
 
@@ -39,6 +40,21 @@ def _softmax(lengths: list[int], heads: int, *, gradient: bool = False) -> Conte
     )
 
 
+def _second_derivative(count: int = 8, length: int = 256, heads: int = 8) -> Contest:
+    x, grad = (draw([count * heads * length**2], seed=seed) for seed in (1, 2))
+    sums = torch.arange(count + 1) * length
+
+    def twice(softmax: Callable[[Tensor], Tensor]) -> Call:
+        def first(x: Tensor) -> Tensor:
+            return torch.autograd.grad(softmax(x), x, grad, create_graph=True)[0]
+
+        return with_backward(first, grad, x)
+
+    theirs = twice(lambda x: x.view(-1, length).softmax(1).view(-1))
+    ours = twice(lambda x: ascend_ragged.varlen_softmax(x, sums, heads))
+    return Contest(ours, {"PyTorch": theirs}, tolerance=1e-4)
+
+
 def run(settings: Settings) -> None:
     short = random_lengths(32, 16, 127).tolist()
     races = [
@@ -46,5 +62,6 @@ def run(settings: Settings) -> None:
         Race("fast_softmax_grad, short", partial(_softmax, short, 12, gradient=True), 3),
         Race("fast_softmax, long", partial(_softmax, LONG_LENGTHS, 8), 2.5),
         Race("fast_softmax_grad, long", partial(_softmax, LONG_LENGTHS, 8, gradient=True), 2),
+        Race("varlen_softmax, second derivative, float32", _second_derivative, 1),
     ]
     run_races("Packed softmax: float16", races, settings)

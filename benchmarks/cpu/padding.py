@@ -19,7 +19,10 @@ def _unpad(hidden: Tensor, mask: Tensor) -> Contest:
     def theirs() -> Tensor:
         lengths = mask.sum(1, dtype=torch.int32)
         int(lengths.max()), torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
-        return hidden.flatten(0, 1).index_select(0, mask.flatten().nonzero().flatten())
+        indices = mask.flatten().nonzero().flatten()
+        if hidden.is_contiguous():
+            return hidden.flatten(0, 1).index_select(0, indices)
+        return hidden[indices // mask.shape[1], indices % mask.shape[1]]
 
     def ours() -> Tensor:
         return ascend_ragged.unpad_input(hidden, mask)[0]
@@ -39,9 +42,15 @@ def _pad(hidden: Tensor, mask: Tensor) -> Contest:
     return Contest(ours, {"PyTorch": theirs}, (tokens.nbytes + hidden.nbytes) // 2)
 
 
+def _transposed() -> Contest:
+    mask = draw([32, 512]) > 1.645  # It keeps 5 %.
+    return _unpad(draw([512, 32, 768]).transpose(0, 1), mask)
+
+
 def run(settings: Settings) -> None:
     races = [
         Race("unpad_input", lambda: _unpad(*_batch()), 1.2),
         Race("pad_input", lambda: _pad(*_batch()), 1.5),
+        Race("unpad_input, float32 [32, 512, 768], transposed, 5 % kept", _transposed, 1),
     ]
-    run_races("Padding: bfloat16 [16, 512, 1024]", races, settings)
+    run_races("Padding: bfloat16 [16, 512, 1024] unless it says otherwise", races, settings)

@@ -5,9 +5,12 @@
 
 namespace ascend_ragged {
 
+// Ascend C keeps the top 8 KiB of a core's UB for itself, and another 256 bytes.
+constexpr int64_t kUbBytesOfA2 = 184 * 1024 - 256, kUbBytesOf950 = 248 * 1024 - 256;
+
 struct Chip {
   int64_t vector_cores;
-  int64_t ub_bytes;  // Per core, less what the Ascend C library keeps for itself.
+  int64_t ub_bytes;
 };
 
 constexpr int64_t clamp(int64_t a, int64_t low, int64_t high) {

@@ -36,6 +36,7 @@ def watchdog():
 
 
 @pytest.mark.one_core_count
+@pytest.mark.also_on_950
 @pytest.mark.filterwarnings("ignore:(overflow|invalid value) encountered", "ignore:Casting complex")
 @pytest.mark.parametrize("operator", OPERATORS, ids=str)
 def test_any_call(operator, backend, watchdog, pytestconfig):

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ _PIPES = ("S", "V", "MTE2", "MTE3")
 
 @dataclass
 class Launch:
-    """One kernel launch. Every time is an estimate."""
+    """One kernel launch. Every time is an estimate, and NaN on the 950, whose costs are unknown."""
 
     name: str
     blocks: int
@@ -56,7 +57,13 @@ def _totals() -> dict[str, int]:
 
 def _add_estimates(result: Record, report: bytes) -> None:
     result.core_us = [0.0] * torch_device.library().npu_model_cores()
+    known = not torch_device.library().npu_model_is_950()
     for fields in json.loads(report):
+        if not known:
+            for name in (name for name in fields if name.endswith("_us")):
+                fields[name] = (
+                    [math.nan] * len(fields[name]) if name in ("pipe_us", "core_us") else math.nan
+                )
         fields["pipe_us"] = dict(zip(_PIPES, fields["pipe_us"], strict=True))
         launch = Launch(**fields)
         result.kernels.append(launch)

@@ -24,7 +24,9 @@ def _npu_module(library: ctypes.CDLL) -> types.ModuleType:
         "is_current_stream_capturing": lambda: False,
         "device_count": lambda: 1,
         "current_device": lambda: 0,
-        "get_device_name": lambda device=None: "Ascend910B1",
+        "get_device_name": lambda device=None: (
+            "Ascend950PR_9599" if library.npu_model_is_950() else "Ascend910B1"
+        ),
         "synchronize": lambda device=None: library.npu_model_synchronize(),
         "get_amp_supported_dtype": lambda: [torch.float16, torch.bfloat16],
         "get_rng_state": lambda device=None: torch.get_rng_state(),
@@ -65,6 +67,7 @@ def library() -> ctypes.CDLL:
         raise RuntimeError("the NPU model cannot share a process with torch_npu")
     loaded = build.load_device()
     loaded.npu_model_configure.argtypes = [ctypes.c_int64, ctypes.c_uint64]
+    loaded.npu_model_is_950.restype = ctypes.c_bool
     loaded.npu_model_last_error.restype = ctypes.c_char_p
     loaded.npu_model_host_syncs.restype = ctypes.c_int64
     loaded.npu_model_synchronize.restype = None

@@ -189,6 +189,14 @@ def test_detects_the_chip(npu_smi, board, chip):
     assert build_support.find_cann(TORCH).chip == chip
 
 
+def test_a_950_needs_cann_9(npu_smi, tmp_path):
+    npu_smi("NPU Name : 9579\nChip Name : Ascend950PR")
+    with pytest.raises(SystemExit, match=r"expected 9\.0\.0 or later"):
+        build_support.find_cann(TORCH)
+    (tmp_path / "compiler/version.info").write_text("Version=9.0.0\n")
+    assert build_support.find_cann(TORCH).chip == "ascend950pr_9579"
+
+
 def test_named_chip_wins_and_joins_the_local_version(npu_smi, monkeypatch):
     npu_smi("Chip Type : Ascend\nChip Name : 310P3")
     monkeypatch.setenv("ASCEND_RAGGED_SOC_VERSION", "Ascend910_9391")
@@ -233,4 +241,4 @@ def test_unclear_requirement_stops_the_build(monkeypatch):
 
 
 def test_build_and_loader_accept_the_same_chips():
-    assert build_support.SUPPORTED_CHIP == native._SUPPORTED_CHIP
+    assert build_support.CHIP_FAMILIES == native._CHIP_FAMILIES

@@ -100,6 +100,7 @@ def test_a_crash_or_hang_is_named(fault, says):
 
 
 @pytest.mark.one_core_count
+@pytest.mark.also_on_950
 @pytest.mark.backends("cpu", "model", "npu", "cuda")
 def test_passes_and_names_the_backend(backend, capsys):
     assert main(["check", "--device", backend.device]) == 0

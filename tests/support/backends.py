@@ -21,8 +21,11 @@ class Backend:
     device: str
     reported_as: str  # By ascend_ragged.backend.
     cores: int | None = None
+    chip: str = "A2"
 
     def __str__(self):
+        if self.chip != "A2":
+            return f"{self.kind}-{self.chip}"
         return self.kind if self.cores is None else f"{self.kind}-{self.cores}"
 
     @property
@@ -54,7 +57,7 @@ class Backend:
     @contextlib.contextmanager
     def active(self) -> Iterator["Backend"]:
         if self.kind == "model":
-            npu_model.enable(cores=self.cores)
+            npu_model.enable(cores=self.cores, chip=self.chip)
         if self.kind == "portable":
             with mock.patch.dict(
                 native._obstacles, {torch.device("cpu"): "a test turned them off"}
@@ -84,6 +87,7 @@ def available(real_npu: bool) -> list[Backend]:
         found.append(Backend("npu", "npu", "ascendc"))
     else:
         found += [Backend("model", "npu", "ascendc", cores) for cores in MODEL_CORE_COUNTS]
+        found.append(Backend("model", "npu", "ascendc", 72, "950"))
     if torch.cuda.is_available():
         found.append(Backend("cuda", "cuda", "portable"))
     return found

@@ -141,6 +141,13 @@ def test_unsupported_chip(wheel):
     assert "A2 or A3" in warning
 
 
+def test_a2_build_falls_back_on_a_950(wheel):
+    warning = the_one_warning(STAND_IN_CHIP="Ascend950PR_9599")
+    assert (
+        "the chip is Ascend950PR_9599, but the package was built for an Atlas A2 or A3" in warning
+    )
+
+
 def test_launcher_that_does_nothing(wheel):
     warning = the_one_warning(STAND_IN_CHIP="Ascend910_9363")
     assert "did not register" in warning
@@ -182,6 +189,15 @@ def test_npu_library_missing(wheel, tmp_path):
     warning = the_one_warning(cwd=tmp_path)
     assert BINDING in warning
     assert "pip install" in warning
+
+
+def test_950_build_serves_a_950_alone(wheel, tmp_path):
+    (module,) = unpack(wheel, tmp_path).glob("_C.*.so")
+    module.unlink()
+    built_for = f"torch_version, chip = '{host.TORCH_VERSION}', 'ascend950pr_9599'"
+    module.with_name("_C.py").write_text(built_for)
+    assert use_the_package(cwd=tmp_path, STAND_IN_CHIP="Ascend950DT_9581") == ([], "ascendc")
+    assert "built for an Ascend 950" in the_one_warning(cwd=tmp_path)
 
 
 def test_built_for_another_torch(wheel, tmp_path):

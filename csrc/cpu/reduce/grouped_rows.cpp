@@ -30,8 +30,9 @@ void GroupedRows::fold(Fold fold, const Job& job) {
     return fold_adjacent(chosen, job, {boundaries_of(given_.ids, rows_, groups_).data(), true},
                          nullptr);
   }
-  const int64_t width = job.finish == Finish::kMeanFactor ? 1 : job.width;
-  const int64_t parts = parts_for(rows_, width, groups_);
+  if (job.finish == Finish::kMeanFactor)
+    return fold_in_tables(chosen, job, parts_for(rows_, 1, groups_));
+  const int64_t width = job.width, parts = parts_for(rows_, width, groups_);
   if (width <= kMaxTableWidth && !sorting_pays(rows_, parts) &&
       !rows_are_worth_gathering(rows_, width * c10::elementSize(type_), groups_)) {
     return fold_in_tables(chosen, job, parts);

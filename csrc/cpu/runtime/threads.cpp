@@ -42,7 +42,11 @@ void parallel_tasks(int64_t count, c10::function_ref<void(int64_t)> body) {
   std::atomic<int64_t> next{workers};
   parallel_ranges(workers, 1, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) body(task);
-    for (int64_t task = next++; task < count; task = next++) body(task);
+    // It stops at about twice its share, in case the others are only late to start.
+    for (int64_t left = 2 * (count - 1) / workers * (end - begin), task;
+         left > 0 && (task = next++) < count; --left) {
+      body(task);
+    }
   });
 }
 

@@ -8,6 +8,7 @@
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 #include <torch_npu/csrc/framework/OpCommand.h>
 
+#include <string_view>
 #include <vector>
 
 #include "csrc/npu/runtime/runtime.h"
@@ -17,9 +18,6 @@ extern "C" aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode* mode)
 
 namespace ascend_ragged::npu {
 namespace {
-
-// Ascend C keeps the top 8 KiB of an A2's or A3's UB for itself, and another 256 bytes.
-constexpr int64_t kUsableUbBytes = 184 * 1024 - 256;
 
 void check(const char* call, int status) {
   TORCH_CHECK(status == ACL_SUCCESS, "ascend_ragged: ", call, " returned the error ", status);
@@ -46,7 +44,8 @@ Chip chip_of(c10::Device device) {
         aclrtGetStreamResLimit(current_stream(device), ACL_RT_DEV_RES_VECTOR_CORE, &cores));
   TORCH_CHECK(cores > 0, "ascend_ragged: the current stream of ", device,
               " may use 0 vector cores, expected at least one");
-  return {cores, kUsableUbBytes};
+  static const bool is_950 = std::string_view(aclrtGetSocName()).substr(0, 9) == "Ascend950";
+  return {cores, is_950 ? kUbBytesOf950 : kUbBytesOfA2};
 }
 
 at::Tensor row_major(const at::Tensor& tensor) {

@@ -53,6 +53,9 @@ def as_sizes(op: str, name: str, values: Any) -> list[Any]:
         raise wrong_type(op, name, values, "a list of integers")
     if isinstance(values, Tensor) and not torch.jit.is_tracing():
         values = values.tolist()
+    plain = not torch.compiler.is_compiling() and set(map(type, values)) == {int}
+    if plain and min(values) >= -(2**63) and max(values) < 2**63:  # A long list is quicker so.
+        return list(values)
     return [as_size(op, f"{name}[{i}]", value) for i, value in enumerate(values)]
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from . import torch_private
 from .arguments import wrong_type
 
-_FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 _READ_WITHOUT_SYNC = ("cpu",)
 
 
@@ -44,7 +44,7 @@ def check_tensor(op: str, name: str, tensor: Tensor) -> None:
 
 def check_float(op: str, name: str, tensor: Tensor) -> None:
     check_tensor(op, name, tensor)
-    if tensor.dtype not in _FLOAT_TYPES:
+    if tensor.dtype not in FLOAT_TYPES:
         raise TypeError(
             f"{op}: {name} has dtype {type_name(tensor.dtype)}, "
             "expected float32, float16, bfloat16 or float64"

@@ -16,8 +16,11 @@ Backend = Literal["cpu", "ascendc", "portable"]
 
 _REBUILD = "rebuild it from its source with `pip install --force-reinstall --no-deps .`"
 
-# Atlas A2 and A3 share one instruction set, so kernels built for any of these serve them all.
-_SUPPORTED_CHIP = re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d")
+# The chips of a family share one instruction set, so kernels built for one serve them all.
+_CHIP_FAMILIES = {
+    "Atlas A2 or A3": re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d"),
+    "Ascend 950": re.compile(r"ascend950(pr|dt)_\w{4}"),
+}
 
 _lock = threading.Lock()
 # By device, once tried: why the native kernels are not in use, or None if they are.
@@ -65,17 +68,29 @@ def _start_cpu(_: torch.device) -> None:
     _load_library("cpu")
 
 
+def _family_of(chip: str) -> str | None:
+    return next(
+        (name for name, chips in _CHIP_FAMILIES.items() if chips.fullmatch(chip.lower())), None
+    )
+
+
 def _load_npu_library(device: torch.device) -> None:
     _check_torch_version()
     if not build_info().chip:
         raise _UnavailableError(f"the package was built without CANN; with CANN set up, {_REBUILD}")
     npu = torch.get_device_module(device)
     npu.init()  # Loading hands the kernels to the runtime, which must be up.
-    chip = npu.get_device_name(device)
-    if not _SUPPORTED_CHIP.fullmatch(chip.lower()):
+    chip, built_for = npu.get_device_name(device), build_info().chip
+    if _family_of(chip) is None:
         raise _UnavailableError(
             f"the chip is {chip}, but the kernels need an Atlas A2 or A3 (Ascend910B1 to B4, or "
-            "Ascend910_93xx); run on one of those, or filter out ascend_ragged.FallbackWarning"
+            "Ascend910_93xx) or an Ascend 950; run on one of those, or filter out "
+            "ascend_ragged.FallbackWarning"
+        )
+    if _family_of(chip) != _family_of(built_for):
+        raise _UnavailableError(
+            f"the chip is {chip}, but the package was built for an {_family_of(built_for)} "
+            f"({built_for}); on this host, {_REBUILD}"
         )
     _load_library("npu")
 

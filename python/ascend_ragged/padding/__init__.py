@@ -6,12 +6,23 @@ from torch import Tensor
 from .._core import torch_private
 from .._core.arguments import as_size, as_tensor
 from .._core.capture import needs_plain_torch
-from .._core.checks import check_same_device, read_integers, shape_error
+from .._core.checks import FLOAT_TYPES, check_same_device, read_integers, shape_error
 from .masks import mask_layout, mask_sizes, plain_layout
 from .rows import gather_rows, scatter_rows
 from .token_ids import unpad
 
 __all__ = ["pad_input", "unpad", "unpad_input"]
+
+
+def _kept_rows(padded: Tensor, indices: Tensor) -> Tensor:
+    """Flattening a strided batch would copy all of it, however few of its tokens are kept."""
+    batch, seqlen = padded.shape[:2]
+    if padded.is_cpu and not torch.compiler.is_compiling() and not padded.is_contiguous():
+        if (swapped := padded.transpose(0, 1)).is_contiguous():
+            return gather_rows(swapped.flatten(0, 1), indices % seqlen * batch + indices // seqlen)
+        if padded.dtype in FLOAT_TYPES and 2 * len(indices) < batch * seqlen:
+            return padded[indices // seqlen, indices % seqlen].contiguous()
+    return gather_rows(padded.flatten(0, 1), indices)
 
 
 def unpad_input(
@@ -64,7 +75,7 @@ def unpad_input(
         as_size(op, "max_seqlen", max_seqlen),
     )
     indices, cu_seqlens, used_seqlens = mask_layout(mask, unused, total, longest)
-    return gather_rows(padded.flatten(0, 1), indices), indices, cu_seqlens, longest, used_seqlens
+    return _kept_rows(padded, indices), indices, cu_seqlens, longest, used_seqlens
 
 
 def pad_input(hidden_states: Tensor, indices: Tensor, batch: int, seqlen: int) -> Tensor:

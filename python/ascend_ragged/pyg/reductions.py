@@ -7,10 +7,10 @@ from torch_geometric.utils import scatter as pyg_scatter
 from torch_geometric.utils import segment as pyg_segment
 
 from .._core.capture import needs_plain_torch
+from .._core.checks import FLOAT_TYPES
 from ..reduce import graph_reduce, segment_reduce
 
 _SCATTER_NAMES = {"add": "sum", "amax": "max", "amin": "min"}
-_FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 
 
 @torch.jit.unused
@@ -23,7 +23,7 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
         and src.device.type in ("cpu", "npu")
         and src.device == groups.device
         and src.layout is torch.strided
-        and src.dtype in _FLOAT_TYPES
+        and src.dtype in FLOAT_TYPES
         and groups.dtype in (torch.int64, torch.int32)
         and groups.dim() == 1
         and not needs_plain_torch()

@@ -7,7 +7,9 @@
 
 namespace ascend_ragged::npu {
 
-Chip chip_of(c10::Device) { return {npu_model_cores(), kNpuModelUbBytes}; }
+Chip chip_of(c10::Device) {
+  return {npu_model_cores(), npu_model_is_950() ? kUbBytesOf950 : kUbBytesOfA2};
+}
 
 at::Tensor row_major(const at::Tensor& tensor) { return tensor.contiguous(); }
 

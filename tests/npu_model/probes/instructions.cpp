@@ -145,3 +145,16 @@ extern "C" __global__ __aicore__ void copy_in(GM_ADDR x, GM_ADDR out, int32_t op
   if (op == 2) DataCopyPad(c, global<float>(x)[1], {1, 12, 0, 0, 0}, {true, 2, 1, 9});
   save(out, c);
 }
+
+// Where the 950 differs from A2.
+extern "C" __global__ __aicore__ void by_chip(GM_ADDR x, GM_ADDR out, int32_t op) {
+  TPipe pipe;
+  auto a = loaded(x), c = loaded(out);
+  if (op == 0) Adds(c, a, 0.0f, 0);
+  if (op == 1)
+    Gatherb(c.ReinterpretCast<uint32_t>(), a.ReinterpretCast<uint32_t>(), local<uint32_t>(), 0,
+            {1, 8});
+  if (op == 2) Sort32(c, a, local<uint32_t>(), 0);
+  if (op == 3) local(200 * 1024);
+  save(out, c);
+}

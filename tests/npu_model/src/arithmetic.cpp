@@ -29,15 +29,28 @@ Wide evaluate(Wide a, [[maybe_unused]] Wide b) {
   if constexpr (op == Op::Not) return ~a;
 }
 
+// The 950 reads and writes subnormal numbers as 0 in these three.
+template <Op op, typename T>
+T flushed(T value) {
+  if constexpr (op == Op::Exp || op == Op::Ln || op == Op::Div) {
+    const float least = sizeof(T) == 2 ? 0x1p-14f : 0x1p-126f, wide = widen(value);
+    if (launch.is_950 && std::fabs(wide) < least) return narrow<T>(wide * 0);
+  }
+  return value;
+}
+
+template <Op op, typename T>
+T lane(T a, T b) {
+  return flushed<op>(narrow<T>(evaluate<op>(widen(flushed<op>(a)), widen(flushed<op>(b)))));
+}
+
 template <Op op, typename T>
 void apply(uint8_t* dst, const uint8_t* a, const uint8_t* b, uint64_t scalar, int count) {
   if (b) {
-    for (int i = 0; i < count; ++i)
-      store(dst, i, narrow<T>(evaluate<op>(widen(load<T>(a, i)), widen(load<T>(b, i)))));
+    for (int i = 0; i < count; ++i) store(dst, i, lane<op>(load<T>(a, i), load<T>(b, i)));
   } else {
-    const auto constant = widen(load<T>(&scalar));
-    for (int i = 0; i < count; ++i)
-      store(dst, i, narrow<T>(evaluate<op>(widen(load<T>(a, i)), constant)));
+    const T constant = load<T>(&scalar);
+    for (int i = 0; i < count; ++i) store(dst, i, lane<op>(load<T>(a, i), constant));
   }
 }
 

@@ -65,7 +65,7 @@ struct Origin {
 struct Launch {
   const char* kernel = "";
   int64_t blocks = 0;
-  bool shuffled = false;
+  bool shuffled = false, is_950 = false;
   std::mt19937_64 random;
   std::vector<Origin> origins;  // By stamp / 4.
 };

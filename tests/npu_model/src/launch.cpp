@@ -57,6 +57,16 @@ void npu_model_configure(int64_t cores, uint64_t seed) {
   launch.random.seed(seed);
 }
 
+void npu_model_become_950(bool on) {
+  std::lock_guard lock(device_mutex());
+  launch.is_950 = on;
+}
+
+bool npu_model_is_950() {
+  std::lock_guard lock(device_mutex());
+  return launch.is_950;
+}
+
 int64_t npu_model_cores() {
   std::lock_guard lock(device_mutex());
   return core_count;

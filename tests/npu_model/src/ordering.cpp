@@ -37,6 +37,10 @@ void issue_flag(Kind kind, pipe_t pipe, HardEvent event, int id) {
 }  // namespace
 
 void issue(const Instruction& instruction) {
+  const bool computes = instruction.pipe == PIPE_V && instruction.kind == Instruction::Kind::kWork;
+  if (launch.is_950 && computes && instruction.repeats == 0) {
+    fail("out of range: on the 950, a count or repeatTime of 0 may still write");
+  }
   const pipe_t pipe = instruction.pipe;
   if (estimating) price(instruction);
   if (pipe == PIPE_ALL) {

@@ -14,8 +14,8 @@ constexpr int kMaxBuffers = 64, kMaxQueueBuffers = 8;
 int add_buffer(int64_t bytes) {
   const int64_t end = core.ub_used + (bytes + kBlock - 1) / kBlock * kBlock;
   check_range("the buffer's size", bytes, 1, UINT32_MAX);
-  if (end > kNpuModelUbBytes)
-    fail("UB overflow: %ld bytes are asked for in all, of %ld", end, kNpuModelUbBytes);
+  const int64_t capacity = launch.is_950 ? kNpuModel950UbBytes : kNpuModelA2UbBytes;
+  if (end > capacity) fail("UB overflow: %ld bytes are asked for in all, of %ld", end, capacity);
   const auto live = std::count_if(core.buffers.begin(), core.buffers.end(),
                                   [](const Buffer& b) { return b.state != State::kRetired; });
   check_range("the number of buffers", live + 1, 1, kMaxBuffers);

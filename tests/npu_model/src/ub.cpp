@@ -3,8 +3,8 @@
 namespace npu_model {
 namespace {
 
-alignas(512) uint8_t memory[kNpuModelUbBytes];
-uint8_t unwritten[kNpuModelUbBytes];
+alignas(512) uint8_t memory[kNpuModel950UbBytes];
+uint8_t unwritten[kNpuModel950UbBytes];
 Shadow history;
 
 [[gnu::always_inline]] inline int64_t locate(const Ub& ub, int64_t offset, int64_t bytes) {
@@ -37,7 +37,7 @@ void poison(uint8_t* data, int64_t bytes) {
   if (bytes > odd && (bytes - odd) % 2) data[bytes - 1] = 0xc1;
 }
 
-void reset_ub_history() { history.reset(kNpuModelUbBytes); }
+void reset_ub_history() { history.reset(kNpuModel950UbBytes); }
 
 void check_aligned(const Ub& ub, int64_t alignment) {
   if (ub.address % alignment)

@@ -106,7 +106,7 @@ Walk::Walk(const Lanes& lanes, std::initializer_list<const Operand*> operands,
 }
 
 int64_t Walk::dense_count() const {
-  if (repeats_ == 0 || repeats_ * 256 > kNpuModelUbBytes) return 0;
+  if (repeats_ == 0 || repeats_ * 256 > kNpuModel950UbBytes) return 0;
   if (full_.size != 1 || last_.size != 1 || last_.items[0].lane != 0) return 0;
   if (repeats_ > 1 && full_.items[0].length != lanes_) return 0;
   return (repeats_ - 1) * lanes_ + last_.items[0].length;

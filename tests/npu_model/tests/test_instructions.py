@@ -1,6 +1,6 @@
 """The model's instructions give what the hardware is documented to give, oddities included."""
 
-from math import inf, nan
+from math import inf, isnan, nan
 from pathlib import Path
 
 import pytest
@@ -214,3 +214,40 @@ def test_merge_stops_when_a_list_is_exhausted(run):
 )
 def test_copies(run, op, expected):
     assert_only(run("copy_in", (torch.arange(256.0),), op), torch.tensor(expected))
+
+
+@pytest.fixture
+def on_950():
+    yield lambda: npu_model.configure(chip="950")
+    npu_model.configure()
+
+
+def test_the_950_flushes_subnormals_in_exp_ln_and_div(run, on_950):
+    def results():
+        inputs = ((3, 1e-30, 1e10), (10, -100.0, 0.0), (11, 1e-40, 0.0), (0, 1e-40, 0.0))
+        return [
+            run("arithmetic", [torch.full((256,), v) for v in xy], op)[0].item()
+            for op, *xy in inputs
+        ]
+
+    assert results() == pytest.approx([1e-40, 3.72e-44, -92.1, 1e-40], rel=0.02, abs=0)
+    on_950()
+    assert results() == pytest.approx([0, 0, -inf, 1e-40], rel=0.02, abs=0)
+
+
+@pytest.mark.parametrize("op", range(3))
+def test_the_950_refuses_a_count_of_zero(op, run, on_950):
+    assert (run("by_chip", [floats(0)], op) == UNTOUCHED).all()
+    on_950()
+    with pytest.raises(RuntimeError, match="count or repeatTime of 0"):
+        run("by_chip", [floats(0)], op)
+
+
+def test_the_950_has_more_ub_and_no_time_estimate(run, on_950):
+    with pytest.raises(RuntimeError, match="UB overflow"):
+        run("by_chip", [floats(0)], 3)
+    on_950()
+    with npu_model.record() as record:
+        run("by_chip", [floats(0)], 3)
+    assert record.launches == 1
+    assert isnan(record.estimated_us)

@@ -15,5 +15,5 @@ RUNS = [
 @pytest.mark.parametrize(("case", "dtype", "form"), RUNS, ids=lambda v: str(v).split(".")[-1])
 def test_case(case, dtype, form, backend):
     case.problem(dtype).verify(backend, form, case.index_dtype)
-    if backend.cores in (None, 48):  # It is cut into strips just as the softmax is.
+    if backend.cores not in (1, 7, 40):  # It is cut into strips just as the softmax is.
         case.problem(dtype).verify_log(backend, form, case.index_dtype)

@@ -19,7 +19,7 @@ RUNS = [
 @pytest.mark.parametrize(("case", "dtype"), RUNS, ids=lambda v: str(v).removeprefix("torch."))
 def test_case(case, dtype, backend):
     case.batch(dtype).verify(backend)
-    if backend.cores in (None, 48) or case.every_core_count:
+    if backend.cores not in (1, 7, 40) or case.every_core_count:
         number = CASES.index(case)
         top_n = (5, 0, 64, 1, 20)[number % 5] if case.rows < 100 else 3
         for raw in (False, True) if backend.cores is None else (number % 3 == 0,):

@@ -7,10 +7,8 @@
 namespace ascend_ragged::cpu::edges::SIMD_LEVEL {
 
 constexpr Kernels kKernels = {
-    FOR_EACH_FORMAT(aggregate),
-    FOR_EACH_FORMAT(scatter),
-    FOR_EACH_FORMAT(kMostScattered),
-    FOR_EACH_FORMAT(dot),
+    FOR_EACH_FORMAT(aggregate),      FOR_EACH_FORMAT(scatter), FOR_EACH_FORMAT(merge),
+    FOR_EACH_FORMAT(kMostScattered), FOR_EACH_FORMAT(dot),
 };
 
 }  // namespace ascend_ragged::cpu::edges::SIMD_LEVEL

@@ -17,13 +17,20 @@ struct EdgeJob {
   bool rounds = true;  // If not, sums are written in the type of the arithmetic.
 };
 
+struct Range {
+  int64_t begin, end;
+};
+
 struct Kernels {
   // Row i of `out` sums the edges order[bounds[i]] up to order[bounds[i + 1]].
   void (*aggregate[kFloatTypeCount])(const EdgeJob& job, const int64_t* bounds,
                                      const int64_t* order, int64_t begin, int64_t end);
-  // Sums nodes [begin, end) from the edges as they come, for rows of at most `most_scattered`
-  // elements. `table` has room for those rows in doubles, each rounded up to a power of two.
-  void (*scatter[kFloatTypeCount])(const EdgeJob& job, int64_t begin, int64_t end, double* table);
+  // For rows of at most `most_scattered` elements. A table has a row of doubles for each node,
+  // rounded up to a power of two. The first sums those of some edges that go into some nodes, and
+  // the second writes some nodes' sums over `parts` tables.
+  void (*scatter[kFloatTypeCount])(const EdgeJob& job, Range edges, Range nodes, double* table);
+  void (*merge[kFloatTypeCount])(const EdgeJob& job, Range nodes, double* tables, int64_t parts,
+                                 int64_t table_size);
   int most_scattered[kFloatTypeCount];
   // Writes edges [begin, end).
   void (*dot[kFloatTypeCount])(const EdgeJob& job, int64_t begin, int64_t end);

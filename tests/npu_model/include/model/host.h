@@ -7,7 +7,7 @@
 #pragma GCC visibility push(default)
 extern "C" {
 
-constexpr int64_t kNpuModelUbBytes = 188160;
+constexpr int64_t kNpuModelA2UbBytes = 184 * 1024 - 256, kNpuModel950UbBytes = 248 * 1024;
 
 // Totals since the process began.
 struct NpuModelCounters {
@@ -16,6 +16,9 @@ struct NpuModelCounters {
 
 // Seed 0 runs cores and atomics in order; any other shuffles both.
 void npu_model_configure(int64_t cores, uint64_t seed);
+// Applies the rules of the Ascend 950 in place of those of A2.
+void npu_model_become_950(bool on);
+bool npu_model_is_950();
 int64_t npu_model_cores();
 // The chip's saturation mode: casts to the half types then give no NaN or infinity.
 void npu_model_saturate_casts(bool on);
