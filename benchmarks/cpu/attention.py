@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch_geometric.nn
@@ -32,7 +33,10 @@ class RelativeAttention(nn.Module):
     def forward(self, q: Tensor, k: Tensor, v: Tensor, edges: Tensor, features: Tensor) -> Tensor:
         p = 0.1 if self.training else 0.0
         if self.ours:
-            matrices = {"edge_to_key": self.to_key.weight, "edge_to_value": self.to_value.weight}
+            matrices: dict[str, Any] = {
+                "edge_to_key": self.to_key.weight,
+                "edge_to_value": self.to_value.weight,
+            }
             return graph_attention(q, k, v, edges, edge_attr=features, dropout_p=p, **matrices)
         src, dst = edges
         keys = k.index_select(0, src) + self.to_key(features).view(-1, HEADS, CHANNELS)

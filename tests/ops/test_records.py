@@ -45,6 +45,8 @@ def test_opcheck(record, backend):
     signature = operators[record.op].signature
     # The gradient of a masked score's group would be NaN, which opcheck takes for a mismatch.
     args = arguments(small_trial(record), backend, lambda t: transposed(t.nan_to_num(neginf=0)))
+    if record.op == "_sample_with_logprobs":  # opcheck would add its floats into its integers.
+        args[0] = args[0].detach()
     opcheck(signature.op, *signature.split(args), backend)
 
 

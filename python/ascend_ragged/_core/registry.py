@@ -124,6 +124,7 @@ class Operator:
             return self._without_derivative(compute, args)
         if self.training_on_npu and args[0].device.type == "npu":
             self.check(*args)
+            self.check_npu(*args)
             return self.training_on_npu(*args)
         return record(self, compute, *args)
 

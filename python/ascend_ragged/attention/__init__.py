@@ -13,7 +13,7 @@ from .._core.precision import without_autocast
 from ..grouping.graph import Graph, plain_edges
 from ..grouping.order import order_edges
 from .checks import check_graph_fits, check_shapes
-from .inputs import Inputs, Results
+from .inputs import Results
 from .operators import attention
 
 __all__ = ["attend", "check_graph_fits", "gat_attention", "gatv2_attention", "graph_attention"]
@@ -104,7 +104,7 @@ def attend(
     optional = map(given.get, ("value", "att", "bias", "edge_term", "edge_attr"))
     flags = self_loops, to_value is not None, bool(return_weights) or "edge_attr" in given
     results = Results(
-        *attention(*Inputs(target, source, *optional, edge_query, keep, *tensors, factor, *flags))
+        *attention(target, source, *optional, edge_query, keep, *tensors, factor, *flags)
     )
     out = results.out
     if to_value is not None:

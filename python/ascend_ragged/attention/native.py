@@ -92,7 +92,7 @@ def _backward(x: Inputs, upstream: Upstream) -> Gradients:
     results = _attend_backward(*_operands(x, features), *walk, x.by_source, x.source_ptr, *saved)
     # Those of target, source, value, att, bias and edge_term.
     named = zip(Inputs._fields, x, results, strict=False)
-    found = {name: _cut(result, like) for name, like, result in named if like is not None}
+    found = {name: _cut(result, like) for name, like, result in named if isinstance(like, Tensor)}
     if x.edge_attr is None:
         return found
 
@@ -135,9 +135,9 @@ def _head_ranges(x: Inputs, step: int, *others: Upstream) -> Iterator[list[Any]]
         return value
 
     for first in range(0, x.target.shape[1], step):
+        tuples: list[Any] = [x, *others]
         yield [
-            type(fields)(*(part(*pair, first) for pair in fields._asdict().items()))
-            for fields in (x, *others)
+            t._make(part(name, value, first) for name, value in t._asdict().items()) for t in tuples
         ]
 
 

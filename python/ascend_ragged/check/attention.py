@@ -85,8 +85,8 @@ def _samples(dice: Dice) -> Samples:
     def keep(heads: int) -> Tensor:
         return 2.0 * (dice.uniform(rows, heads) < 0.5)
 
-    ends = values(targets, 3), values(sources, 3), values(sources, 3, 5)
-    per_edge = None, values(rows, 3), None, None, None, keep(3)
+    ends: tuple[Any, ...] = values(targets, 3), values(sources, 3), values(sources, 3, 5)
+    per_edge: tuple[Any, ...] = None, values(rows, 3), None, None, None, keep(3)
     yield "GAT, 3 x 5, loops", (*ends, *per_edge, *graph, 0.2, True, False, True)
     ends = values(targets, 8, 16), values(sources, 8, 16), None
     per_edge = values(8, 16) / 4, None, values(edges, 8, 16), None, None, None

@@ -24,7 +24,7 @@ class _Reduction(NamedTuple):
     src: Tensor | None
     out: Tensor | None
     reduce: str
-    count: int
+    nodes: int
 
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
         return (_reduce_grad(grad, *self[:-1]),)
@@ -43,7 +43,7 @@ class _Reduction(NamedTuple):
         if self.out is not None:
             values, reduce = self.spread(torch.ones_like(self.out)) * values, "sum"
         if self.rows is None:
-            return graph_reduce(values, self.groups, self.count, reduce)
+            return graph_reduce(values, self.groups, self.nodes, reduce)
         return segment_reduce(values, self.groups, reduce)
 
     def curvature(self, grad: Tensor, change: Tensor) -> Tensor:
@@ -54,8 +54,9 @@ class _Reduction(NamedTuple):
 def _reduction(
     out: Tensor, src: Tensor, groups: Tensor, rows: int | None, reduce: str
 ) -> _Reduction:
-    saved = (src, out) if reduce in checks.WEIGHING_ROWS else (None, None)
-    return _Reduction(groups, rows, *saved, reduce, out.shape[0])
+    if reduce in checks.WEIGHING_ROWS:
+        return _Reduction(groups, rows, src, out, reduce, out.shape[0])
+    return _Reduction(groups, rows, None, None, reduce, out.shape[0])
 
 
 class _Gradient(NamedTuple):

@@ -57,9 +57,9 @@ def _derivative(
     results: Sequence[Tensor], logits: Tensor, u: Tensor, top_n: int, raw: bool, *given: Any
 ) -> _Derivative:
     # Autograd cannot watch the tensors inside the settings, so they are copied.
-    settings = Settings(*(t.detach().clone() if isinstance(t, Tensor) else t for t in given))
+    copies: list[Any] = [t.detach().clone() if isinstance(t, Tensor) else t for t in given]
     return _Derivative(
-        logits, results[0], results[2], Settings(*given).row_temperature, settings, raw
+        logits, results[0], results[2], Settings(*given).row_temperature, Settings(*copies), raw
     )
 
 

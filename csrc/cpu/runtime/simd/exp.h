@@ -79,11 +79,13 @@ SIMD_INLINE void scaled_exp(Vector<Real> (&x)[count]) {
 template <typename Real>
 constexpr Real kUnscale = SoftmaxRange<Real>::kScaleBits == 64 ? 0x1p-64 : 0x1p-512;
 
+// For results that should be at most about 1. Those too large for scaled_exp become infinite.
 template <typename Real>
 SIMD_INLINE Vector<Real> exp_of(Vector<Real> x) {
   Vector<Real> scaled[] = {x};
   scaled_exp<Real>(scaled);
-  return scaled[0] * kUnscale<Real>;
+  const auto infinity = broadcast<Real>(__builtin_inf());
+  return scaled[0] > SoftmaxRange<Real>::kGreatestTotal ? infinity : scaled[0] * kUnscale<Real>;
 }
 
 // log(x / 2^scale_bits), to a few units in the last place, for a normal x > 0. NaN stays NaN.
