@@ -40,7 +40,26 @@ def test_scatter(shape, dim, reduce):
     "ptr", [PTR, PTR.int(), PTR[1:], PTR[:-1]], ids=["whole", "int32", "late", "early"]
 )
 def test_segment(ptr, reduce):
-    assert_like(segment, pyg.segment, features(7, 2, 3), ptr, reduce, operator="segment_reduce")
+    src, operator = features(7, 2, 3), "segment_reduce" if reduce in ("sum", "mean") else None
+    assert_like(segment, pyg.segment, src, ptr, reduce, operator=operator)
+    with torch.no_grad(), Calls() as calls:
+        assert_same(pyg.segment(src, ptr, reduce), segment(src, ptr, reduce))
+    assert calls.ours == {"segment_reduce"}
+
+
+@pytest.mark.parametrize("reduce", ["max", "min"])
+def test_scatter_gives_ties_pygs_gradient_at_zero_too(reduce, backend):
+    for width in (3, 40):
+        src = torch.randint(-1, 2, (7, width)).float()
+        placed = backend.put(src).requires_grad_(), backend.put(SHUFFLED)
+        expected = outcome(NOTHING, src.requires_grad_(), SHUFFLED, 0, 6, reduce, call=scatter)
+        assert_same(outcome(NOTHING, *placed, 0, 6, reduce, call=pyg.scatter), expected, 1e-6)
+
+
+@pytest.mark.parametrize("reduce", ["max", "min"])
+def test_segment_gives_ties_pygs_gradient(reduce):
+    src = torch.randint(-1, 2, (7, 40)).double().requires_grad_()
+    assert_like(segment, pyg.segment, src, PTR, reduce, operator=None)
 
 
 @pytest.mark.parametrize("reduce", OURS)
@@ -70,7 +89,7 @@ def test_refuses_in_pygs_words(arguments):
 @pytest.mark.parametrize("reduce", OURS)
 @pytest.mark.parametrize("transform", TRANSFORMS)
 def test_transforms(transform, reduce):
-    x, apply = features(7, 2).detach(), TRANSFORMS[transform]
+    x, apply = features(7, 2).detach().round(), TRANSFORMS[transform]
     expected = apply(lambda src: scatter(src, SHUFFLED, 0, 5, reduce), x)
     assert_same(apply(lambda src: pyg.scatter(src, SHUFFLED, 0, 5, reduce), x), expected)
 

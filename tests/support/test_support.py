@@ -35,15 +35,11 @@ def test_accuracy_limits(dtype, expected, near, far):
 
 
 @pytest.mark.backends("portable", "cpu")  # In a full run, cpu also follows earlier portable tests.
-def test_backend_runs_the_code_that_it_names(backend, monkeypatch):
-    calls = []
-    monkeypatch.setattr(
-        ascend_ragged.group_softmax.portable,
-        "softmax",
-        lambda src, _: calls.append(src) or src.clone(),
-    )
-    ascend_ragged.graph_softmax(torch.zeros(2), torch.tensor([0, 0]))
-    assert len(calls) == (backend.kind == "portable")
+def test_backend_runs_the_code_that_it_names(backend):
+    with torch.profiler.profile() as profiler:
+        ascend_ragged.graph_softmax(torch.zeros(2), torch.tensor([0, 0]))
+    native = any(event.name.startswith("ascend_ragged_native::") for event in profiler.events())
+    assert native == (backend.kind == "cpu")
 
 
 def test_put_keeps_the_layout(backend):

@@ -37,7 +37,8 @@ void parallel_ranges(int64_t count, int64_t grain, c10::function_ref<void(int64_
 }
 
 void parallel_tasks(int64_t count, c10::function_ref<void(int64_t)> body) {
-  const int64_t workers = count > 1 ? std::min(count, available_threads()) : count;
+  if (count == 0) return;
+  const int64_t workers = count > 1 ? std::min(count, available_threads()) : 1;
   // A worker's first task is its own number, so equal calls find their data in the same caches.
   std::atomic<int64_t> next{workers};
   parallel_ranges(workers, 1, [&](int64_t begin, int64_t end) {

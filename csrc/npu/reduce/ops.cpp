@@ -115,8 +115,9 @@ Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64
   const Combine weigh = reduce == Reduce::kLogSumExp ? Combine::kExpOfDifference : Combine::kEquals;
   const Tensor weights =
       src ? grouped.spread(src->to(at::kFloat), weigh, out->to(at::kFloat)) : Tensor();
-  const Tensor factors =
-      grouped.spread(grad.to(at::kFloat), Combine::kOver, grouped.fold(weights, Fold::kSum));
+  const Tensor totals = grouped.fold(weights, Fold::kSum);
+  if (is_into_zeros(name)) totals.add_(out->eq(0));
+  const Tensor factors = grouped.spread(grad.to(at::kFloat), Combine::kOver, totals);
   if (!src) return grouped.spread({}, Combine::kTake, factors.to(grad.scalar_type()));
   return grouped.spread(weights, Combine::kTimes, factors).to(grad.scalar_type());
 }

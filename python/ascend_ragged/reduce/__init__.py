@@ -3,6 +3,9 @@
 from torch import Tensor
 
 from . import operators
+from .checks import INTO_ZEROS
+
+__all__ = ["INTO_ZEROS", "graph_reduce", "segment_reduce"]
 
 
 def graph_reduce(src: Tensor, index: Tensor, num_nodes: int, reduce: str) -> Tensor:

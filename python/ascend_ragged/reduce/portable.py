@@ -6,6 +6,7 @@ from torch import Tensor
 from .._core.precision import widen
 from ..grouping.checks import outside
 from ..grouping.groups import Groups, along_rows, has_bad_boundary
+from .checks import INTO_ZEROS
 
 
 def _groups(given: Tensor, rows: int | None, count: int) -> tuple[Groups, Tensor]:
@@ -40,8 +41,11 @@ def _reduce(x: Tensor, groups: Groups, reduce: str) -> Tensor:
 
 def reduce(src: Tensor, given: Tensor, rows: int | None, count: int, reduce: str) -> Tensor:
     groups, bad = _groups(given, rows, count)
-    out = _reduce(widen(src), groups, reduce)[:-1]
-    return out.masked_fill(bad, torch.nan).to(src.dtype).contiguous()
+    x = widen(src)
+    out = _reduce(x, groups, reduce.removesuffix(INTO_ZEROS))
+    if reduce.endswith(INTO_ZEROS):  # Scaling a result of 0 changes only its derivative.
+        out = out * (1 - (out == 0) / (groups.sums((x == 0).to(x.dtype)) + 1))
+    return out[:-1].masked_fill(bad, torch.nan).to(src.dtype).contiguous()
 
 
 def gradient(
@@ -67,7 +71,10 @@ def gradient(
         weights = (
             (src - pivots).exp() if reduce == "logsumexp" else (src == pivots).to(pivots.dtype)
         )
-        result = weights * (result / groups.spread_sum(weights))
+        totals = groups.spread_sum(weights)
+        if reduce.endswith(INTO_ZEROS):
+            totals = totals + (pivots == 0)
+        result = weights * (result / totals)
     result = (
         groups.poison_bad_rows(result) if reduce == "sum" else result.masked_fill(bad, torch.nan)
     )

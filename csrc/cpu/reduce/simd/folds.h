@@ -36,12 +36,13 @@ struct Folding {
       return load_widened<Format>(static_cast<const Stored*>(job.gradient) + at, lanes);
     };
     if constexpr (kHasPivots) {
-      if (job.finish == Finish::kFactor) {
+      if (job.finish == Finish::kZeroTiesFactor)
+        total += term(Reals{}, Reader<Format>(job.pivots).at(at));
+      if (fold == kTies || job.finish == Finish::kFactor) {
         return store_narrowed<NativeFormat<Real>>(static_cast<Real*>(job.out) + at,
                                                   gradient() / total, lanes);
       }
-      if (fold == kExponentials)
-        total = rows == 0 ? broadcast<Real>(-__builtin_inf()) : log_sum(job, at, lanes, total);
+      total = rows == 0 ? broadcast<Real>(-__builtin_inf()) : log_sum(job, at, lanes, total);
     } else if (rows == 0) {
       total = Reals{};
     } else if (fold == kSum && job.finish != Finish::kTotal) {
