@@ -35,7 +35,15 @@ constexpr int32_t kSmallBufferBytes = 8192;
 RAGGED_LAUNCH(ReduceLaunch, RAGGED_REDUCE);
 
 // What becomes of an element x and the element t of its group. All but the first are for float32.
-enum class Combine : int32_t { kTake, kEquals, kExpOfDifference, kTimes, kOver };
+enum class Combine : int32_t {
+  kTake,
+  kEquals,
+  kExpOfDifference,
+  kTimes,
+  // For the rest, x too has a row for each group.
+  kOver,
+  kPlusIsZero,  // x + (t == 0)
+};
 
 // out[i] = src[i] combined with table[ids[i]], or with no ids with table[i].
 #define RAGGED_SPREAD(FIELD, ENUM) \

@@ -104,6 +104,13 @@ class Spread {
       vec::fill(to, 1, count);
       vec::select(to, equal_, to, 0, count);
     }
+    if (args_.combine == Combine::kPlusIsZero) {
+      vec::pad(t, 0, count);
+      vec::compare(equal_, t, AscendC::CMPMODE::EQ, 0, count);
+      vec::fill(to, 1, count);
+      vec::select(to, equal_, to, 0, count);
+      vec::add(to, to, x, count);
+    }
     in_.FreeTensor(raw);
     out_.EnQue(result);
     result = out_.DeQue<uint8_t>();

@@ -60,7 +60,7 @@ def test_meta_tensors(record, backend):
         assert (fake.dtype, fake.shape, fake.stride()) == (real.dtype, real.shape, real.stride())
 
 
-@pytest.mark.backends("cpu")
+@pytest.mark.backends("cpu", "model")
 def test_compiles_whole_with_dynamic_shapes(record, backend, fresh_compiler):
     signature, trial = operators[record.op].signature, small_trial(record)
     args, kwargs = signature.split(arguments(trial, backend))

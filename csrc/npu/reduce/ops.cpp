@@ -52,13 +52,13 @@ class GroupedRows {
     return out;
   }
 
-  // With kOver, `src` has a row for each group, as the table has.
   Tensor spread(const Tensor& src, Combine combine, const Tensor& table) {
-    const int64_t rows = combine == Combine::kOver ? groups_ : rows_;
+    const bool by_group = combine >= Combine::kOver;
+    const int64_t rows = by_group ? groups_ : rows_;
     const Tensor out = call_.empty(with_rows(like_, rows), table.scalar_type());
     if (out.numel() == 0) return out;
     auto args = describe<SpreadLaunch>(src, out);
-    if (combine == Combine::kOver) args.ids = nullptr;
+    if (by_group) args.ids = nullptr;
     args.rows = rows;
     args.table = call_.dense(table);
     args.combine = combine;
@@ -115,8 +115,9 @@ Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64
   const Combine weigh = reduce == Reduce::kLogSumExp ? Combine::kExpOfDifference : Combine::kEquals;
   const Tensor weights =
       src ? grouped.spread(src->to(at::kFloat), weigh, out->to(at::kFloat)) : Tensor();
-  const Tensor totals = grouped.fold(weights, Fold::kSum);
-  if (is_into_zeros(name)) totals.add_(out->eq(0));
+  Tensor totals = grouped.fold(weights, Fold::kSum);
+  if (is_into_zeros(name))
+    totals = grouped.spread(totals, Combine::kPlusIsZero, out->to(at::kFloat));
   const Tensor factors = grouped.spread(grad.to(at::kFloat), Combine::kOver, totals);
   if (!src) return grouped.spread({}, Combine::kTake, factors.to(grad.scalar_type()));
   return grouped.spread(weights, Combine::kTimes, factors).to(grad.scalar_type());

@@ -123,8 +123,9 @@ class Operator:
         if self.derivative is None:
             return self._without_derivative(compute, args)
         if self.training_on_npu and args[0].device.type == "npu":
-            self.check(*args)
-            self.check_npu(*args)
+            if not torch_private.has_unbacked_sizes(args):
+                self.check(*args)
+                self.check_npu(*args)
             return self.training_on_npu(*args)
         return record(self, compute, *args)
 

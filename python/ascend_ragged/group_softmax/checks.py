@@ -51,7 +51,7 @@ class Names:
 
     def npu(self, rows: Tensor, index: Tensor | None = None) -> None:
         check_npu_float(self.op, self.rows, rows)
-        if rows.nbytes >= 2**32 * max(rows.shape[0], 1):
+        if rows.numel() * rows.element_size() >= 2**32 * max(rows.shape[0], 1):
             raise shape_error(self.op, self.rows, rows, "rows of under 4 GiB on an NPU")
         if index is not None:
             checks.check_npu_edges(self.op, "index", index)

@@ -40,6 +40,21 @@ def test_fullgraph_with_dynamic_shapes(form, backend):
     assert_one_graph_serves_every_size("aot_eager", form, backend)
 
 
+@pytest.mark.one_core_count
+@pytest.mark.backends("cpu", "model")
+def test_training_on_as_many_edges_as_the_data_say(backend):
+    def first_edges(x, index, count):
+        edges = count.item()
+        return ops.graph_softmax(x.narrow(0, 0, edges), index.narrow(0, 0, edges), 3)
+
+    x, index = backend.put(torch.zeros(4, 2)).requires_grad_(), backend.put(torch.arange(4) // 2)
+    with torch._dynamo.config.patch(capture_scalar_outputs=True):
+        y = torch.compile(first_edges, backend="aot_eager", fullgraph=True)(
+            x, index, torch.tensor(3)
+        )
+    assert y[:, 0].tolist() == [0.5, 0.5, 1]
+
+
 @pytest.mark.backends("cpu")
 def test_inductor(form, backend):
     with quick_inductor():

@@ -75,7 +75,7 @@ def test_threads_change_no_bit_in_deterministic_mode(how, backend):
 
 
 @each_form
-@each_reduction
+@pytest.mark.parametrize("how", [*REDUCTIONS, "max_into_zeros"])
 @pytest.mark.backends("model")
 def test_training_runs_our_kernels_alone(how, by_ptr, backend):
     x = backend.put(torch.randn(900, 8).half()).requires_grad_()
