@@ -39,7 +39,8 @@ def test_scatter(shape, dim, reduce):
 @pytest.mark.parametrize(
     "ptr", [PTR, PTR.int(), PTR[1:], PTR[:-1]], ids=["whole", "int32", "late", "early"]
 )
-def test_segment(ptr, reduce):
+def test_segment(ptr, reduce, monkeypatch):
+    monkeypatch.setattr(torch_geometric.typing, "WITH_TORCH_SCATTER", False)
     src, operator = features(7, 2, 3), "segment_reduce" if reduce in ("sum", "mean") else None
     assert_like(segment, pyg.segment, src, ptr, reduce, operator=operator)
     with torch.no_grad(), Calls() as calls:

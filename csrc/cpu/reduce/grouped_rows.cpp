@@ -57,10 +57,10 @@ void GroupedRows::fold_adjacent(const FoldKernels& kernels, const Job& job, Inte
   const auto fold_hub = [&](const Groups& hub) {
     const auto bounds = pieces_of(hub, job.width);
     const int64_t pieces = bounds.size() - 1;
-    const Scratch<double> totals(pieces * job.width);
+    const Scratch<double> totals(pieces * piece_pitch(job.width));
     parallel_tasks(pieces, [&](int64_t i) {
       kernels.fold_piece(job, order, hub.first, bounds[i], bounds[i + 1],
-                         totals.data() + i * job.width);
+                         totals.data() + i * piece_pitch(job.width));
     });
     kernels.finish_hub(job, hub.first, hub.bounds[1] - hub.bounds[0], totals.data(), pieces);
   };

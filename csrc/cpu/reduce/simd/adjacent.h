@@ -29,18 +29,18 @@ class Strip {
   // Calls take(column, lanes, totals) for each vector of the group's totals.
   template <typename Take>
   SIMD_INLINE void run(int64_t group, int64_t begin, int64_t end, Take take) const {
-    const int64_t batch = spans ? kShortSum * span_.step() / span_.width() : kShortSum;
+    // The hardware fetches ahead along only a few wide rows at once.
+    const int64_t batch = spans                       ? kShortSum * span_.step() / span_.width()
+                          : job_.width > 2 * kColumns ? 4
+                                                      : kShortSum;
+    Reals panel[kPanelColumns / kFull];
     for (int64_t column = 0; column < job_.width; column += kColumns) {
-      Reals pivots[vectors] = {}, totals[vectors];
-      if (F::kHasPivots && job_.pivots.data) {
-        for (int v = 0; v < vectors; ++v)
-          pivots[v] = Reader<Format>(job_.pivots).at(group * job_.width + start(column, v));
-        if (spans) pivots[0] = permute<Real>(pivots[0], columns_of_lanes_);
-      }
+      Reals totals[vectors];
       if (end - begin <= batch) {
-        fold_rows(begin, end, column, pivots, totals);
+        fold_rows(group, begin, end, column, totals);
       } else {
-        fold_batches(begin, end, batch, column, pivots, totals);
+        if (column % kPanelColumns == 0) fold_panel(group, begin, end, batch, column, panel);
+        for (int v = 0; v < vectors; ++v) totals[v] = panel[column % kPanelColumns / kFull + v];
       }
 #pragma GCC unroll 4
       for (int v = 0; v < vectors; ++v) {
@@ -51,16 +51,22 @@ class Strip {
   }
 
  private:
-  static constexpr int64_t kRowsAhead = 16;
+  static constexpr int64_t kRowsAhead = 16, kPanelColumns = 1024;
 
   // A vector that would start past the row repeats the first, and is ignored.
   SIMD_INLINE int64_t start(int64_t column, int v) const {
     return column + v * kFull < job_.width ? column + v * kFull : column;
   }
 
-  SIMD_INLINE void fold_rows(int64_t begin, int64_t end, int64_t column, const Reals* pivots,
+  SIMD_INLINE void fold_rows(int64_t group, int64_t begin, int64_t end, int64_t column,
                              Reals* totals) const {
     const int64_t width = job_.width;
+    Reals pivots[vectors] = {};
+    if (F::kHasPivots && job_.pivots.data) {
+      for (int v = 0; v < vectors; ++v)
+        pivots[v] = Reader<Format>(job_.pivots).at(group * width + start(column, v));
+      if (spans) pivots[0] = permute<Real>(pivots[0], columns_of_lanes_);
+    }
     if constexpr (spans) {
       const int size = (end - begin) * width;
       totals[0] = span_.template reduce<F>(size, [&](int at) __attribute__((always_inline)) {
@@ -80,21 +86,25 @@ class Strip {
     }
   }
 
-  __attribute__((noinline)) void fold_batches(int64_t begin, int64_t end, int64_t batch,
-                                              int64_t column, const Reals* pivots,
-                                              Reals* totals) const {
+  // A long group goes a batch of rows at a time, through all the panel's strips.
+  __attribute__((noinline)) void fold_panel(int64_t group, int64_t begin, int64_t end,
+                                            int64_t batch, int64_t column, Reals* totals) const {
     using Wide = WideVector<Real>;
-    Wide wide[vectors] = {};
+    Wide wide[kPanelColumns / kFull];
+    const int count =
+        (lesser(kPanelColumns, job_.width - column) + kColumns - 1) / kColumns * vectors;
+    for (int v = 0; v < count; ++v) wide[v] = Wide{}, totals[v] = broadcast<Real>(F::kIdentity);
     for (int64_t first = begin; first < end; first += batch) {
-      Reals part[vectors];
-      fold_rows(first, lesser(first + batch, end), column, pivots, part);
-      for (int v = 0; v < vectors; ++v) {
-        if (!F::kAdds) totals[v] = first == begin ? part[v] : F::combine(totals[v], part[v]);
-        if (F::kAdds) wide[v] += __builtin_convertvector(part[v], Wide);
+      for (int at = 0; at < count; at += vectors) {
+        Reals part[vectors];
+        fold_rows(group, first, lesser(first + batch, end), column + at * kFull, part);
+        for (int v = 0; v < vectors; ++v) {
+          if (!F::kAdds) totals[at + v] = F::combine(totals[at + v], part[v]);
+          if (F::kAdds) wide[at + v] += __builtin_convertvector(part[v], Wide);
+        }
       }
     }
-    for (int v = 0; F::kAdds && v < vectors; ++v)
-      totals[v] = __builtin_convertvector(wide[v], Reals);
+    for (int v = 0; F::kAdds && v < count; ++v) totals[v] = __builtin_convertvector(wide[v], Reals);
   }
 
   const Job& job_;
@@ -132,8 +142,9 @@ class Adjacent {
                          int64_t end, double* totals) {
     if (job.finish == Finish::kMeanFactor) begin = end = 0;
     with_strip(job, order, end - 1, [&](const auto& strip) {
-      strip.run(group, begin, end, [&](int64_t column, int lanes, Reals total) {
-        for (int lane = 0; lane < lanes; ++lane) totals[column + lane] = total[lane];
+      strip.run(group, begin, end, [&](int64_t column, int, Reals total) {
+        const auto wide = __builtin_convertvector(total, WideVector<Real>);
+        __builtin_memcpy(totals + column, &wide, sizeof(wide));
       });
     });
   }
@@ -141,13 +152,15 @@ class Adjacent {
   static void finish_hub(const Job& job, int64_t group, int64_t rows, const double* totals,
                          int64_t pieces) {
     for_each_vector<Real>(job.width, [&](int64_t column, int lanes) {
-      Reals merged{};
-      for (int lane = 0; lane < lanes; ++lane) {
-        double total = F::kIdentity;
-        for (int64_t i = 0; i < pieces; ++i)
-          total = F::combine(total, totals[i * job.width + column + lane]);
-        merged[lane] = total;
+      WideVector<Real> sum{};
+      Reals merged = broadcast<Real>(F::kIdentity);
+      for (int64_t i = 0; i < pieces; ++i) {
+        WideVector<Real> piece;
+        __builtin_memcpy(&piece, totals + i * piece_pitch(job.width) + column, sizeof(piece));
+        if (F::kAdds) sum += piece;
+        if (!F::kAdds) merged = F::combine(merged, __builtin_convertvector(piece, Reals));
       }
+      if (F::kAdds) merged = __builtin_convertvector(sum, Reals);
       F::finish(job, group * job.width + column, lanes, merged, rows);
     });
   }

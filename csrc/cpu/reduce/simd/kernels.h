@@ -45,11 +45,14 @@ struct PartTable {
   double* spills;  // Shaped as the cells, and touched only for groups with kShortSum rows.
 };
 
+// The doubles that a piece of a hub takes: whole vectors, at every level.
+static constexpr int64_t piece_pitch(int64_t width) { return (width + 15) / 16 * 16; }
+
 struct FoldKernels {
   // Groups of adjacent rows, from number `first` on. Row i is row order[i], if that is given.
   void (*fold_groups)(const Job& job, const int64_t* order, int64_t first, const int64_t* bounds,
                       int64_t count);
-  // Some rows of a hub, into `width` doubles.
+  // Some rows of a hub, into piece_pitch(width) doubles.
   void (*fold_piece)(const Job& job, const int64_t* order, int64_t group, int64_t begin,
                      int64_t end, double* totals);
   void (*finish_hub)(const Job& job, int64_t group, int64_t rows, const double* totals,
