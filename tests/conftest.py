@@ -17,6 +17,10 @@ pytest.register_assert_rewrite("support", "ops")
 import npu_model  # noqa: E402
 from support import backends  # noqa: E402
 
+if torch.__version__ < "2.10":  # Later versions take fullgraph=True to ask for both.
+    torch._dynamo.config.capture_scalar_outputs = True
+    torch._dynamo.config.capture_dynamic_output_shape_ops = True
+
 
 def pytest_addoption(parser):
     parser.addoption("--npu", action="store_true", help="use a real NPU in place of the host model")

@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 import ascend_ragged as ragged
-from support.compiling import compiled
+from support.compiling import compiled, not_on_torch_2_7
 
 X, INDEX = torch.arange(5.0), torch.tensor([0, 2, 2, 1, 0])
 VALUE, MASK = torch.arange(6.0).view(3, 1, 2), torch.tensor([[1, 1, 0], [1, 0, 0]])
@@ -121,6 +121,7 @@ def with_sizes_from_data(x, index):
     )
 
 
+@not_on_torch_2_7
 def test_sizes_that_depend_on_data_compile_whole(fresh_compiler):
     x = torch.randn(5, 3, requires_grad=True)
     actual, expected = (

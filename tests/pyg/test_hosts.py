@@ -13,6 +13,7 @@ from torch_geometric.nn import to_hetero
 from torch_geometric.utils import softmax as pyg_softmax
 
 from ascend_ragged import pyg
+from support.compiling import not_on_torch_2_7
 from support.hosts import HOSTS, Calling, assert_serves_other_sizes, compiled_whole, in_onnxruntime
 from support.processes import run
 
@@ -81,12 +82,14 @@ def test_softmax_serves_other_sizes(groups, host):
 
 
 @each_layer
+@not_on_torch_2_7
 def test_the_fallback_compiles_whole(name):
     ours, theirs = twins(name, dtype=torch.float32, aggr="mean")
     assert_serves_other_sizes(compiled_whole, ours, theirs, graph_of)
 
 
 @each_layer
+@not_on_torch_2_7
 def test_nodes_chosen_by_data_compile_whole(name):
     def on_the_nodes_in_use(layer):
         def call(x, index):

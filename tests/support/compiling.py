@@ -1,8 +1,14 @@
 """What the tests of torch.compile share."""
 
+import pytest
 import torch
 import torch._inductor.config
 from torch._dynamo.testing import CompileCounterWithBackend
+
+not_on_torch_2_7 = pytest.mark.skipif(
+    torch.__version__ < "2.8",
+    reason="its compiler freezes floats, and fails on views whose sizes depend on data",
+)
 
 
 def compiled(function, compiler="aot_eager"):

@@ -26,7 +26,7 @@ def traced(module, args):
 
 
 def exported(module, args):
-    return torch.export.export(module, args, dynamic_shapes=_any_sizes(args)).module()
+    return torch.export.export(module, args, dynamic_shapes=_any_sizes(args), strict=False).module()
 
 
 def in_onnxruntime(module, args, any_sizes=True):

@@ -18,9 +18,9 @@ def wrong_type(op: str, name: str, value: object, expected: str) -> TypeError:
 
 def is_listed(value: Any) -> bool:
     """Whether it is a sequence of numbers, or an array or tensor of one dimension."""
-    if isinstance(value, int | float | torch.SymInt | torch.SymFloat):
+    if isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
         return False
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+    return isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) == 1
 
 
 def as_tensor(op: str, name: str, value: Any) -> Tensor:
@@ -31,7 +31,7 @@ def as_tensor(op: str, name: str, value: Any) -> Tensor:
 
 def as_integer(op: str, name: str, value: Any) -> Any:
     """Of any size. Under `torch.jit.trace` a tensor stays one, since reading it would freeze it."""
-    if isinstance(value, int | torch.SymInt):
+    if isinstance(value, (int, torch.SymInt)):
         return value
     if isinstance(value, Tensor):
         if value.numel() == 1 and not (value.is_floating_point() or value.is_complex()):
@@ -60,9 +60,9 @@ def as_sizes(op: str, name: str, values: Any) -> list[Any]:
 
 
 def as_float(op: str, name: str, value: Any) -> Any:
-    if isinstance(value, float | torch.SymFloat):
+    if isinstance(value, (float, torch.SymFloat)):
         return value
-    if not isinstance(value, numbers.Real | torch.SymInt) and not (
+    if not isinstance(value, (numbers.Real, torch.SymInt)) and not (
         isinstance(value, Tensor) and value.numel() == 1 and not value.requires_grad
     ):
         raise wrong_type(op, name, value, "a number that needs no gradient")

@@ -150,7 +150,7 @@ def graph_attention(
     """
     op = "graph_attention"
     floats = {"query": query, "key": key, "value": value, "bias": bias, "edge_attr": edge_attr}
-    floats |= {"edge_to_key": edge_to_key, "edge_to_value": edge_to_value}
+    floats = {**floats, "edge_to_key": edge_to_key, "edge_to_value": edge_to_value}
     return attend(op, floats, graph, scale, self_loops, _dropout(op, dropout_p), return_weights)
 
 

@@ -27,7 +27,7 @@ class Graph:
     tensors: tuple[Tensor, ...]
 
     def __init__(self, edge_index: Tensor, num_nodes: int | tuple[int, int]) -> None:
-        counts = num_nodes if isinstance(num_nodes, tuple | list) else (num_nodes, num_nodes)
+        counts = num_nodes if isinstance(num_nodes, (tuple, list)) else (num_nodes, num_nodes)
         if len(counts) != 2:
             raise wrong_type("Graph", "num_nodes", num_nodes, "an integer or a pair of them")
         sources, targets = (as_size("Graph", "num_nodes", count) for count in counts)

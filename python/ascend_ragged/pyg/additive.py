@@ -22,7 +22,7 @@ class AdditiveCall:
     def __init__(self, layer: Any, graph: Graph | Tensor, x_src: Tensor, x_dst: Tensor) -> None:
         self._layer, self._graph, self._x_dst = layer, graph, x_dst
         self._edges = graph.tensors[0] if isinstance(graph, Graph) else graph
-        self._loops = torch.sym_min(x_src.shape[0], x_dst.shape[0])
+        self._loops = min(x_src.shape[0], x_dst.shape[0])
         self._keep: Tensor | None = None
 
     def with_loop_features(self, edge_attr: Tensor) -> Tensor:

@@ -121,10 +121,10 @@ class FusedLayer(MessagePassing):
             and torch_private.are_plain_modules(self.aggr_module)
             and (self.flow, self.node_dim, self.decomposed_layers) == ("source_to_target", 0, 1)
             and not self.explain
-            and all(self._method(name) is step for name, step in self._pyg_steps.items())
+            and all(self._method(name) is step for name, step in type(self)._pyg_steps.items())
             and all(_is_pygs(self._method(name), name) for name in _DRIVERS)
             and not any(getattr(self, hooks) for hooks in _HOOKS)
-            and getattr(sys.modules[self.peer.__module__].softmax, "__module__", "")
+            and getattr(sys.modules[type(self).peer.__module__].softmax, "__module__", "")
             in _SOFTMAX_MODULES
         )
 

@@ -39,7 +39,7 @@ class LogitsFilter:
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         op, filters = "LogitsFilter", (self.temperature, self.top_k, self.top_p, self.min_p)
         given = read_settings(op, as_tensor(op, "scores", scores), filters, self.min_tokens_to_keep)
-        settings = Settings(*given)._replace(keep_ties=True)
+        settings = Settings(*given, keep_ties=True)  # type: ignore[misc]
         kept = operators.filter_logits(scores, *settings)
         # At temperature 0 one token is left, and its scale does not matter.
         if settings.row_temperature is not None:

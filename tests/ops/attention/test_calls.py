@@ -134,7 +134,8 @@ def test_torch_func(transform):
 @pytest.mark.parametrize("prepared", [True, False])
 @pytest.mark.backends("cpu", "model")
 def test_one_compiled_graph_serves_every_size(prepared, kind, backend, fresh_compiler):
-    call, _ = compiled(Problem.with_everything(kind).call)
+    # Sizes that happened to be equal would tie the graph to this problem's own tensors.
+    call, _ = compiled(Problem.with_everything(kind, edges=41, counts=(17, 5)).call)
     for edges, counts, stance in ((60, (11, 7), "default"), (130, (23, 14), "fail_on_recompile")):
         with torch.compiler.set_stance(stance):
             Problem.with_everything(kind, edges=edges, counts=counts).verify(

@@ -55,7 +55,8 @@ def test_copies(duplicate, index):
 
 def test_is_an_input_of_an_exported_program(index):
     torch.export.save(
-        torch.export.export(Calling(attended), (Graph(index, 5),)), file := io.BytesIO()
+        torch.export.export(Calling(attended), (Graph(index, 5),), strict=False),
+        file := io.BytesIO(),
     )
     program, other = torch.export.load(io.BytesIO(file.getvalue())).module(), index.flip(0)
     assert_close(program(Graph(other, 5)), attended(other))

@@ -23,10 +23,7 @@ def test_unpad_serves_every_size(backend):
 
 @pytest.mark.backends("cpu", "model", "npu")
 @pytest.mark.parametrize("sizes_given", [False, True])
-def test_unpad_input_double_pad_input(sizes_given, backend, monkeypatch):
-    if torch.__version__ < "2.10":  # There `fullgraph` does not imply this.
-        monkeypatch.setattr(torch._dynamo.config, "capture_scalar_outputs", True)
-
+def test_unpad_input_double_pad_input(sizes_given, backend):
     def double(hidden, mask, sizes):
         tokens, indices, *_ = unpad_input(hidden, mask, **sizes)
         return pad_input(2 * tokens, indices, *mask.shape)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ascend_ragged import LogitsFilter, filter_logits, sample, topp_sample
-from support.compiling import compiled, opcheck, quick_inductor
+from support.compiling import compiled, not_on_torch_2_7, opcheck, quick_inductor
 
 from . import cases
 from .verify import Batch, assert_selected, running_sums
@@ -96,6 +96,7 @@ def test_draws_in_a_training_graph_under_inductor(backend):
 
 
 @pytest.mark.backends("cpu")
+@not_on_torch_2_7
 def test_a_new_temperature_does_not_recompile(backend):
     def step(logits, uniform, temperature, top_p):
         return sample(logits, temperature=temperature, top_p=top_p, uniform=uniform)
