@@ -52,11 +52,16 @@ class SoftmaxGradient(NamedTuple):
         """S(v) is v - G(1, v), so the gradient's own kernels serve."""
         return values - self.unscaled(torch.ones_like(values), values, self.groups, self.grouping)
 
+    def _by_y(self, y: Tensor, g: Tensor, h: Tensor) -> Tensor:
+        """h * (g - S(y * g)) - g * S(y * h), arranged to allocate little."""
+        ones, yg = torch.ones_like(y), y * g
+        first, second = (self.unscaled(ones, v, self.groups, self.grouping) for v in (yg, y * h))
+        return torch.addcmul(g * second, h, first.add_(g).sub_(yg, alpha=2))
+
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor | None, ...]:
         y, g, h = map(widen, (self.y, self.g, grad))
-        sum_yh = self._spread_sum(y * h)
-        of_y = h * (g - self._spread_sum(y * g)) - g * sum_yh if wanted[0] else None
-        of_g = y * (h - sum_yh) if wanted[1] else None
+        of_y = self._by_y(y, g, h) if wanted[0] else None
+        of_g = self.unscaled(y, h, self.groups, self.grouping) if wanted[1] else None
         return tuple(None if d is None else self._scaled(d) for d in (of_y, of_g))
 
     def jvp(self, tangents: Sequence[Tensor | None]) -> Tensor:
