@@ -59,7 +59,7 @@ def _draw(races: list[dict[str, Any]]) -> None:
     axes.set_xscale("log")
     axes.set_xticks([1, 3, 10, 30, 100], ["1x", "3x", "10x", "30x", "100x"])
     axes.set_yticks(range(len(rows)), list(rows))
-    axes.set_title("Speed-up over the peer on two CPU cores, a mark for each workload", loc="left")
+    figure.suptitle("Speed-up over the peer on two CPU cores, a mark for each workload")
     axes.minorticks_off()
     axes.invert_yaxis()
     axes.grid(axis="y", alpha=0.3)

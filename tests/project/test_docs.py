@@ -6,7 +6,8 @@ import pytest
 
 from support.processes import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+READMES, MANUAL = sorted(ROOT.glob("README*.md")), sorted((ROOT / "docs").glob("*.md"))
+PAGES = READMES + MANUAL
 
 
 def samples(page):
@@ -32,6 +33,6 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+@pytest.mark.parametrize("readme", READMES, ids=lambda page: page.name)
+def test_readme_lists_every_page(readme):
+    assert [page.name for page in MANUAL if f"docs/{page.name}" not in readme.read_text()] == []
