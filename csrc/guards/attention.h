@@ -30,6 +30,9 @@ struct AttentionUpstream {
   const OptionalTensor &grad_weights, &weighted_grads;
 };
 
+// Of target, source, value, att, bias and edge_term; undefined where there is no such operand.
+using AttentionGradients = std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor>;
+
 // The native operators, made of functions that take these structs.
 template <auto function>
 std::vector<Tensor> attend_with(const Tensor& target, const Tensor& source,
@@ -43,7 +46,7 @@ std::vector<Tensor> attend_with(const Tensor& target, const Tensor& source,
 }
 
 template <auto function>
-std::vector<Tensor> attend_backward_with(
+AttentionGradients attend_backward_with(
     const Tensor& target, const Tensor& source, const OptionalTensor& value,
     const OptionalTensor& att, const OptionalTensor& bias, const OptionalTensor& edge_term,
     const OptionalTensor& keep, double factor, const Tensor& slots, const Tensor& ptr,

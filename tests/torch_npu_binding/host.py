@@ -34,6 +34,9 @@ VARIABLES = {
     "PYTHONPATH": "",
 }
 
+# On a 950, torch_npu copies nothing unless these exist, although a plain copy never calls them.
+# On an A2 it would prefer them, so they have a library of their own.
+_NEEDED_ON_A_950 = ["aclnnInplaceCopy", "aclnnInplaceCopyGetWorkspaceSize"]
 _OTHER_LIBRARIES = ["hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "opapi"]
 _CANN_SYMBOL = re.compile(
     r" U ((?:acl|Hccl|Msprof|rt[A-Z]|_ZNK?\d+(?:ge|gert)\d)\w*)$", re.MULTILINE
@@ -56,6 +59,11 @@ esac
 
 def pip(*arguments, **variables):
     return run(PYTHON, "-m", "pip", *arguments, **VARIABLES | variables)
+
+
+def on_a_950(chip):
+    """The variables that make the stand-in one of these chips."""
+    return {"STAND_IN_CHIP": chip, "LD_LIBRARY_PATH": f"{CANN}/950{os.pathsep}{CANN}/lib64"}
 
 
 def _pybind11_abi(library):
@@ -100,6 +108,9 @@ def _make_runtime(lib64):
     run(*link, *flags, *sources, "-lnpu_model", "-ldl", f"-o{lib64}/libascendcl.so")
     for name in _OTHER_LIBRARIES:
         run(*link, "-Wl,--no-as-needed", "-lascendcl", f"-o{lib64}/lib{name}.so")
+    failing = CANN / "950" / "failing.cpp"
+    _write(failing, "".join(f'extern "C" int {n}() {{ return 1; }}\n' for n in _NEEDED_ON_A_950))
+    run(*link, failing, f"-o{failing.parent}/libopapi.so")
 
 
 def make_cann():

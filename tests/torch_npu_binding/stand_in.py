@@ -6,7 +6,7 @@ from collections import namedtuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 Launch = namedtuple("Launch", "device stream blocks")
 VECTOR_CORES = (8, 3)  # By device.
@@ -71,7 +71,7 @@ class BuiltInsOnHost(TorchDispatchMode):
                 return op.redispatch(keys, *args, **kwargs)
             if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
                 return result
-        inputs = [arg.device for arg in args if isinstance(arg, torch.Tensor)]
+        inputs = [arg.device for arg in tree_leaves(args) if isinstance(arg, torch.Tensor)]
         device = kwargs.get("device") or next(iter(inputs), torch.device("cpu"))
         on_npu = any(place.type == "npu" for place in [device, *inputs])
         if not on_npu or op.namespace != "aten" or op.is_view or "empty" in op.name():

@@ -142,7 +142,7 @@ def test_unsupported_chip(wheel):
 
 
 def test_a2_build_falls_back_on_a_950(wheel):
-    warning = the_one_warning(STAND_IN_CHIP="Ascend950PR_9599")
+    warning = the_one_warning(**host.on_a_950("Ascend950PR_9599"))
     assert (
         "the chip is Ascend950PR_9599, but the package was built for an Atlas A2 or A3" in warning
     )
@@ -196,7 +196,7 @@ def test_950_build_serves_a_950_alone(wheel, tmp_path):
     module.unlink()
     built_for = f"torch_version, chip = '{host.TORCH_VERSION}', 'ascend950pr_9599'"
     module.with_name("_C.py").write_text(built_for)
-    assert use_the_package(cwd=tmp_path, STAND_IN_CHIP="Ascend950DT_9581") == ([], "ascendc")
+    assert use_the_package(cwd=tmp_path, **host.on_a_950("Ascend950DT_9581")) == ([], "ascendc")
     assert "built for an Ascend 950" in the_one_warning(cwd=tmp_path)
 
 

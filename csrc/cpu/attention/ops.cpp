@@ -92,8 +92,8 @@ Tensor find_deltas(Call& call, const AttentionUpstream& upstream) {
   return upstream.weighted_grads ? deltas.add_(*upstream.weighted_grads) : deltas;
 }
 
-std::vector<Tensor> attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
-                                    const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+AttentionGradients attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
+                                   const EdgeOrder& by_source, const AttentionUpstream& upstream) {
   guards::attention_backward(x, by_target, by_source, upstream);
   Call call(x);
   Job& job = call.job;

@@ -121,8 +121,8 @@ std::vector<Tensor> attend(const AttentionOperands& x, const EdgeOrder& order,
   return {out, weights.narrow(1, 0, heads).contiguous(), highest, total};
 }
 
-std::vector<Tensor> attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
-                                    const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+AttentionGradients attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
+                                   const EdgeOrder& by_source, const AttentionUpstream& upstream) {
   guards::attention_backward(x, by_target, by_source, upstream);
   npu::Call call("attention", x.target);
   Launch args = describe(call, x);
@@ -150,13 +150,14 @@ std::vector<Tensor> attend_backward(const AttentionOperands& x, const EdgeOrder&
   const Tensor of_target = part_of(of_targets, 0, x.target),
                of_source = part_of(of_sources, 0, x.source);
   const Tensor of_value = part_of(of_sources, width, x.messages());
-  if (!x.att)
-    return {
-        of_target, of_source, of_value, {}, x.bias ? of_edges.narrow(1, 0, x.heads()) : Tensor(),
-        {}};
-  return {of_target, of_source.add(of_value),
-          {},        part_of(of_targets, width, x.target).sum(0),
-          {},        x.edge_term ? part_of(of_edges, 0, x.target) : Tensor()};
+  const Tensor none;
+  if (!x.att) {
+    const Tensor of_bias = x.bias ? of_edges.narrow(1, 0, x.heads()) : none;
+    return {of_target, of_source, of_value, none, of_bias, none};
+  }
+  const Tensor of_att = part_of(of_targets, width, x.target).sum(0);
+  const Tensor of_terms = x.edge_term ? part_of(of_edges, 0, x.target) : none;
+  return {of_target, of_source.add(of_value), none, of_att, none, of_terms};
 }
 
 Launch describe(const guards::FeatureShape& shape) {

@@ -23,7 +23,7 @@ _attend = define_native(f"attend({_OPERANDS}, {_WALK}, bool return_weights) -> T
 _attend_backward = define_native(
     f"attend_backward({_OPERANDS}, {_WALK}, Tensor by_source, Tensor source_ptr, Tensor out, "
     "Tensor shift, Tensor total, Tensor grad_out, Tensor? grad_weights, Tensor? weighted_grads) "
-    "-> Tensor[]"
+    "-> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)"
 )
 # Of features [E, C], weights [E, H] and a table [H, N, C], each of these gives one from the others.
 _feature_dots = define_native(f"feature_dots(Tensor table, Tensor features, {_WALK}) -> Tensor")
