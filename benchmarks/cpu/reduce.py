@@ -64,6 +64,9 @@ def _other_races(pubmed: Grouping) -> Iterator[Race]:
             for width, dtype in shapes:
                 name = f"{reduce}, {form}, {width} x {str(dtype).removeprefix('torch.')}"
                 yield Race(name, partial(_contest, groups, reduce, width, dtype), 1)
+    pooled = Grouping(torch.arange(200).repeat_interleave(200), 200)
+    name = "sum, pooling 200 graphs of 200 nodes, 256 x float32"
+    yield Race(name, partial(_contest, pooled, "sum", 256, torch.float32), 1)
 
 
 def _beside_softmax(groups: Grouping, op: str) -> Contest:
@@ -97,7 +100,7 @@ def run(settings: Settings) -> None:
     ]
     run_races("Logarithms: float32, 8 columns, with backward", races, settings)
     run_races(
-        "Reductions, other shapes: on PubMed, with backward",
+        "Reductions, other shapes: on PubMed unless it says otherwise, with backward",
         _other_races(graphs("PubMed")),
         settings,
     )

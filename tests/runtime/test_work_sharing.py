@@ -8,7 +8,7 @@ import random
 import pytest
 import torch
 
-from ascend_ragged import group_index
+from ascend_ragged import edge_aggregate, graph_reduce, graph_softmax, group_index
 from ops.edges.problem import Problem as EdgeProblem
 from ops.group_softmax import cases
 from ops.group_softmax.verify import BY_INDEX, BY_PTR, Problem
@@ -16,7 +16,7 @@ from ops.padding.verify import verify_pad_input, verify_unpad_input
 from ops.reduce import verify as reductions
 from ops.repeat.verify import verify_sum_repeats
 from support.accuracy import FLOAT_TYPES, INDEX_TYPES
-from support.backends import with_threads
+from support.backends import same_bits, with_threads
 from support.bits import random_bits
 from support.layouts import LAYOUTS
 
@@ -50,6 +50,23 @@ def test_graph_softmax(width, order, choose, backend):
     problem = Problem(layout(src), index)
     problem.verify(backend, BY_PTR if order == "ptr" else BY_INDEX, choose(INDEX_TYPES))
     problem.verify_log(backend, BY_PTR if order == "ptr" else BY_INDEX)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_hubs_give_the_same_bits_alone_on_a_thread_as_shared(mode, backend):
+    sizes = torch.tensor([300] * 30 + [3000])
+    index, x = torch.repeat_interleave(sizes), torch.randn(12_000, 2, 80)
+    weights, sources = x[..., 0], torch.arange(12_000)
+    results = []
+    for threads in (2, 16):  # With 16, the small hubs are too few to get a thread each.
+        with with_threads(threads), mode():
+            messages = edge_aggregate(weights, x, sources, index, 31)
+            results.append((graph_softmax(x, index), graph_reduce(x, index, 31, "sum"), messages))
+    assert all(map(same_bits, *results))
+    expected = torch.stack(
+        [rows.sum(0) for rows in (weights[..., None] * x.double()).split([*sizes])]
+    )
+    torch.testing.assert_close(messages.double(), expected, rtol=1e-5, atol=1e-4)
 
 
 @pytest.mark.parametrize("order", ["random", "ptr", "sorted"])

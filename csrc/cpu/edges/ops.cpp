@@ -1,5 +1,6 @@
 // The CPU kernels of the edge operators.
 #include <ATen/ops/arange.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/util/llvmMathExtras.h>
 #include <torch/library.h>
 
@@ -56,6 +57,7 @@ void aggregate_in_node_order(const EdgeJob& job, const Tensor& out, int64_t edge
     sum(part, nodes.bounds, sorted.order(), 0, nodes.count);
   };
   const auto sum_hub = [&](const Groups& hub) {
+    const c10::InferenceMode may_write_to_out;  // A worker does not inherit the caller's mode.
     const auto bounds = pieces_of(hub, width);
     const int64_t pieces = bounds.size() - 1;
     const Tensor partial = allocate_output(with_rows(out, pieces), arithmetic_type(out));

@@ -26,7 +26,7 @@ IntegerSummary summarise(Integers integers, int64_t count) {
 }  // namespace
 
 CheckedIds::CheckedIds(const Tensor& index, int64_t largest)
-    : dense(index.contiguous()), ids(integers_of(dense)) {
+    : dense(contiguous(index)), ids(integers_of(dense)) {
   static_cast<IntegerSummary&>(*this) = summarise(ids, dense.numel());
   REQUIRE(least >= 0 && greatest <= largest);
 }

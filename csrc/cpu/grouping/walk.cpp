@@ -41,8 +41,16 @@ class Walk {
     }
   }
 
-  void finish_hubs() const {
-    for (const Hub& hub : hubs_) work_.on_all_threads({hub.group, hub.bounds, 1});
+  // Sharing a hub costs a meeting of all the threads, so where there are many, each gets one.
+  void finish_hubs() {
+    int64_t rows = 0;
+    for (const Hub& hub : hubs_) rows += hub.rows();
+    const auto large = std::partition(hubs_.begin(), hubs_.end(), [&](const Hub& hub) {
+      return hub.rows() <= rows / (4 * available_threads());
+    });
+    const auto finish = [&](const Hub& hub) { work_.on_free_threads({hub.group, hub.bounds, 1}); };
+    parallel_tasks(large - hubs_.begin(), [&](int64_t i) { finish(hubs_[i]); });
+    std::for_each(large, hubs_.end(), finish);
   }
 
   // Where the run of equal ids through `row` ends. For a hub this trusts the ids' order, which the
@@ -58,6 +66,8 @@ class Walk {
   struct Hub {
     int64_t group;
     int64_t bounds[2];
+
+    int64_t rows() const { return bounds[1] - bounds[0]; }
   };
 
   const GroupWork& work_;
@@ -125,7 +135,9 @@ bool walk_sorted_ids(Integers ids, int64_t rows, const GroupWork& work) {
 
 c10::SmallVector<int64_t, 65> pieces_of(const Groups& hub, int64_t row_elements) {
   const int64_t rows = hub.bounds[1] - hub.bounds[0];
-  const int64_t pieces = std::min({rows * row_elements / kGrainElements + 1, rows, int64_t{64}});
+  constexpr int64_t kShortestPiece = 64;  // Merging a piece costs as much as several rows.
+  const int64_t pieces = std::clamp<int64_t>(
+      std::min(rows * row_elements / kGrainElements, rows / kShortestPiece), 1, 64);
   c10::SmallVector<int64_t, 65> bounds;
   for (int64_t i = 0; i <= pieces; ++i)
     bounds.push_back(hub.bounds[0] + share_start(rows, pieces, i));

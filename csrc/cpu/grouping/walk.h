@@ -1,7 +1,8 @@
 // The walk over groups of adjacent rows, which shares them among the threads.
 //
 // A group so large that it would hold up its thread, a hub, waits until the others are done and is
-// then shared by all. What counts as a hub does not depend on the number of threads.
+// then taken in pieces by as many threads as are free. Neither what counts as a hub nor its pieces
+// depend on the number of threads.
 #pragma once
 
 #include <c10/util/FunctionRef.h>
@@ -23,7 +24,7 @@ struct Groups {
 struct GroupWork {
   int64_t row_elements;
   c10::function_ref<void(const Groups&)> on_one_thread;
-  c10::function_ref<void(const Groups& hub)> on_all_threads;
+  c10::function_ref<void(const Groups& hub)> on_free_threads;
 };
 
 // The boundaries must have been checked.

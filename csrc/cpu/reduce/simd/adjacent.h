@@ -98,10 +98,14 @@ class Strip {
       for (int at = 0; at < count; at += vectors) {
         Reals part[vectors];
         fold_rows(group, first, lesser(first + batch, end), column + at * kFull, part);
-        for (int v = 0; v < vectors; ++v) {
-          if (!F::kAdds) totals[at + v] = F::combine(totals[at + v], part[v]);
-          if (F::kAdds) wide[at + v] += __builtin_convertvector(part[v], Wide);
-        }
+        for (int v = 0; v < vectors; ++v) totals[at + v] = F::combine(totals[at + v], part[v]);
+      }
+      // Sums move into the wide type before they can drift.
+      const int64_t next = first + batch;
+      if (!F::kAdds || ((next - begin) % kShortSum >= batch && next < end)) continue;
+      for (int v = 0; v < count; ++v) {
+        wide[v] += __builtin_convertvector(totals[v], Wide);
+        totals[v] = Reals{};
       }
     }
     for (int v = 0; F::kAdds && v < count; ++v) totals[v] = __builtin_convertvector(wide[v], Reals);
