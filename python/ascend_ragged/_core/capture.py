@@ -3,10 +3,13 @@
 import torch
 
 
+def is_captured() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 def exports_to_onnx() -> bool:
-    # The first two tests spare eager calls the import of torch.onnx.
-    capturing = torch.compiler.is_compiling() or torch.jit.is_tracing()
-    return capturing and torch.onnx.is_in_onnx_export()
+    # The first test spares eager calls the import of torch.onnx.
+    return is_captured() and torch.onnx.is_in_onnx_export()
 
 
 def needs_plain_torch() -> bool:

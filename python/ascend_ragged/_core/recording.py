@@ -36,9 +36,12 @@ class _Call(torch.autograd.Function):
         # Zeros in place of a missing tangent would cost a call, and make NaN of an infinity.
         ctx.set_materialize_grads(False)
         derivative = operator.derivative(result, *args)
-        tensors = [field if isinstance(field, Tensor) else None for field in derivative]
-        ctx.others = [None if isinstance(field, Tensor) else field for field in derivative]
-        ctx.kind = type(derivative)
+        tensors, others = [], []
+        for field in derivative:
+            is_tensor = isinstance(field, Tensor)
+            tensors.append(field if is_tensor else None)
+            others.append(None if is_tensor else field)
+        ctx.kind, ctx.others = type(derivative), others
         ctx.save_for_backward(*tensors)
         if torch_private.in_forward_mode():
             ctx.save_for_forward(*tensors)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from . import native, torch_private
 from .arguments import as_tensor
-from .capture import exports_to_onnx
+from .capture import exports_to_onnx, is_captured
 from .checks import checks_requested, raises_on_bad_values
 from .recording import Derivative, record
 from .signature import Signature
@@ -39,6 +39,7 @@ class Operator:
     check_values: Function = _nothing  # Reads the tensors, and raises on a bad value.
     # Whether results have no value that could stand for a bad one, so that a device must raise.
     cannot_show_bad_values: Function = _nothing
+    raises_on_cpu: bool = True  # Whether the CPU kernels refuse all that `check_values` does.
     check_npu: Function = _nothing  # Raises on what only the NPU kernels refuse.
     differentiable: Sequence[str] = ()
     derivative: Callable[..., Derivative] | None = None  # Takes the result first.
@@ -65,7 +66,9 @@ class Operator:
 
         def call(*given: Any) -> Any:
             args = convert(given)
-            if exports_to_onnx() or (torch.jit.is_tracing() and signature.has_traced_size(args)):
+            if is_captured() and (
+                exports_to_onnx() or (torch.jit.is_tracing() and signature.has_traced_size(args))
+            ):
                 return portable(*args)
             return signature.call(*args)
 
@@ -81,13 +84,15 @@ class Operator:
         return self.fake(*args)
 
     def _compute(self, *args: Any) -> Any:
-        device = as_tensor(self.name, self.signature.names[0], args[0]).device
-        if native.obstacle(device):
+        first = as_tensor(self.name, self.signature.names[0], args[0])
+        if native.obstacle(first.device):
             return self._compute_portably(*args)
         self.check(*args)
-        if on_npu := device.type == "npu":
+        if on_npu := _is_on_npu(first):
             self.check_npu(*args)
-        if checks_requested() or (on_npu and self.cannot_show_bad_values(*args)):
+            if checks_requested() or self.cannot_show_bad_values(*args):
+                self.check_values(*args)
+        elif not self.raises_on_cpu and checks_requested():
             self.check_values(*args)
         try:
             return ((self.on_npu if on_npu else self.on_cpu) or self.native)(*args)
@@ -122,7 +127,7 @@ class Operator:
             return compute(*args)
         if self.derivative is None:
             return self._without_derivative(compute, args)
-        if self.training_on_npu and args[0].device.type == "npu":
+        if self.training_on_npu and _is_on_npu(args[0]):
             if not torch_private.has_unbacked_sizes(args):
                 self.check(*args)
                 self.check_npu(*args)
@@ -136,6 +141,10 @@ class Operator:
         if any(floats) and any(each.is_floating_point() for each in results):
             raise NotImplementedError(f"{self.name} has no derivative")
         return result
+
+
+def _is_on_npu(tensor: Tensor) -> bool:
+    return not tensor.is_cpu and tensor.device.type == "npu"  # The first test is much quicker.
 
 
 def _needs_gradient(args: Sequence[Any]) -> bool:
@@ -173,7 +182,7 @@ def define_composite(schema: str, function: Function) -> Function:
     convert = signature.converter(name)
 
     def call(*args: Any) -> Any:
-        if (torch.compiler.is_compiling() or torch.jit.is_tracing()) and not exports_to_onnx():
+        if is_captured() and not exports_to_onnx():
             return signature.call(*convert(args))
         return function(*args)  # The inner operator converts the arguments.
 

@@ -1,5 +1,6 @@
 """The only file that names torch's private API. Check it first when torch is upgraded."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,9 +17,15 @@ _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 _BACKEND_KEYS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.PrivateUse1)
 
 
+@functools.cache
+def _leads_to_backend(key_bits: int) -> bool:
+    keys = torch._C.DispatchKeySet.from_raw_repr(key_bits)
+    return (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _BACKEND_KEYS
+
+
 def goes_straight_to_backend(keys: Any) -> bool:
     """Whether no mode, subclass or lazy view stands between autograd and the device's kernel."""
-    return (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _BACKEND_KEYS
+    return _leads_to_backend(keys.raw_repr())
 
 
 def in_forward_mode() -> bool:

@@ -79,31 +79,41 @@ def _forward(x: Inputs) -> Results:
     return Results(_cut(out, x.messages), sums, weights, shift, total)
 
 
-def _backward(x: Inputs, upstream: Upstream) -> Gradients:
-    out, weights, shift, total, grad, grad_sums, of_weights, wants_edge_attr = upstream
-    features, grad_sums, walk = _padded(x.edge_attr), _padded(grad_sums), _walk(x)
+def _sum_by_target(x: Inputs, per_edge: Tensor) -> Tensor:
+    ones = per_edge.new_ones((per_edge.shape[0], _BLOCK))
+    return _feature_sums(per_edge, ones, *_walk(x))[..., 0].t()
+
+
+def _operand_gradients(
+    x: Inputs, upstream: Upstream, features: Tensor | None, grad_sums: Tensor | None
+) -> tuple[Tensor, ...]:
+    """A function of its own, so that its per-edge temporaries go before the large results come."""
+    out, weights, shift, total, grad, _, of_weights, _ = upstream
+    walk = _walk(x)
     if grad_sums is not None:
         of_weights = _plus(of_weights, _after_dropout(x, _feature_dots(grad_sums, features, *walk)))
-    weighted = None
-    if of_weights is not None:  # The softmax's gradient needs each target's sum of these.
-        ones = weights.new_ones((weights.shape[0], _BLOCK))
-        weighted = _feature_sums(weights * of_weights, ones, *walk)[..., 0].t()
+    weighted = None if of_weights is None else _sum_by_target(x, weights * of_weights)
     saved = _padded(out), shift, total, _padded(grad), of_weights, weighted
-    results = _attend_backward(*_operands(x, features), *walk, x.by_source, x.source_ptr, *saved)
+    return _attend_backward(*_operands(x, features), *walk, x.by_source, x.source_ptr, *saved)
+
+
+def _backward(x: Inputs, upstream: Upstream) -> Gradients:
+    features, grad_sums, walk = _padded(x.edge_attr), _padded(upstream.grad_sums), _walk(x)
+    results = _operand_gradients(x, upstream, features, grad_sums)
     # Those of target, source, value, att, bias and edge_term.
     named = zip(Inputs._fields, x, results, strict=False)
     found = {name: _cut(result, like) for name, like, result in named if isinstance(like, Tensor)}
     if x.edge_attr is None:
         return found
 
-    pairs = [] if grad_sums is None else [(_after_dropout(x, weights), grad_sums)]
+    pairs = [] if grad_sums is None else [(_after_dropout(x, upstream.weights), grad_sums)]
     if x.edge_query is not None:
         of_scores = results[4]
         found["edge_query"] = _cut(_feature_sums(of_scores, features, *walk), x.edge_attr)
         pairs.append((of_scores, _padded(x.edge_query)))
-    if wants_edge_attr and pairs:
+    if upstream.wants_edge_attr and pairs:
         found["edge_attr"] = _cut(_spread_rows(*zip(*pairs, strict=True), *walk), x.edge_attr)
-    elif wants_edge_attr:
+    elif upstream.wants_edge_attr:
         found["edge_attr"] = x.edge_attr.new_zeros(x.edge_attr.shape)
     return found
 

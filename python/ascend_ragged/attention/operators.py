@@ -87,6 +87,7 @@ _native_forward = _forward(lambda x: tuple(native.attend(x)))
 attention = Operator(
     check=_forward(checks.check),
     check_values=_forward(checks.check_ids),
+    raises_on_cpu=False,
     check_npu=_forward(checks.check_on_npu),
     fake=_forward(_fake_results),
     portable=_forward(lambda x: tuple(portable.attend(x))),
@@ -101,6 +102,7 @@ _portable_backward = _in_order(portable.gradients)
 _attention_backward = Operator(
     check=_backward(checks.check),
     check_values=_backward(checks.check_ids),
+    raises_on_cpu=False,
     check_npu=_backward(checks.check_on_npu),
     fake=_in_order(
         lambda *args: {name: t.new_empty(t.shape) for name, t in _with_gradients(*args).items()}

@@ -82,6 +82,7 @@ def _fake(logits: Tensor, uniform: Tensor, top_n: int, *_: Any) -> tuple[Tensor,
 _with_uniform = Operator(
     check=_check,
     check_values=lambda logits, u, n, raw, *settings: Settings(*settings).check_values(_OP, u),
+    raises_on_cpu=False,
     check_npu=lambda logits, *_: check_on_npu(_OP, logits),
     fake=_fake,
     portable=lambda logits, u, n, raw, *settings: portable.sample_with_logprobs(

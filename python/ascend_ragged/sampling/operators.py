@@ -60,6 +60,7 @@ def _draw_and_sample(logits: Tensor, *arguments: Any) -> Tensor:
 filter_logits = Operator(
     check=lambda logits, *settings: Settings(*settings).check("filter_logits", logits),
     check_values=lambda logits, *settings: Settings(*settings).check_values("filter_logits"),
+    raises_on_cpu=False,
     check_npu=lambda logits, *_: check_on_npu("filter_logits", logits),
     fake=dense_like,
     portable=lambda logits, *settings: portable.filter_logits(logits, Settings(*settings)),
@@ -70,6 +71,7 @@ filter_logits = Operator(
 _sample = Operator(
     check=_check_sample,
     check_values=lambda logits, u, *settings: Settings(*settings).check_values("sample", u),
+    raises_on_cpu=False,
     check_npu=lambda logits, *_: check_on_npu("sample", logits),
     fake=lambda logits, *_: logits.new_empty(logits.shape[0], dtype=torch.int64),
     portable=lambda logits, u, *settings: portable.sample(logits, u, Settings(*settings)),
