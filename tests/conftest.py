@@ -73,6 +73,10 @@ def _applies(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     items[:] = filter(_applies, items)
+    for item in items:
+        chip = getattr(_parameters(item).get("backend"), "chip", None)
+        if chip == "950" and item.get_closest_marker("slow_on_950"):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,7 +22,7 @@ index_types, byte_types = st.sampled_from(INDEX_TYPES), st.sampled_from(BYTE_TYP
 
 
 def draw_seed(data):
-    torch.default_generator.manual_seed(data.draw(st.integers(0, 2**32), "seed"))
+    torch.default_generator.manual_seed(data.draw(st.integers(0, 2**32), label="seed"))
 
 
 def draw_float_type(data, backend):

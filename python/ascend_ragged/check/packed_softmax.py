@@ -1,7 +1,6 @@
 """The records of the softmax over packed scores."""
 
 import itertools
-from collections.abc import Iterator
 from functools import partial
 
 import torch
@@ -12,28 +11,41 @@ from .record import Dice, Expected, Record, Samples
 Lengths = list[int] | Tensor
 
 
-def _blocks(flat: Tensor, lengths: Lengths, heads: int) -> Iterator[Tensor]:
-    lengths = lengths.diff().tolist() if isinstance(lengths, Tensor) else lengths
-    for part, n in zip(flat.double().split([heads * n * n for n in lengths]), lengths, strict=True):
-        yield part.view(heads, n, n)
+def _places(sizes: Tensor) -> Tensor:
+    """Counts from 0 within each of some consecutive runs."""
+    return torch.arange(int(sizes.sum())) - (sizes.cumsum(0) - sizes).repeat_interleave(sizes)
+
+
+class _Rows:
+    """The rows of all the sequences' `[heads, n, n]` blocks, one after another."""
+
+    def __init__(self, lengths: Lengths, heads: int) -> None:
+        n = lengths.diff().long() if isinstance(lengths, Tensor) else torch.tensor(lengths)
+        self._sizes = n.repeat_interleave(heads * n)
+        self._queries = _places(heads * n) % self._sizes
+        self._of_score = torch.repeat_interleave(self._sizes)
+
+    def in_the_future(self) -> Tensor:
+        return _places(self._sizes) > self._queries[self._of_score]
+
+    def spread_sum(self, values: Tensor) -> Tensor:
+        sums = values.new_zeros(self._sizes.shape).index_add(0, self._of_score, values)
+        return sums[self._of_score]
 
 
 def _softmax(x: Tensor, lengths: Lengths, heads: int, scale: float, causal: bool) -> list[Expected]:
-    parts = []
-    for block in _blocks(x, lengths, heads):
-        weights = (scale * block).exp()  # The scores are small enough to need no shift.
-        weights = weights.tril() if causal else weights
-        parts.append((weights / weights.sum(-1, keepdim=True)).flatten())
-    y = torch.cat(parts)
+    rows = _Rows(lengths, heads)
+    weights = (scale * x.double()).exp()  # The scores are small enough to need no shift.
+    if causal:
+        weights[rows.in_the_future()] = 0
+    y = weights / rows.spread_sum(weights)
     return [Expected(y, y)]
 
 
 def _gradient(y: Tensor, g: Tensor, lengths: Lengths, heads: int, scale: float) -> list[Expected]:
-    values, sizes = [], []
-    for p, q in zip(_blocks(y, lengths, heads), _blocks(g, lengths, heads), strict=True):
-        values.append((scale * p * (q - (p * q).sum(-1, keepdim=True))).flatten())
-        sizes.append((scale * p * (q.abs() + (p * q.abs()).sum(-1, keepdim=True))).flatten())
-    return [Expected(torch.cat(values), torch.cat(sizes))]
+    rows, y, g = _Rows(lengths, heads), y.double(), g.double()
+    values = scale * y * (g - rows.spread_sum(y * g))
+    return [Expected(values, scale * y * (g.abs() + rows.spread_sum(y * g.abs())))]
 
 
 def _samples(dice: Dice, *, listed: bool, gradient: bool) -> Samples:

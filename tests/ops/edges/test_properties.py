@@ -23,10 +23,12 @@ from .problem import Problem
     data=st.data(),
 )
 def test_any_graph(degrees, sources, heads, depth, shuffled, ids, data, backend):
-    torch.default_generator.manual_seed(data.draw(st.integers(0, 2**32), "seed"))
+    torch.default_generator.manual_seed(data.draw(st.integers(0, 2**32), label="seed"))
     dst = torch.repeat_interleave(torch.tensor(degrees))
     if shuffled:
         dst = dst[torch.randperm(len(dst))]
-    dtype = data.draw(st.sampled_from([t for t in FLOAT_TYPES if backend.supports(t)]), "dtype")
+    dtype = data.draw(
+        st.sampled_from([t for t in FLOAT_TYPES if backend.supports(t)]), label="dtype"
+    )
     problem = Problem.on(dst, len(degrees), sources, heads, depth).to(dtype).with_ids(*ids)
     problem.verify_with_gradients(backend)

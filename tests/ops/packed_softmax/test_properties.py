@@ -17,6 +17,8 @@ pytestmark = pytest.mark.every_simd_level
 def test_softmax(backend, lengths, heads, scale, causal, data):
     draw_seed(data)
     x = 3 * torch.randn(verify.element_count(lengths, heads))
-    x[torch.rand(x.shape) < data.draw(st.sampled_from([0, 0.3]), "masked")] = -scale * torch.inf
+    x[torch.rand(x.shape) < data.draw(st.sampled_from([0, 0.3]), label="masked")] = (
+        -scale * torch.inf
+    )
     scores = verify.Scores(x.to(draw_float_type(data, backend)), lengths, heads, scale, causal)
     scores.verify(backend, data.draw(st.sampled_from(verify.FORMS)), data.draw(index_types))

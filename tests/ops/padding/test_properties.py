@@ -28,6 +28,6 @@ def test_unpad_input_and_pad_input(backend, shape, share, element, data):
     hidden, mask = random_bits(shape, element), torch.rand(shape[:2]) < share
     verify.verify_unpad_input(backend, hidden, mask)
     indices = mask.flatten().nonzero().flatten().to(data.draw(index_types))
-    if data.draw(st.booleans(), "shuffled"):
+    if data.draw(st.booleans(), label="shuffled"):
         indices = indices[torch.randperm(len(indices))]
     verify.verify_pad_input(backend, hidden.flatten(0, 1)[: len(indices)], indices, *shape[:2])

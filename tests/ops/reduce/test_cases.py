@@ -57,6 +57,7 @@ CASES = [
     Case("mostly_empty", uniform(300, 70_000), (2,)),
     Case("hubs", runs(1, 5000, 0, 63, 64, 65, 2, 3000, 127, 128, 129), dtypes=FLOAT_TYPES[:2]),
     Case("wide_hub", runs(2, 900, 1), (70,)),
+    Case("many_wide_hubs", runs(*[130] * 12, 900), (300,), large=True),
     Case("ties", skewed(2000, 300), values=ties, dtypes=FLOAT_TYPES),
     Case("special", skewed(1500, 500), (5,), special, FLOAT_TYPES),
     Case(
@@ -95,7 +96,8 @@ RUNS = [
         case,
         dtype,
         id=f"{case.name}-{dtype}",
-        marks=[pytest.mark.one_core_count] * (case.large or dtype is not torch.float32),
+        marks=[pytest.mark.one_core_count] * (case.large or dtype is not torch.float32)
+        + [pytest.mark.slow_on_950] * (case.name == "a_million"),
     )
     for case in CASES
     for dtype in case.dtypes

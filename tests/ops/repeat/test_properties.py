@@ -28,6 +28,6 @@ dimensions = st.lists(
 def test_repeat(backend, pairs, element, data):
     draw_seed(data)
     shape, multiples = zip(*pairs, strict=True)
-    shape = shape[data.draw(st.integers(0, 1), "new dimensions") :]
+    shape = shape[data.draw(st.integers(0, 1), label="new dimensions") :]
     verify.verify_repeat(backend, random_bits(shape, element), multiples)
     verify.verify_sum_repeats(backend, shape, multiples, draw_float_type(data, backend))

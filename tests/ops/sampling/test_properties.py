@@ -23,7 +23,7 @@ SETTINGS = {
 
 
 def draw_seed_and_type(data, backend):
-    torch.default_generator.manual_seed(data.draw(st.integers(0, 2**32), "seed"))
+    torch.default_generator.manual_seed(data.draw(st.integers(0, 2**32), label="seed"))
     return data.draw(st.sampled_from([t for t in FLOAT_TYPES if backend.supports(t)]))
 
 
@@ -33,7 +33,7 @@ def test_filter_logits_and_sample(backend, kind, rows, vocabulary, data):
     dtype = draw_seed_and_type(data, backend)
     chosen = {
         name: data.draw(
-            value | st.lists(value, min_size=rows, max_size=rows).map(torch.tensor), name
+            value | st.lists(value, min_size=rows, max_size=rows).map(torch.tensor), label=name
         )
         for name, value in SETTINGS.items()
     }
