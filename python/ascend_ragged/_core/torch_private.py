@@ -1,6 +1,5 @@
 """The only file that names torch's private API. Check it first when torch is upgraded."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,17 +14,15 @@ assume = torch._check
 
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 _BACKEND_KEYS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.PrivateUse1)
-
-
-@functools.cache
-def _leads_to_backend(key_bits: int) -> bool:
-    keys = torch._C.DispatchKeySet.from_raw_repr(key_bits)
-    return (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _BACKEND_KEYS
+_straight_by_keys: dict[int, bool] = {}  # Finding it out takes a tenth of a small call.
 
 
 def goes_straight_to_backend(keys: Any) -> bool:
     """Whether no mode, subclass or lazy view stands between autograd and the device's kernel."""
-    return _leads_to_backend(keys.raw_repr())
+    bits = keys.raw_repr()
+    if bits not in _straight_by_keys:
+        _straight_by_keys[bits] = (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _BACKEND_KEYS
+    return _straight_by_keys[bits]
 
 
 def in_forward_mode() -> bool:
