@@ -12,6 +12,9 @@ from support.processes import ROOT, run
 from . import host
 
 pytestmark = pytest.mark.binding
+needs_a_950 = pytest.mark.skipif(
+    host.TORCH_VERSION == "2.7.1", reason="that torch_npu refuses to start on a 950"
+)
 
 PACKAGE = host.SITE_PACKAGES / "ascend_ragged"
 BINDING, KERNELS = "libascend_ragged_npu.so", "libascend_ragged_kernels.so"
@@ -141,6 +144,7 @@ def test_unsupported_chip(wheel):
     assert "A2 or A3" in warning
 
 
+@needs_a_950
 def test_a2_build_falls_back_on_a_950(wheel):
     warning = the_one_warning(**host.on_a_950("Ascend950PR_9599"))
     assert (
@@ -149,9 +153,9 @@ def test_a2_build_falls_back_on_a_950(wheel):
 
 
 def test_launcher_that_does_nothing(wheel):
-    warning = the_one_warning(STAND_IN_CHIP="Ascend910_9363")
+    warning = the_one_warning(STAND_IN_UNKNOWN_CHIP=1)
     assert "did not register" in warning
-    assert "Ascend910_9363" in warning
+    assert "Ascend910B1" in warning
 
 
 def test_saturation_mode(wheel):
@@ -166,7 +170,7 @@ def test_first_call_inside_a_capture(wheel):
 
 def test_check_fails_on_the_portable_forms(wheel):
     with pytest.raises(AssertionError, match=r"(?s)did not register.*FAILED: the portable forms"):
-        python("-m", "ascend_ragged", "check", "--device", "npu", STAND_IN_CHIP="Ascend910_9363")
+        python("-m", "ascend_ragged", "check", "--device", "npu", STAND_IN_UNKNOWN_CHIP=1)
 
 
 def test_kernels_build_under_a_hidden_folder(wheel, tmp_path):
@@ -191,6 +195,7 @@ def test_npu_library_missing(wheel, tmp_path):
     assert "pip install" in warning
 
 
+@needs_a_950
 def test_950_build_serves_a_950_alone(wheel, tmp_path):
     (module,) = unpack(wheel, tmp_path).glob("_C.*.so")
     module.unlink()

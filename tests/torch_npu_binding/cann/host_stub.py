@@ -8,18 +8,17 @@ import launchers  # The model's, copied beside this file.
 headers, stub, *sources = map(Path, sys.argv[1:])
 headers.mkdir(parents=True, exist_ok=True)
 text = """#include <cstdint>
-#include <cstring>
+#include <cstdlib>
 #include <functional>
 typedef void* aclrtStream;
 extern "C" {
-const char* aclrtGetSocName();
 uint32_t AllocAscendMemDevice(void** data, uint64_t bytes);
 uint32_t FreeAscendMemDevice(void* data);
 uint32_t stand_in_launch(const char* launcher, uint32_t blocks, void* stream,
                          std::function<uint32_t(void*)> call);
 }
-// One of the chips that CANN's table lacks. Its launchers then do nothing, and report success.
-static const bool registered = std::strcmp(aclrtGetSocName(), "Ascend910_9363") != 0;
+// On a chip that CANN's table lacks, its launchers do nothing, and report success.
+static const bool registered = !std::getenv("STAND_IN_UNKNOWN_CHIP");
 """
 for kernel in (kernel for source in sources for kernel in launchers.find_kernels(source)):
     name = f"aclrtlaunch_{kernel.name}"
