@@ -92,6 +92,7 @@ def _operand_gradients(
     walk = _walk(x)
     if grad_sums is not None:
         of_weights = _plus(of_weights, _after_dropout(x, _feature_dots(grad_sums, features, *walk)))
+    # The softmax's gradient needs each target's sum of these.
     weighted = None if of_weights is None else _sum_by_target(x, weights * of_weights)
     saved = _padded(out), shift, total, _padded(grad), of_weights, weighted
     return _attend_backward(*_operands(x, features), *walk, x.by_source, x.source_ptr, *saved)
