@@ -35,4 +35,5 @@ def test_links(page):
 
 @pytest.mark.parametrize("readme", READMES, ids=lambda page: page.name)
 def test_readme_lists_every_page(readme):
-    assert [page.name for page in MANUAL if f"docs/{page.name}" not in readme.read_text()] == []
+    text = readme.read_text()
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in text] == []

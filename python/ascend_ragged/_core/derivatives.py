@@ -53,7 +53,10 @@ class SoftmaxGradient(NamedTuple):
         return values - self.unscaled(torch.ones_like(values), values, self.groups, self.grouping)
 
     def _by_y(self, y: Tensor, g: Tensor, h: Tensor) -> Tensor:
-        """h * (g - S(y * g)) - g * S(y * h), arranged to allocate little."""
+        """h * (g - S(y * g)) - g * S(y * h), arranged to allocate little.
+
+        The kernels give v - S(v). The spare y * g * h in one term cancels that in the other.
+        """
         ones, yg = torch.ones_like(y), y * g
         first, second = (self.unscaled(ones, v, self.groups, self.grouping) for v in (yg, y * h))
         return torch.addcmul(g * second, h, first.add_(g).sub_(yg, alpha=2))
