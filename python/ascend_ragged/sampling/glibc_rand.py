@@ -8,13 +8,11 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_size, as_sizes, is_listed
+from .._core.upload import upload
 
 _DEGREE, _SEPARATION, _DISCARDED = 31, 3, 310
 _MODULUS = 2**31 - 1
 _POWERS = [pow(16807, i, _MODULUS) for i in range(_DEGREE)]
-
-# An NPUGraph reads a captured copy's source at every replay, and torch_npu before 2.11 reuses it.
-_kept_for_replay: list[Tensor] = []
 
 
 def _signed(seed: int) -> int:
@@ -87,10 +85,4 @@ torch.library.register_fake(_NAME, _fake)
 def atb_uniform(given: Any, rows: int, device: torch.device) -> Tensor:
     op, name = "topp_sample", "rand_seed"
     seeds = as_sizes(op, name, given) if is_listed(given) else [as_size(op, name, given)]
-    uniform = torch.ops.ascend_ragged._glibc_uniform.default(seeds, rows)
-    if device.type in ("npu", "cuda") and not torch.compiler.is_compiling():
-        pinned = uniform.pin_memory()
-        if device.type == "npu" and torch.get_device_module(device).is_current_stream_capturing():
-            _kept_for_replay.append(pinned)
-        return pinned.to(device, non_blocking=True)
-    return uniform.to(device)
+    return upload(torch.ops.ascend_ragged._glibc_uniform.default(seeds, rows), device)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_float, as_integer, as_tensor, is_listed
+from .._core.upload import upload_list
 from . import logprobs, operators
 from .checks import check_one_source, draw_uniform
 from .settings import read_settings
@@ -30,7 +31,7 @@ def _per_row(op: str, name: str, value: Any, logits: Tensor) -> Tensor | None:
             raise ValueError(f"{op}: {name} holds {wide[0]}, expected values of 64 bits")
     dtype = torch.float32 if name == "uniform" else torch.int64
     if listed:
-        return torch.tensor(numbers, dtype=dtype, device=logits.device)
+        return upload_list(numbers, dtype, logits.device)
     return logits.new_full(logits.shape[:1], numbers[0], dtype=dtype)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .._core.arguments import as_float, as_integer, is_listed
 from .._core.checks import check_float, check_integer, checks_requested
+from .._core.upload import upload_list
 from .checks import check_per_row, check_vocabulary
 
 FILTERS = (
@@ -137,7 +138,7 @@ def per_row_setting(op: str, name: str, value: Any, logits: Tensor) -> Any:
         return value.to(logits.device).expand(rows) if value.dim() == 0 else value
     if is_listed(value):
         numbers = [_number(op, name, each) for each in value]
-        return torch.tensor(numbers, dtype=_dtype(name), device=logits.device)
+        return upload_list(numbers, _dtype(name), logits.device)
     number = _number(op, name, value)
     varies = name != "top_k" and torch.compiler.is_dynamo_compiling() and number not in (0, 1)
     if varies and _is_in_range(name, number):

@@ -132,6 +132,10 @@ def test_no_sync_and_only_our_kernels(vocabulary, backend):
         lambda: filter_logits(logits, **settings),
         lambda: sample(logits, top_p=0.9),
         lambda: sample(logits, **settings, seeds=steps, offsets=steps),
+        lambda: sample(
+            logits, top_k=[1, 5, 0], top_p=[1, 0.9, 0.5], seeds=[7, 8, 9], offsets=steps
+        ),
+        lambda: sample(logits, temperature=[1, 0.5, 2], uniform=[0.1, 0.2, 0.3]),
         lambda: topp_sample(sums, top_p),
     ):
         with only_our_kernels():
