@@ -12,15 +12,9 @@ enum class Reduce { kSum, kMean, kMax, kMin, kLogSumExp };
 // Whether its gradient depends on the rows and the result.
 inline bool weighs_rows(Reduce reduce) { return reduce != Reduce::kSum && reduce != Reduce::kMean; }
 
-// Whether a result of 0 counts as one more tie. reduce/checks.py says why.
-inline bool is_into_zeros(std::string_view name) {
-  return name == "max_into_zeros" || name == "min_into_zeros";
-}
-
 namespace guards {
 
 inline Reduce reduction(std::string_view name) {
-  if (is_into_zeros(name)) name = name.substr(0, 3);
   constexpr std::string_view kNames[] = {"sum", "mean", "max", "min", "logsumexp"};
   const auto* found = std::find(std::begin(kNames), std::end(kNames), name);
   REQUIRE(found != std::end(kNames));

@@ -38,11 +38,10 @@ RAGGED_LAUNCH(ReduceLaunch, RAGGED_REDUCE);
 enum class Combine : int32_t {
   kTake,
   kEquals,
-  kExpOfDifference,
+  kExpOfDifference,  // 0 where x is -inf, whatever t is
   kTimes,
-  // For the rest, x too has a row for each group.
-  kOver,
-  kPlusIsZero,  // x + (t == 0)
+  kTimesUnlessZero,  // 0 where x is 0, whatever t is
+  kOver,             // Here x too has a row for each group.
 };
 
 // out[i] = src[i] combined with table[ids[i]], or with no ids with table[i].

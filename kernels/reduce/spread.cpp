@@ -1,5 +1,5 @@
 // Combines each row with its group's row of a table. The reductions' gradients are made of this.
-// An id out of range gives a row of NaN, except in a comparison.
+// An id out of range gives a row of NaN, except where a comparison decides the result.
 #include "../common/row_gatherer.h"
 #include "launch.h"
 
@@ -96,6 +96,11 @@ class Spread {
     if (args_.combine == Combine::kExpOfDifference) {
       vec::sub(to, x, t, count);
       vec::exp(to, to, count);
+      clear_where_equal(to, x, vec::from_bits(vec::kMinusInfinityBits), count);
+    }
+    if (args_.combine == Combine::kTimesUnlessZero) {
+      vec::mul(to, x, t, count);
+      clear_where_equal(to, x, 0, count);
     }
     if (args_.combine == Combine::kEquals) {
       vec::pad(x, 0, count);
@@ -104,19 +109,20 @@ class Spread {
       vec::fill(to, 1, count);
       vec::select(to, equal_, to, 0, count);
     }
-    if (args_.combine == Combine::kPlusIsZero) {
-      vec::pad(t, 0, count);
-      vec::compare(equal_, t, AscendC::CMPMODE::EQ, 0, count);
-      vec::fill(to, 1, count);
-      vec::select(to, equal_, to, 0, count);
-      vec::add(to, to, x, count);
-    }
     in_.FreeTensor(raw);
     out_.EnQue(result);
     result = out_.DeQue<uint8_t>();
     store_padded_rows(global<uint8_t>(args_.out)[tile.first_byte], result, tile.rows,
                       tile.row_bytes, shape_.row_bytes());
     out_.FreeTensor(result);
+  }
+
+  __aicore__ inline void clear_where_equal(const Ub<float>& to, const Ub<float>& x, float value,
+                                           int32_t count) {
+    vec::pad(x, 0, count);
+    vec::compare(equal_, x, AscendC::CMPMODE::EQ, value, count);
+    vec::bit_not(equal_, equal_, vec::mask_words(count));
+    vec::select(to, equal_, to, 0, count);
   }
 
   const SpreadLaunch& args_;

@@ -9,6 +9,7 @@ from torch_geometric.utils import scatter, segment
 
 import npu_model
 from ascend_ragged import pyg
+from support.errors import assert_raises_exactly
 
 from .compare import NODES, Calls, assert_same, edges, features, outcome, randomised
 from .test_softmax import PTR, SHUFFLED, TRANSFORMS
@@ -41,26 +42,50 @@ def test_scatter(shape, dim, reduce):
 )
 def test_segment(ptr, reduce, monkeypatch):
     monkeypatch.setattr(torch_geometric.typing, "WITH_TORCH_SCATTER", False)
-    src, operator = features(7, 2, 3), "segment_reduce" if reduce in ("sum", "mean") else None
-    assert_like(segment, pyg.segment, src, ptr, reduce, operator=operator)
-    with torch.no_grad(), Calls() as calls:
-        assert_same(pyg.segment(src, ptr, reduce), segment(src, ptr, reduce))
-    assert calls.ours == {"segment_reduce"}
+    assert_like(segment, pyg.segment, features(7, 2, 3), ptr, reduce, operator="segment_reduce")
 
 
-@pytest.mark.parametrize("reduce", ["max", "min"])
-def test_scatter_gives_ties_pygs_gradient_at_zero_too(reduce, backend):
-    for width in (3, 40):
-        src = torch.randint(-1, 2, (7, width)).float()
-        placed = backend.put(src).requires_grad_(), backend.put(SHUFFLED)
-        expected = outcome(NOTHING, src.requires_grad_(), SHUFFLED, 0, 6, reduce, call=scatter)
-        assert_same(outcome(NOTHING, *placed, 0, 6, reduce, call=pyg.scatter), expected, 1e-6)
+@pytest.mark.one_core_count
+@pytest.mark.parametrize(("reduce", "sign"), [("max", 1), ("min", -1)])
+def test_ties_get_the_true_gradient(reduce, sign, backend):
+    """PyG's scatter loses some at 0, and its segment multiplies a negative one."""
+    src = backend.put(sign * torch.tensor([0.0, -1, 0, 0, 2, 2])).requires_grad_()
+    index, ptr = torch.tensor([0, 0, 1, 1, 2, 2]), torch.tensor([0, 2, 4, 6])
+    for function, groups in ((pyg.scatter, index), (pyg.segment, ptr)):
+        out = function(src, backend.put(groups), reduce=reduce)
+        (gradient,) = torch.autograd.grad(-out.sum(), src)
+        assert gradient.tolist() == [-1, 0, -0.5, -0.5, -0.5, -0.5]
 
 
-@pytest.mark.parametrize("reduce", ["max", "min"])
-def test_segment_gives_ties_pygs_gradient(reduce):
-    src = torch.randint(-1, 2, (7, 40)).double().requires_grad_()
-    assert_like(segment, pyg.segment, src, PTR, reduce, operator=None)
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("reduce", OURS)
+def test_rows_outside_ptr_reach_no_gradient(reduce, backend):
+    src, ptr = features(9, 3, dtype=torch.float32), torch.tensor([2, 4, 4, 7])
+    expected = outcome(NOTHING, src, ptr, reduce, call=pyg.segment)
+    spoilt = src.detach().clone()
+    spoilt[[0, 1, 7, 8]] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    placed = backend.put(spoilt).requires_grad_(), backend.put(ptr)
+    assert_same(outcome(NOTHING, *placed, reduce, call=pyg.segment), expected, 1e-6)
+    assert not expected[1][[0, 1, 7, 8]].any()
+
+
+def test_rows_outside_ptr_are_not_reduced_on_the_cpu():
+    with profile(record_shapes=True) as profiler:
+        pyg.segment(torch.ones(100, 2), torch.tensor([10, 20, 30]))
+    reductions = (event for event in profiler.events() if event.name.endswith("segment_reduce"))
+    assert {event.input_shapes[0][0] for event in reductions} == {20}
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize(
+    ("ptr", "at", "least"), [([0, 5], 1, 0), ([-1, 2], 0, 0), ([1, 3, 2, 3], 2, 3), ([2, 1], 1, 2)]
+)
+def test_a_bad_boundary_is_named_as_the_caller_gave_it(ptr, at, least, checked):
+    assert_raises_exactly(
+        ValueError,
+        f"segment: ptr[{at}] is {ptr[at]}, expected a value in [{least}, len(src) = 3]",
+        lambda: pyg.segment(checked.put(torch.ones(3)), checked.put(torch.tensor(ptr))),
+    )
 
 
 @pytest.mark.parametrize("reduce", OURS)
@@ -90,7 +115,7 @@ def test_refuses_in_pygs_words(arguments):
 @pytest.mark.parametrize("reduce", OURS)
 @pytest.mark.parametrize("transform", TRANSFORMS)
 def test_transforms(transform, reduce):
-    x, apply = features(7, 2).detach().round(), TRANSFORMS[transform]
+    x, apply = features(7, 2).detach().round() + 0.5, TRANSFORMS[transform]
     expected = apply(lambda src: scatter(src, SHUFFLED, 0, 5, reduce), x)
     assert_same(apply(lambda src: pyg.scatter(src, SHUFFLED, 0, 5, reduce), x), expected)
 
@@ -108,7 +133,7 @@ def test_transforms(transform, reduce):
 def test_captured_calls_follow_other_sizes(capture, fresh_compiler):
     def both(src, index, ptr):
         return pyg.scatter(src, index, 0, src.size(0), "max").sum(0) + pyg.segment(
-            src, ptr, "mean"
+            src, ptr, "min"
         ).sum(0)
 
     captured = capture(both, features(4, 2), torch.tensor([1, 0, 1, 1]), torch.tensor([0, 1, 4]))

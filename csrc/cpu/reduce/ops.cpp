@@ -67,9 +67,7 @@ Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64
   if (reduce != Reduce::kSum) {
     const Tensor over_totals = allocate_output(grad.sizes(), src ? arithmetic_type(grad) : type);
     job.out = over_totals.mutable_data_ptr();
-    job.finish = is_into_zeros(name) ? Finish::kZeroTiesFactor
-                 : src               ? Finish::kFactor
-                                     : Finish::kMeanFactor;
+    job.finish = src ? Finish::kFactor : Finish::kMeanFactor;
     grouped.fold(fold, job);
     factors = over_totals;
     job.gradient = job.out;

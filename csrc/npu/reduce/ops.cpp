@@ -53,7 +53,7 @@ class GroupedRows {
   }
 
   Tensor spread(const Tensor& src, Combine combine, const Tensor& table) {
-    const bool by_group = combine >= Combine::kOver;
+    const bool by_group = combine == Combine::kOver;
     const int64_t rows = by_group ? groups_ : rows_;
     const Tensor out = call_.empty(with_rows(like_, rows), table.scalar_type());
     if (out.numel() == 0) return out;
@@ -115,12 +115,11 @@ Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64
   const Combine weigh = reduce == Reduce::kLogSumExp ? Combine::kExpOfDifference : Combine::kEquals;
   const Tensor weights =
       src ? grouped.spread(src->to(at::kFloat), weigh, out->to(at::kFloat)) : Tensor();
-  Tensor totals = grouped.fold(weights, Fold::kSum);
-  if (is_into_zeros(name))
-    totals = grouped.spread(totals, Combine::kPlusIsZero, out->to(at::kFloat));
+  const Tensor totals = grouped.fold(weights, Fold::kSum);
   const Tensor factors = grouped.spread(grad.to(at::kFloat), Combine::kOver, totals);
   if (!src) return grouped.spread({}, Combine::kTake, factors.to(grad.scalar_type()));
-  return grouped.spread(weights, Combine::kTimes, factors).to(grad.scalar_type());
+  const Combine scale = reduce == Reduce::kLogSumExp ? Combine::kTimesUnlessZero : Combine::kTimes;
+  return grouped.spread(weights, scale, factors).to(grad.scalar_type());
 }
 
 }  // namespace

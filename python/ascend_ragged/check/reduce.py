@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..reduce.checks import INTO_ZEROS, REDUCTIONS, WEIGHING_ROWS
+from ..reduce.checks import REDUCTIONS, WEIGHING_ROWS
 from .grouping import index_of, ptr_of
 from .record import Dice, Expected, Record, Samples
 
@@ -14,8 +14,8 @@ def _fold(x: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
 
 
 def _reduced(x: Tensor, index: Tensor, nodes: int, reduce: str) -> list[Expected]:
-    if reduce.startswith(("max", "min")):
-        return [Expected(_fold(x, index, nodes, f"a{reduce[:3]}"))]
+    if reduce in ("max", "min"):
+        return [Expected(_fold(x, index, nodes, f"a{reduce}"))]
     if reduce == "logsumexp":  # The values are small enough to need no shift.
         out = _fold(x.double().exp(), index, nodes, "sum").log()
         return [Expected(out, out.abs().clamp(1, 1e30))]
@@ -31,10 +31,7 @@ def _gradient(
         weights = torch.ones_like(result)
         if reduce != "mean":
             weights = src.double().exp() if reduce == "logsumexp" else weights * (src == out[index])
-        totals = _fold(weights, index, len(grad), "sum")
-        if reduce.endswith(INTO_ZEROS):
-            totals += out == 0
-        result = result * weights / totals[index]
+        result = result * weights / _fold(weights, index, len(grad), "sum")[index]
     return [Expected(result, result.abs())]
 
 
@@ -47,7 +44,7 @@ def _by_index(dice: Dice) -> Samples:
     }
     for case, (index, width) in cases.items():
         x = (8 * dice.values(len(index), width)).round() / 4  # With ties.
-        for reduce in REDUCTIONS[:-1]:  # The last adds no route.
+        for reduce in REDUCTIONS:
             yield f"{reduce}, {case}", (x, index, int(index.max()) + 2, reduce)
 
 

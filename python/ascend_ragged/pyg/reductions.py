@@ -7,9 +7,10 @@ from torch_geometric.utils import scatter as pyg_scatter
 from torch_geometric.utils import segment as pyg_segment
 
 from .._core import torch_private
-from .._core.capture import needs_plain_torch
-from .._core.checks import FLOAT_TYPES
-from ..reduce import INTO_ZEROS, graph_reduce, segment_reduce
+from .._core.capture import is_captured, needs_plain_torch
+from .._core.checks import FLOAT_TYPES, raises_on_bad_values, read_integers
+from ..grouping.groups import along_rows
+from ..reduce import graph_reduce, segment_reduce
 
 _EXTREMES = ("max", "min")
 _SCATTER_NAMES = {"add": "sum", "amax": "max", "amin": "min"}
@@ -29,7 +30,6 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
         and groups.dtype in (torch.int64, torch.int32)
         and groups.dim() == 1
         and not needs_plain_torch()
-        and not (reduce in _EXTREMES and torch_private.in_forward_mode())
     )
 
 
@@ -44,25 +44,56 @@ def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce:
         return pyg_scatter(src, index, dim, dim_size, reduce)
     if dim_size is None:
         dim_size = int(index.max()) + 1 if index.numel() > 0 else 0
-    if name in _EXTREMES:
-        name += INTO_ZEROS
     if dim % src.dim() == 0:
         return graph_reduce(src, index, dim_size, name)
     return graph_reduce(src.movedim(dim, 0), index, dim_size, name).movedim(0, dim).contiguous()
+
+
+def _check_boundaries(ptr: Tensor, rows: int) -> None:
+    least = 0
+    for at, value in enumerate(read_integers(ptr)):
+        if not least <= value <= rows:
+            raise ValueError(
+                f"segment: ptr[{at}] is {value}, expected a value in [{least}, len(src) = {rows}]"
+            )
+        least = value
+
+
+def _reduce_slice(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
+    """Reads where `ptr` starts and ends, and never touches the other rows."""
+    first, last, rows = int(ptr[0]), int(ptr[-1]), src.shape[0]
+    if not 0 <= first <= last <= rows:
+        _check_boundaries(ptr, rows)
+    try:
+        inside = src if last - first == rows else src[first:last]
+        return segment_reduce(inside, ptr - first if first else ptr, reduce)
+    except ValueError as error:
+        refusal = error
+    _check_boundaries(ptr, rows)  # In the caller's own numbers.
+    raise refusal
+
+
+def _reduce_all_rows(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
+    """With no sync: the rows before and after `ptr` form two more groups, which are dropped."""
+    if reduce in _EXTREMES and src.requires_grad and torch.is_grad_enabled():
+        # NaN in one of those groups would reach its gradient.
+        rows = torch.arange(src.shape[0], device=src.device)
+        src = src.where(along_rows((rows >= ptr[0]) & (rows < ptr[-1]), src), 0)
+    whole = torch.cat([ptr.new_zeros(1), ptr, ptr.new_full((1,), src.shape[0])])
+    return segment_reduce(src, whole, reduce)[1:-1]
 
 
 @torch.jit.unused
 def _segment(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
     if not (_is_ours(src, ptr, reduce) and src.dim() > 0 and ptr.shape[0] > 0):
         return pyg_segment(src, ptr, reduce)
-    # Among rows that tie, torch-scatter picks one, and torch divides only a positive gradient.
-    # They differ on infinite results too.
-    needs_gradient = src.requires_grad and torch.is_grad_enabled()
-    if reduce in _EXTREMES and (needs_gradient or torch_geometric.typing.WITH_TORCH_SCATTER):
+    # With torch-scatter, PyG has other results for infinities and NaN.
+    if reduce in _EXTREMES and src.is_cpu and torch_geometric.typing.WITH_TORCH_SCATTER:
         return pyg_segment(src, ptr, reduce)
-    # PyG's boundaries may leave out rows at either end.
-    whole = torch.cat([ptr.new_zeros(1), ptr, ptr.new_full((1,), src.shape[0])])
-    out = segment_reduce(src, whole, reduce)[1:-1]
+    if not is_captured() and raises_on_bad_values(ptr) and torch_private.has_values(ptr):
+        out = _reduce_slice(src, ptr, reduce)
+    else:
+        out = _reduce_all_rows(src, ptr, reduce)
     return out.masked_fill(out.isinf(), 0) if reduce in _EXTREMES else out
 
 

@@ -3,16 +3,15 @@
 from torch import Tensor
 
 from . import operators
-from .checks import INTO_ZEROS
 
-__all__ = ["INTO_ZEROS", "graph_reduce", "segment_reduce"]
+__all__ = ["graph_reduce", "segment_reduce"]
 
 
 def graph_reduce(src: Tensor, index: Tensor, num_nodes: int, reduce: str) -> Tensor:
     """Reduces each column of `src` over the rows that share an `index` value, to `[num_nodes, *]`.
 
     An empty group gives 0, or -inf for "logsumexp". Rows that tie for a maximum or minimum share
-    its gradient equally.
+    its gradient equally. In "logsumexp", a row of -inf has the gradient 0.
 
     Args:
         src: Rows of shape `[E, *]`.

@@ -15,10 +15,7 @@ from .._core.checks import (
 )
 from ..grouping import checks
 
-# For `pyg.scatter` alone. PyG reduces into a tensor of zeros, and torch's gradient counts that zero
-# among the rows that tie at 0, so that each of n rows gets 1 / (n + 1). The result is the same.
-INTO_ZEROS = "_into_zeros"
-REDUCTIONS = ("sum", "mean", "max", "min", "logsumexp", f"max{INTO_ZEROS}", f"min{INTO_ZEROS}")
+REDUCTIONS = ("sum", "mean", "max", "min", "logsumexp")
 WEIGHING_ROWS = REDUCTIONS[2:]  # Their gradients depend on the rows and the result.
 
 

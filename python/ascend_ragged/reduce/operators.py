@@ -11,9 +11,14 @@ import torch
 from torch import Tensor
 
 from .._core.precision import widen
-from .._core.registry import Operator
+from .._core.registry import Function, Operator
 from ..grouping.checks import check_boundary_values, check_id_values
 from . import checks, portable
+
+
+def _share_of(values: Tensor, shares: Tensor) -> Tensor:
+    """A row with no share gives 0, even of NaN or an infinity."""
+    return shares * values.where((shares != 0) | values.isfinite(), 0)
 
 
 class _Reduction(NamedTuple):
@@ -41,14 +46,14 @@ class _Reduction(NamedTuple):
         """Each group's sum of p * values."""
         reduce = self.reduce
         if self.out is not None:
-            values, reduce = self.spread(torch.ones_like(self.out)) * values, "sum"
+            values, reduce = _share_of(values, self.spread(torch.ones_like(self.out))), "sum"
         if self.rows is None:
             return graph_reduce(values, self.groups, self.nodes, reduce)
         return segment_reduce(values, self.groups, reduce)
 
     def curvature(self, grad: Tensor, change: Tensor) -> Tensor:
         """How p * grad changes with the rows, in a log-sum-exp. It is its own transpose."""
-        return self.spread(grad) * change - self.spread(grad * self.weighted_sums(change))
+        return _share_of(change, self.spread(grad)) - self.spread(grad * self.weighted_sums(change))
 
 
 def _reduction(
@@ -89,8 +94,20 @@ def _with_rows(like: Tensor, rows: int) -> Tensor:
     return like.new_empty((rows, *like.shape[1:]))
 
 
+# Stored torch.export programs call `graph_reduce` with these.
+_FORMER_NAMES = {"max_into_zeros": "max", "min_into_zeros": "min"}
+
+
+def _renaming(function: Function) -> Function:
+    return lambda *args: function(*args[:-1], _FORMER_NAMES.get(args[-1], args[-1]))
+
+
+_native = _renaming(lambda *args: torch.ops.ascend_ragged_native.graph_reduce.default(*args))
+
 graph_reduce = Operator(
-    check=checks.by_index,
+    check=_renaming(checks.by_index),
+    on_cpu=_native,
+    on_npu=_native,
     check_values=lambda src, index, nodes, _: check_id_values(
         "graph_reduce", "index", index, "num_nodes", nodes
     ),
@@ -98,9 +115,9 @@ graph_reduce = Operator(
         "graph_reduce", "src", src, len(src), nodes
     ),
     fake=lambda src, index, nodes, _: _with_rows(src, nodes),
-    portable=lambda src, index, nodes, reduce: portable.reduce(src, index, None, nodes, reduce),
+    portable=_renaming(lambda src, index, *rest: portable.reduce(src, index, None, *rest)),
     differentiable=["src"],
-    derivative=lambda out, src, index, nodes, reduce: _reduction(out, src, index, None, reduce),
+    derivative=_renaming(lambda out, src, index, _, how: _reduction(out, src, index, None, how)),
 ).define("graph_reduce(Tensor src, Tensor index, SymInt num_nodes, str reduce) -> Tensor")
 
 segment_reduce = Operator(

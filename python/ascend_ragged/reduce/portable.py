@@ -6,7 +6,6 @@ from torch import Tensor
 from .._core.precision import widen
 from ..grouping.checks import outside
 from ..grouping.groups import Groups, along_rows, has_bad_boundary
-from .checks import INTO_ZEROS
 
 
 def _groups(given: Tensor, rows: int | None, count: int) -> tuple[Groups, Tensor]:
@@ -25,6 +24,11 @@ def _sizes(groups: Groups, like: Tensor) -> Tensor:
     return along_rows(sizes, like)
 
 
+def _exponentials(x: Tensor, pivots: Tensor) -> Tensor:
+    """A row of -inf gives 0, and passes no derivative either way."""
+    return (x - pivots).masked_fill(x == -torch.inf, -torch.inf).exp()
+
+
 def _reduce(x: Tensor, groups: Groups, reduce: str) -> Tensor:
     if reduce == "sum":
         return groups.sums(x)
@@ -34,17 +38,14 @@ def _reduce(x: Tensor, groups: Groups, reduce: str) -> Tensor:
     if reduce != "logsumexp":
         return (groups.maxima(x) if reduce == "max" else -groups.maxima(-x)).where(sizes > 0, 0)
     shifts = groups.maxima(x.detach()).nan_to_num(nan=0, posinf=0, neginf=0)
-    totals = groups.sums((x - shifts.index_select(0, groups.ids)).exp())
-    # The logarithm of an empty group's 0 would put NaN into derivatives.
-    return (totals.where(sizes > 0, 1).log() + shifts).where(sizes > 0, -torch.inf)
+    totals = groups.sums(_exponentials(x, shifts.index_select(0, groups.ids)))
+    # The logarithm of 0 would put NaN into derivatives.
+    return (totals.where(totals != 0, 1).log() + shifts).where(totals != 0, -torch.inf)
 
 
 def reduce(src: Tensor, given: Tensor, rows: int | None, count: int, reduce: str) -> Tensor:
     groups, bad = _groups(given, rows, count)
-    x = widen(src)
-    out = _reduce(x, groups, reduce.removesuffix(INTO_ZEROS))
-    if reduce.endswith(INTO_ZEROS):  # Scaling a result of 0 changes only its derivative.
-        out = out * (1 - (out == 0) / (groups.sums((x == 0).to(x.dtype)) + 1))
+    out = _reduce(widen(src), groups, reduce)
     return out[:-1].masked_fill(bad, torch.nan).to(src.dtype).contiguous()
 
 
@@ -68,12 +69,13 @@ def gradient(
         result = result / _sizes(groups, grad).index_select(0, groups.ids)
     elif src is not None and out is not None:
         pivots = spread(out.detach())
-        weights = (
-            (src - pivots).exp() if reduce == "logsumexp" else (src == pivots).to(pivots.dtype)
-        )
-        totals = groups.spread_sum(weights)
-        if reduce.endswith(INTO_ZEROS):
-            totals = totals + (pivots == 0)
+        if reduce == "logsumexp":
+            weights = _exponentials(src, pivots)
+            totals = groups.spread_sum(weights).masked_fill(weights == 0, 1)
+            result = result.masked_fill(weights == 0, 0)
+        else:
+            weights = (src == pivots).to(pivots.dtype)
+            totals = groups.spread_sum(weights)
         result = weights * (result / totals)
     result = (
         groups.poison_bad_rows(result) if reduce == "sum" else result.masked_fill(bad, torch.nan)

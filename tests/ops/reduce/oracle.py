@@ -42,6 +42,9 @@ def gradient(grad, index, src, out, how):
         weights = np.ones_like(result)
         if how != "mean":
             x, pivots = src.detach().double().numpy(), out.detach().double().numpy()[ids]
-            weights = np.exp(x - pivots) if how == "logsumexp" else weights * (x == pivots)
+            exponentials = np.where(np.isneginf(x), 0, np.exp(x - pivots))
+            weights = exponentials if how == "logsumexp" else weights * (x == pivots)
         result = weights * (result / _fold(np.add, weights, ids, len(g))[ids])
+        if how == "logsumexp":
+            result[weights == 0] = 0
     return _expected(result, np.maximum(abs(result), 1e-300) if how == "logsumexp" else abs(result))

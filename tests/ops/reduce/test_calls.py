@@ -1,9 +1,10 @@
 """Derivatives, bad input, determinism, and what a call costs on the model."""
 
-from math import inf
+from math import inf, nan
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 from ascend_ragged import graph_reduce, segment_reduce
 from support.backends import deterministic_with_threads, same_bits
@@ -61,6 +62,43 @@ def test_ties_share_the_gradient_equally_at_0_too(backend):
     assert x.grad.tolist() == [0.5, 0, 0.5, 1, 0.5, 0.5]
 
 
+@pytest.mark.parametrize("how", ["max", "min"])
+def test_the_names_in_stored_programs_still_run(how, backend):
+    x, index = backend.put(torch.zeros(2)).requires_grad_(), backend.put(torch.tensor([0, 0]))
+    torch.ops.ascend_ragged.graph_reduce(x, index, 1, f"{how}_into_zeros").sum().backward()
+    assert x.grad.tolist() == [0.5, 0.5]
+
+
+@each_form
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_impossible_states_have_no_derivative(dtype, by_ptr, backend):
+    inner = reducer(by_ptr, torch.tensor([0, 0, 1, 1, 1]), 2, "logsumexp", backend.put)
+    outer = reducer(by_ptr, torch.tensor([0, 0]), 1, "logsumexp", backend.put)
+    x, change = (
+        backend.put(torch.tensor(values, dtype=dtype))
+        for values in ([-inf, -inf, 2, 2, -inf], [nan, inf, 1, 0, nan])
+    )
+
+    def total(x):
+        return outer(inner(x)).sum()
+
+    leaf = x.clone().requires_grad_()
+    (first,) = torch.autograd.grad(total(leaf), leaf, create_graph=True)
+    (second,) = torch.autograd.grad(first, leaf, change)
+    with forward_ad.dual_level():
+        value = total(forward_ad.make_dual(leaf, change))
+        pushed = forward_ad.unpack_dual(value).tangent
+        over = forward_ad.unpack_dual(torch.autograd.grad(value, leaf)[0]).tangent
+    transformed = torch.func.jvp(torch.func.grad(total), (x,), (change,))
+    slope, curve = [0, 0, 0.5, 0.5, 0], [0, 0, 0.25, -0.25, 0]
+    found = (first, second, over, *transformed)
+    for actual, expected in zip(found, (slope, curve, curve, slope, curve), strict=True):
+        assert actual.tolist() == pytest.approx(expected, rel=1e-5, abs=0)
+    assert pushed.item() == pytest.approx(0.5)
+    (poisoned,) = torch.autograd.grad(inner(leaf), leaf, torch.full_like(x[:2], nan))
+    assert poisoned.cpu()[[0, 1, 4]].tolist() == [0, 0, 0]
+
+
 @each_reduction
 @pytest.mark.backends("cpu")
 def test_threads_change_no_bit_in_deterministic_mode(how, backend):
@@ -75,7 +113,7 @@ def test_threads_change_no_bit_in_deterministic_mode(how, backend):
 
 
 @each_form
-@pytest.mark.parametrize("how", [*REDUCTIONS, "max_into_zeros"])
+@each_reduction
 @pytest.mark.backends("model")
 def test_training_runs_our_kernels_alone(how, by_ptr, backend):
     x = backend.put(torch.randn(900, 8).half()).requires_grad_()

@@ -86,13 +86,18 @@ class AnyOrder {
       for (int64_t first = begin; first < end; first += tile_rows) {
         const int64_t rows = lesser(tile_rows, end - first);
         const Real* factors = tile_of_groups(job.gradient, width, ids, first, rows, buffer);
+        const Stored* const values = static_cast<const Stored*>(job.src.data) + first * width;
         Stored* const results = out + first * width;
-        for_each_term(job, ids, first, rows,
-                      [=](int64_t i, int lanes, Reals term) __attribute__((always_inline)) {
-                        store_narrowed<Format>(
-                            results + i,
-                            term * load_widened<NativeFormat<Real>>(factors + i, lanes), lanes);
-                      });
+        for_each_term(
+            job, ids, first, rows,
+            [=](int64_t i, int lanes, Reals term) __attribute__((always_inline)) {
+              Reals share = term * load_widened<NativeFormat<Real>>(factors + i, lanes);
+              if constexpr (fold == kExponentials) {  // A row of -inf has none, even of NaN.
+                const Reals x = load_widened<Format>(values + i, lanes);
+                share = (x == static_cast<Real>(-__builtin_inf())) | (term == 0) ? Reals{} : share;
+              }
+              store_narrowed<Format>(results + i, share, lanes);
+            });
       }
     }
   }

@@ -36,8 +36,6 @@ struct Folding {
       return load_widened<Format>(static_cast<const Stored*>(job.gradient) + at, lanes);
     };
     if constexpr (kHasPivots) {
-      if (job.finish == Finish::kZeroTiesFactor)
-        total += term(Reals{}, Reader<Format>(job.pivots).at(at));
       if (fold == kTies || job.finish == Finish::kFactor) {
         return store_narrowed<NativeFormat<Real>>(static_cast<Real*>(job.out) + at,
                                                   gradient() / total, lanes);

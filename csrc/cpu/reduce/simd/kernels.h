@@ -15,11 +15,10 @@ enum Fold { kSum, kMax, kMin, kTies, kExponentials, kFoldCount };
 enum class Finish {
   kTotal,  // 0 for a group without rows
   kMean,
-  kUnshiftedLog,    // NaN where the total is out of range
-  kShiftedLog,      // only in place of those
-  kMeanFactor,      // gradient / rows; nothing is folded
-  kFactor,          // gradient / total, in the type of the arithmetic
-  kZeroTiesFactor,  // the same, with one more tie where the pivot is 0
+  kUnshiftedLog,  // NaN where the total is out of range
+  kShiftedLog,    // only in place of those
+  kMeanFactor,    // gradient / rows; nothing is folded
+  kFactor,        // gradient / total, in the type of the arithmetic
 };
 
 // Tensors other than `src` have a row for each group.
