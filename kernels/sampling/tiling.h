@@ -7,18 +7,15 @@
 namespace ascend_ragged::sampling {
 
 // Fills in the slices, and returns how many rows to take at a time, which bounds the workspace.
-inline int64_t plan(const Chip& chip, LogitsLaunch& launch) {
+// The slices decide how a row's sums round, so they depend on the vocabulary alone.
+inline int64_t plan(LogitsLaunch& launch) {
   const int64_t rows = launch.rows, vocabulary = launch.vocabulary;
-  constexpr int64_t kShortestSlice = 2048;
   constexpr int64_t kWorkspaceWords = 64 << 20;
-  int64_t slices = ceil_div(vocabulary, kMaxSlice);
-  // More slices than needed, if that shares a few rows evenly between all the cores.
-  if (slices > 1) slices = round_up(slices * rows, chip.vector_cores) / rows;
-  slices = at_most(slices, kMaxSlice);  // Their maxima fit where a slice does.
-  const int64_t length = round_up(
-      at_least(ceil_div(vocabulary, slices), at_most(vocabulary, kShortestSlice)), kRepeatWords);
+  const int64_t length =
+      round_up(ceil_div(vocabulary, ceil_div(vocabulary, kMaxSlice)), kRepeatWords);
+  const int64_t slices = ceil_div(vocabulary, length);
   launch.slice_length = length;
-  launch.slices = slices = ceil_div(vocabulary, length);
+  launch.slices = slices;
   if (slices == 1) return rows;
   launch.row_words = round_up(kBlockWords + slices * (kRecordWordsPerSlice + 2 * length), 128);
   return clamp(kWorkspaceWords / launch.row_words, 1, rows);

@@ -56,7 +56,7 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
   args.min_tokens = std::min(s.min_tokens, args.vocabulary);
   args.keep_ties = s.keep_ties;
   args.top_k_bytes = s.top_k.per_row ? s.top_k.per_row->element_size() : 0;
-  const int64_t batch = plan(call.chip(), args);
+  const int64_t batch = plan(args);
   args.workspace = call.workspace(4 * batch * args.row_words);
   for (int64_t first = 0; first < rows; first += batch) {
     args.rows = std::min(batch, rows - first);

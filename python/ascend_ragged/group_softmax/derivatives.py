@@ -4,7 +4,7 @@ With S the sum over a group, spread back over it, its gradient is G(y, g) = g - 
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -29,6 +29,32 @@ class LogSoftmax(NamedTuple):
     def jvp(self, tangents: Sequence[Tensor]) -> Tensor:
         change = widen(tangents[0])
         return (change - _spread_sum(self, widen(self.y).exp() * change)).to(self.y.dtype)
+
+
+class HalfLogSoftmax(NamedTuple):
+    """exp would magnify the rounding of a half-precision y, so y is computed again in float32."""
+
+    src: Tensor
+    forward: Callable[..., Tensor]  # y(src, groups, grouping)
+    gradient: Callable[..., Tensor]
+    groups: Tensor
+    grouping: Tensor | None = None
+
+    def _wide(self) -> LogSoftmax:
+        y = self.forward(widen(self.src), self.groups, self.grouping)
+        return LogSoftmax(y, self.gradient, self.groups, self.grouping)
+
+    def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
+        return (self._wide().backward(wanted, widen(grad))[0].to(self.src.dtype),)
+
+    def jvp(self, tangents: Sequence[Tensor]) -> Tensor:
+        return self._wide().jvp(tangents).to(self.src.dtype)
+
+
+def of_log_softmax(
+    y: Tensor, src: Tensor, forward: Callable[..., Tensor], *rest: Any
+) -> LogSoftmax | HalfLogSoftmax:
+    return HalfLogSoftmax(src, forward, *rest) if y.element_size() == 2 else LogSoftmax(y, *rest)
 
 
 class LogSoftmaxGradient(NamedTuple):

@@ -13,7 +13,7 @@ from ..grouping import group
 from ..grouping.groups import Groups
 from . import portable
 from .checks import Names
-from .derivatives import LogSoftmax, LogSoftmaxGradient
+from .derivatives import LogSoftmaxGradient, of_log_softmax
 
 
 class Operators(NamedTuple):
@@ -26,7 +26,7 @@ class Operators(NamedTuple):
 class _Formulas(NamedTuple):
     forward: Callable[[Tensor, Groups], Tensor]
     gradient: Callable[[Tensor, Tensor, Groups], Tensor]
-    derivative: Callable[..., Any]
+    derivative: Callable[..., Any]  # Of y, src, the forward and gradient calls, and the groups.
     second_derivative: Callable[..., Any]
 
 
@@ -34,6 +34,11 @@ def _define_by_index(kind: str, grad_prefix: str, formulas: _Formulas) -> tuple[
     """Each has a twin that takes a grouping, so that training on an NPU groups the ids once."""
     names = Names(f"graph_{kind}", "src")
     grad_names = Names(f"graph_{kind}_grad", "softmax_out", "node_num")
+
+    def again(nodes: int | None, src: Tensor, index: Tensor, grouping: Tensor | None) -> Tensor:
+        return (
+            graph(src, index, nodes) if grouping is None else grouped(src, index, nodes, grouping)
+        )
 
     def gradient(
         nodes: int | None, y: Tensor, g: Tensor, index: Tensor, grouping: Tensor | None
@@ -52,7 +57,7 @@ def _define_by_index(kind: str, grad_prefix: str, formulas: _Formulas) -> tuple[
         portable=lambda src, index, nodes, *_: formulas.forward(src, Groups.by_index(index, nodes)),
         differentiable=["src"],
         derivative=lambda y, src, index, nodes, grouping=None: formulas.derivative(
-            y, partial(gradient, nodes), index, grouping
+            y, src, partial(again, nodes), partial(gradient, nodes), index, grouping
         ),
     )
     arguments = "Tensor src, Tensor index, SymInt? num_nodes"
@@ -91,6 +96,9 @@ def _define_by_ptr(kind: str, grad_prefix: str, formulas: _Formulas) -> tuple[Fu
     names = Names(f"segment_{kind}", "src")
     grad_names = Names(f"segment_{kind}_grad", "softmax_out")
 
+    def again(src: Tensor, ptr: Tensor, _: None) -> Tensor:
+        return segment(src, ptr)
+
     def gradient(y: Tensor, g: Tensor, ptr: Tensor, _: None) -> Tensor:
         return segment_grad(ptr, y, g)
 
@@ -101,7 +109,7 @@ def _define_by_ptr(kind: str, grad_prefix: str, formulas: _Formulas) -> tuple[Fu
         fake=dense_like,
         portable=lambda src, ptr: formulas.forward(src, Groups.by_ptr(ptr, src.shape[0])),
         differentiable=["src"],
-        derivative=lambda y, src, ptr: formulas.derivative(y, gradient, ptr),
+        derivative=lambda y, src, ptr: formulas.derivative(y, src, again, gradient, ptr),
     ).define(f"segment_{kind}(Tensor src, Tensor ptr) -> Tensor")
 
     segment_grad = Operator(
@@ -119,15 +127,19 @@ def _define_by_ptr(kind: str, grad_prefix: str, formulas: _Formulas) -> tuple[Fu
     return segment, segment_grad
 
 
+def _of_softmax(y: Tensor, src: Tensor, forward: Function, *rest: Any) -> Softmax:
+    return Softmax(y, *rest)
+
+
 def _define(*args: Any) -> Operators:
     return Operators(*_define_by_index(*args), *_define_by_ptr(*args))
 
 
 softmax = _define(
-    "softmax", "", _Formulas(portable.softmax, portable.gradient, Softmax, SoftmaxGradient)
+    "softmax", "", _Formulas(portable.softmax, portable.gradient, _of_softmax, SoftmaxGradient)
 )
 log_softmax = _define(
     "log_softmax",
     "_",
-    _Formulas(portable.log_softmax, portable.log_gradient, LogSoftmax, LogSoftmaxGradient),
+    _Formulas(portable.log_softmax, portable.log_gradient, of_log_softmax, LogSoftmaxGradient),
 )

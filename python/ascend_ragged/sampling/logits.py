@@ -19,6 +19,8 @@ Counters = int | Sequence[int] | Tensor | None
 
 def _per_row(op: str, name: str, value: Any, logits: Tensor) -> Tensor | None:
     """`uniform`, `seeds` or `offsets` as a tensor."""
+    if isinstance(value, Tensor) and value.dim() == 0 and name != "uniform":
+        return value.to(logits.device).expand(logits.shape[:1])
     if value is None or isinstance(value, Tensor):
         return value
     listed = is_listed(value)
@@ -35,6 +37,12 @@ def _per_row(op: str, name: str, value: Any, logits: Tensor) -> Tensor | None:
     return logits.new_full(logits.shape[:1], numbers[0], dtype=dtype)
 
 
+def _is_one_number(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.dim() == 0
+    return value is not None and not is_listed(value)
+
+
 def _randomness(
     op: str, logits: Tensor, generator: torch.Generator | None, **sources: Any
 ) -> list[Tensor | None]:
@@ -44,7 +52,14 @@ def _randomness(
             op, uniform=sources["uniform"], generator=generator, seeds=sources["seeds"]
         )
         sources["uniform"] = draw_uniform(logits, generator)
-    return [_per_row(op, name, value, logits) for name, value in sources.items()]
+    per_row = [_per_row(op, name, value, logits) for name, value in sources.items()]
+    shared = _is_one_number(sources["seeds"]) and _is_one_number(sources["offsets"])
+    if shared and logits.dim() == 2 and logits.shape[0] > 1:
+        raise ValueError(
+            f"{op}: seeds and offsets are one number each, so all {logits.shape[0]} rows would "
+            "draw the same u; expected a seed for each row, such as seed + torch.arange(rows)"
+        )
+    return per_row
 
 
 def filter_logits(
@@ -96,7 +111,8 @@ def sample(
         uniform: B float32 numbers in `[0, 1]`.
         generator: For eager mode only.
         seeds: int64 `[B]`. With `offsets`, a row's draw depends on these two numbers alone.
-        offsets: int64 `[B]`, usually each request's step.
+        offsets: int64 `[B]`, usually each request's step. With several rows, only one of the two
+            may be a single number.
 
     Returns:
         int64 `[B]`. A row with NaN, `+inf`, no finite logit or a bad setting gives -1.

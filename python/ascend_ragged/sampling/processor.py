@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_tensor
+from .._core.precision import widen
 from . import operators
+from .checks import check_vocabulary
 from .logits import Setting
 from .settings import Settings, read_settings
 
@@ -14,10 +16,30 @@ _ROUNDS_TO_ZERO = 2.0**-150  # In float32, where settings are used.
 
 
 def _divided(kept: Tensor, divisor: float | Tensor) -> Tensor:
-    """A row whose best logit would overflow is first moved to 0, which leaves its softmax alone."""
+    """Moving a row's best logit to 0 leaves its softmax alone.
+
+    That is done where the quotient would overflow, and in the half types, which would round the
+    differences between large quotients away.
+    """
     best = kept.detach().amax(1, keepdim=True)
-    overflows = best.isfinite() & (best / divisor).to(kept.dtype).isinf()
-    return ((kept - best.masked_fill(~overflows, 0)) / divisor).to(kept.dtype)
+    moves = (best / divisor).to(kept.dtype).isinf()
+    if kept.element_size() == 2:
+        moves = moves | (divisor != 1)
+    moved = kept - widen(best).where(moves & best.isfinite(), 0)
+    if isinstance(divisor, Tensor) and divisor.requires_grad:  # -inf would make its gradient NaN.
+        finite = moved.isfinite()
+        return (moved.where(finite, 0) / divisor).where(finite, moved).to(kept.dtype)
+    return (moved / divisor).to(kept.dtype)
+
+
+def _check_row_counts(op: str, settings: Settings, scores: Tensor) -> None:
+    for name, _, per_row in settings.each():
+        if per_row is not None and per_row.shape[0] != scores.shape[0]:
+            raise ValueError(
+                f"{op}: {name} has {per_row.shape[0]} values, expected {scores.shape[0]}, one for "
+                "each row of scores. generate repeats each prompt num_beams or "
+                "num_return_sequences times: repeat its settings too, with repeat_interleave"
+            )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +62,9 @@ class LogitsFilter:
         op, filters = "LogitsFilter", (self.temperature, self.top_k, self.top_p, self.min_p)
         given = read_settings(op, as_tensor(op, "scores", scores), filters, self.min_tokens_to_keep)
         settings = Settings(*given, keep_ties=True)  # type: ignore[misc]
+        check_vocabulary(op, "scores", scores)
+        _check_row_counts(op, settings, scores)
+        settings.check(op, scores)
         kept = operators.filter_logits(scores, *settings)
         # At temperature 0 one token is left, and its scale does not matter.
         if settings.row_temperature is not None:
@@ -47,6 +72,6 @@ class LogitsFilter:
             return _divided(kept, torch.where(temperature == 0, 1, temperature))
         if settings.temperature <= _ROUNDS_TO_ZERO or settings.temperature == 1:
             return kept
-        if settings.temperature > 1:
+        if settings.temperature > 1 and kept.element_size() > 2:
             return kept / settings.temperature
         return _divided(kept, settings.temperature)

@@ -47,13 +47,13 @@ class Settings(NamedTuple):
     min_tokens_to_keep: int
     keep_ties: bool = False  # Top-k keeps every token that ties with the k-th.
 
-    def _each(self) -> Iterator[tuple[str, Any, Any]]:
+    def each(self) -> Iterator[tuple[str, Any, Any]]:
         """Each setting's name, number and tensor."""
         return zip(_OFF, self[:4], self[4:8], strict=True)
 
     def check(self, op: str, logits: Tensor) -> None:
         check_vocabulary(op, "logits", logits)
-        for name, number, per_row in self._each():
+        for name, number, per_row in self.each():
             if not _is_in_range(name, number):
                 raise _range_error(op, name, "", number)
             if per_row is not None:
@@ -66,7 +66,7 @@ class Settings(NamedTuple):
         # One request's bad setting should not stop the batch, so even the CPU raises only if asked.
         if not checks_requested():
             return
-        for name, _, per_row in [*self._each(), ("uniform", None, uniform)]:
+        for name, _, per_row in [*self.each(), ("uniform", None, uniform)]:
             if per_row is not None:
                 column = _column(name, per_row.cpu())
                 if len(bad := outside_range(name, column).nonzero()):
@@ -76,7 +76,7 @@ class Settings(NamedTuple):
     def columns(self, logits: Tensor) -> tuple[list[Tensor], Tensor]:
         """The four as `[B, 1]` tensors, and the rows in which one is out of range."""
         columns, bad = [], logits.new_zeros((logits.shape[0], 1), dtype=torch.bool)
-        for name, number, per_row in self._each():
+        for name, number, per_row in self.each():
             if per_row is None:
                 columns.append(bad.new_full(bad.shape, number, dtype=_dtype(name)))
             else:

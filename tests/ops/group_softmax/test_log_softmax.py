@@ -2,8 +2,12 @@
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import npu_model
+from support.accuracy import HALF_TYPES, Expected, assert_accurate
+
+from . import oracle
 
 pytestmark = pytest.mark.one_core_count
 
@@ -27,9 +31,25 @@ def test_is_right_where_the_softmax_underflows(form, backend):
     assert (y.tolist(), x.grad.tolist()) == ([0, -110], [-1, 1])
 
 
+@pytest.mark.parametrize("dtype", HALF_TYPES)
+def test_half_derivatives_are_those_of_the_unrounded_result(dtype, form, backend):
+    x, index = torch.randn(5000).to(dtype), torch.zeros(5000, dtype=torch.int64)
+    pull = torch.zeros_like(x).index_fill(0, index[:1], -4096)
+    exact, groups = oracle.log_softmax(x, index).values, backend.put(form.groups(index))
+    leaf = backend.put(x).requires_grad_()
+    with forward_ad.dual_level():
+        dual = form.log_softmax(forward_ad.make_dual(leaf, backend.put(pull)), groups)
+        y, tangent = forward_ad.unpack_dual(dual)
+    y.backward(backend.put(pull))
+    assert_accurate(leaf.grad, oracle.log_softmax_grad(index, exact, pull), dtype)
+    pushed = pull.double() - (exact.exp() * pull).sum()
+    assert_accurate(tangent, Expected(pushed, pushed.abs()), dtype)
+
+
 @pytest.mark.backends("model")
-def test_training_needs_no_sync(form, backend):
-    x = backend.put(torch.randn(900, 8)).requires_grad_()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_training_needs_no_sync(dtype, form, backend):
+    x = backend.put(torch.randn(900, 8).to(dtype)).requires_grad_()
     groups = backend.put(form.groups(form.random_index(900, 70)))
     with npu_model.record() as record:
         form.log_softmax(x, groups).backward(x)

@@ -7,6 +7,7 @@ import torch
 from torch.autograd import forward_ad
 
 from ascend_ragged import graph_reduce, segment_reduce
+from support.accuracy import HALF_TYPES, Expected, assert_accurate
 from support.backends import deterministic_with_threads, same_bits
 from support.errors import assert_raises_exactly
 from support.model import only_our_kernels
@@ -97,6 +98,15 @@ def test_impossible_states_have_no_derivative(dtype, by_ptr, backend):
     assert pushed.item() == pytest.approx(0.5)
     (poisoned,) = torch.autograd.grad(inner(leaf), leaf, torch.full_like(x[:2], nan))
     assert poisoned.cpu()[[0, 1, 4]].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", HALF_TYPES)
+def test_the_rounding_of_logsumexp_does_not_reach_its_gradient(dtype, backend):
+    x, index = (20 + torch.randn(5000)).to(dtype), torch.zeros(5000, dtype=torch.int64)
+    leaf = backend.put(x).requires_grad_()
+    (graph_reduce(leaf, backend.put(index), 1, "logsumexp") * 4096).sum().backward()
+    expected = 4096 * x.double().softmax(0)
+    assert_accurate(leaf.grad, Expected(expected, expected), dtype)
 
 
 @each_reduction

@@ -114,7 +114,35 @@ def test_the_processor_does_not_overflow(temperature):
     logits = torch.tensor([[10, 9], [-10, -9], [1, 1]]).half()
     scores = LogitsFilter(temperature=temperature)(None, logits)
     assert scores.softmax(1).tolist() == [[1, 0], [0, 1], [0.5, 0.5]]
-    assert torch.equal(scores[2], logits[2] / 1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("temperature", [0.7, 1.3, [0.7]], ids=str)
+def test_the_processor_keeps_the_softmax_of_half_logits(temperature, dtype, backend):
+    logits = torch.tensor([[100, 99.5, 99, -torch.inf]], dtype=dtype)
+    scores = backend.run(lambda x: LogitsFilter(temperature=temperature)(None, x), logits)
+    expected = (logits.double() / torch.tensor(temperature)).softmax(1)
+    assert scores.dtype == dtype
+    torch.testing.assert_close(
+        scores.double().softmax(1), expected, rtol=torch.finfo(dtype).eps, atol=0
+    )
+
+
+def test_the_processor_names_itself_when_generate_repeats_the_rows():
+    transformers = require_transformers()
+    config = transformers.GPT2Config(
+        vocab_size=8, n_embd=8, n_layer=1, n_head=1, eos_token_id=0, bos_token_id=1
+    )
+    model, top_p = transformers.GPT2LMHeadModel(config).eval(), torch.tensor([0.5, 0.9])
+
+    def generate(top_p):
+        options = {"do_sample": True, "num_return_sequences": 2, "max_new_tokens": 1}
+        processors = [LogitsFilter(top_p=top_p)]
+        return model.generate(torch.tensor([[1], [2]]), logits_processor=processors, **options)
+
+    with pytest.raises(ValueError, match=r"^LogitsFilter: top_p has 2 .* 4.*repeat_interleave"):
+        generate(top_p)
+    assert generate(top_p.repeat_interleave(2)).shape == (4, 2)
 
 
 def test_beams_stay_apart():

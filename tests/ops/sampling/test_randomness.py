@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ascend_ragged import sample, topp_sample
+from ascend_ragged import sample, sample_with_logprobs, topp_sample
 from ascend_ragged.sampling import philox
 from support.layouts import every_other_element
 
@@ -120,3 +120,17 @@ def test_a_fixed_seed_moves_with_the_offset_and_not_with_the_batch(backend):
     assert set(in_order.tolist()) == {0, 1}
     assert torch.equal(tokens(shuffled), in_order[shuffled])
     assert tokens(torch.tensor([41])) == in_order[41]
+
+
+@pytest.mark.one_core_count
+@pytest.mark.parametrize("function", [sample, sample_with_logprobs])
+@pytest.mark.parametrize("number", [int, torch.tensor], ids=["int", "0-d"])
+def test_one_seed_and_one_offset_serve_one_row_only(number, function, backend):
+    logits, seed, offset = backend.put(torch.zeros(8, 1000)), number(7), number(3)
+    with pytest.raises(
+        ValueError, match=rf"^{function.__name__}: .* 8 rows .* a seed for each row"
+    ):
+        function(logits, seeds=seed, offsets=offset)
+    expected = sample(logits, seeds=[7] * 8, offsets=list(range(8))).tolist()
+    assert sample(logits, seeds=seed, offsets=list(range(8))).tolist() == expected
+    assert sample(logits[:1], seeds=seed, offsets=offset).item() == expected[3]
