@@ -28,7 +28,7 @@ print(json.dumps({
 # A build for one chip of a family serves them all. Plain "ascend910b" is the first 910.
 CHIP_FAMILIES = {
     "Atlas A2 or A3": re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d"),
-    "Ascend 950": re.compile(r"ascend950(pr|dt)_\w{4}"),
+    "Ascend 950": re.compile(r"ascend950\w*"),
 }
 _NAME_THE_CHIP = (
     "Name it with ASCEND_RAGGED_SOC_VERSION, such as ascend910b1 (Atlas A2), ascend910_9391 (A3) "
@@ -59,6 +59,12 @@ class Cann:
     cmake: Path
     version: str
     chip: str
+
+    @property
+    def target(self) -> str:
+        """The name that stands for the chip's family. CANN's CMake lacks some of the others."""
+        is_950 = CHIP_FAMILIES["Ascend 950"].fullmatch(self.chip)
+        return "ascend950pr_9599" if is_950 else "ascend910b1"
 
 
 def _environments() -> list[dict[str, str]]:

@@ -56,7 +56,7 @@ def build_kernels(cann: Cann) -> Path:
         ASCEND_CANN_PACKAGE_PATH=cann.root,
         ASCEND_PYTHON_EXECUTABLE=sys.executable,
         ASCENDC_CMAKE=cann.cmake,
-        SOC_VERSION=cann.chip,
+        SOC_VERSION=cann.target,
     )
     return build
 
@@ -119,7 +119,10 @@ def version() -> str:
 setup(
     version=version(),
     install_requires=[torch_requirement(find_torch())],
-    extras_require={"npu": [torch_npu_requirement(find_torch())], "pyg": ["torch_geometric>=2.6"]},
+    extras_require={
+        "npu": [torch_npu_requirement(find_torch())],
+        "pyg": ["torch_geometric>=2.7,<2.9"],
+    },
     ext_modules=[Extension("ascend_ragged._C", sources=[])],
     cmdclass={"build_ext": CMakeBuild},
 )

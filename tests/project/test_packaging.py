@@ -197,6 +197,23 @@ def test_a_950_needs_cann_9(npu_smi, tmp_path):
     assert build_support.find_cann(TORCH).chip == "ascend950pr_9579"
 
 
+@pytest.mark.parametrize(
+    ("chip", "target"),
+    [
+        ("Ascend950PR_957bx", "ascend950pr_9599"),
+        ("Ascend950DT_9581x", "ascend950pr_9599"),
+        ("Ascend950DT_9582", "ascend950pr_9599"),
+        ("Ascend910_9363", "ascend910b1"),
+        ("Ascend910B4-1", "ascend910b1"),
+    ],
+)
+def test_cann_is_given_one_name_for_each_family(npu_smi, tmp_path, monkeypatch, chip, target):
+    (tmp_path / "compiler/version.info").write_text("Version=9.0.0\n")
+    monkeypatch.setenv("ASCEND_RAGGED_SOC_VERSION", chip)
+    assert build_support.find_cann(TORCH).target == target
+    assert native._family_of(chip) == native._family_of(target)
+
+
 def test_named_chip_wins_and_joins_the_local_version(npu_smi, monkeypatch):
     npu_smi("Chip Type : Ascend\nChip Name : 310P3")
     monkeypatch.setenv("ASCEND_RAGGED_SOC_VERSION", "Ascend910_9391")

@@ -19,7 +19,7 @@ _REBUILD = "rebuild it from its source with `pip install --force-reinstall --no-
 # The chips of a family share one instruction set, so kernels built for one serve them all.
 _CHIP_FAMILIES = {
     "Atlas A2 or A3": re.compile(r"ascend910b\d\w*(-\d)?|ascend910_93\d\d"),
-    "Ascend 950": re.compile(r"ascend950(pr|dt)_\w{4}"),
+    "Ascend 950": re.compile(r"ascend950\w*"),
 }
 
 _lock = threading.Lock()
