@@ -65,9 +65,12 @@ __aicore__ inline int32_t fitting(int64_t remaining, int32_t capacity) {
   return remaining < capacity ? static_cast<int32_t>(remaining) : capacity;
 }
 
-#define RAGGED_KNOWN_ANSWER(FIELD, ENUM) \
-  FIELD(GM_ADDR, table)                  \
-  FIELD(int32_t, count)
+// The table holds the operands, a slot that the cores share, and each core's slots.
+namespace known_answer {
+constexpr int32_t kCores = 4, kLanes = kRepeatWords, kOperandWords = 6 * kLanes;
+constexpr int32_t kSlots = 18, kSlotWords = 2 * kLanes;
+}  // namespace known_answer
+#define RAGGED_KNOWN_ANSWER(FIELD, ENUM) FIELD(GM_ADDR, table)
 RAGGED_LAUNCH(KnownAnswerLaunch, RAGGED_KNOWN_ANSWER);
 
 }  // namespace ascend_ragged

@@ -9,24 +9,23 @@
 namespace ascend_ragged::npu {
 namespace {
 
-// Returns the kernel's four rows of results, which stay 0 if it does not run.
-std::vector<double> known_answer(c10::Device device, at::ArrayRef<double> values) {
-  const size_t count = values.size();
-  TORCH_CHECK(count == kBlockWords, "known_answer: expected ", kBlockWords, " values");
-  std::vector<float> table(values.begin(), values.end());
-  table.resize(5 * count);
-  run_aside(device, table.data(), table.size() * sizeof(float), [](void* stream, void* memory) {
-    return KnownAnswerLaunch{memory, kBlockWords}.pass_to(aclrtlaunch_ragged_known_answer, 1,
-                                                          stream);
+// Returns the slots of answers, which stay 0 if the kernel does not run.
+std::vector<int64_t> launch(c10::Device device, at::IntArrayRef operands) {
+  using namespace known_answer;
+  TORCH_CHECK(operands.size() == kOperandWords, "known_answer: expected ", kOperandWords, " words");
+  std::vector<int32_t> table(operands.begin(), operands.end());
+  table.resize(kOperandWords + (1 + kCores * kSlots) * kSlotWords);
+  run_aside(device, table.data(), table.size() * sizeof(int32_t), [](void* stream, void* memory) {
+    return KnownAnswerLaunch{memory}.pass_to(aclrtlaunch_ragged_known_answer, kCores, stream);
   });
-  return {table.begin() + count, table.end()};
+  return {table.begin() + kOperandWords, table.end()};
 }
 
 }  // namespace
 
 // It takes no tensor, so no device's dispatch key would reach it.
 TORCH_LIBRARY_IMPL(ascend_ragged_native, CompositeExplicitAutograd, library) {
-  library.impl("known_answer", known_answer);
+  library.impl("known_answer", launch);
 }
 
 }  // namespace ascend_ragged::npu
