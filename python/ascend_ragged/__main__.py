@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 
 from ._core.registry import operators
-from .check import check
+from .check import check, training
 
 
 def _device(name: str) -> torch.device:
@@ -33,7 +33,7 @@ def _seconds(text: str) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m ascend_ragged")
     command = parser.add_subparsers(dest="command", required=True).add_parser(
-        "check", help="report the set-up, and compare every operator with float64"
+        "check", help="report the set-up, and compare every operator and a training with float64"
     )
     command.add_argument("--device", type=_device, default="cpu", help="default: cpu")
     command.add_argument(
@@ -43,9 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--skip",
         action="append",
         default=[],
-        choices=operators,
+        choices=[*operators, training.NAME],
         metavar="OP",
-        help="leave out an operator",
+        help="leave out an operator, or the training",
     )
     command.add_argument(
         "--timeout", type=_seconds, default=120, help="seconds until a call counts as hung (120)"

@@ -6,10 +6,12 @@ import pytest
 import torch
 
 import npu_model
-from ascend_ragged import check
+from ascend_ragged import check, graph_softmax
 from ascend_ragged.__main__ import main
 from ascend_ragged._core import native
 from ascend_ragged._core.registry import operators
+from ascend_ragged.attention.inputs import DIFFERENTIABLE
+from ascend_ragged.check.record import worst_error
 from npu_model.launchers import find_kernels
 from support.processes import ROOT, run
 
@@ -106,6 +108,7 @@ def test_passes_and_names_the_backend(backend, capsys):
     assert main(["check", "--device", backend.device]) == 0
     output = capsys.readouterr().out
     assert torch.__version__ in output
+    assert re.search(r"^training .* ok ", output, re.MULTILINE)
     assert re.search(r"^\d+ passed, 0 failed$", output, re.MULTILINE)
     assert re.search(rf"^backend +{backend.reported_as}: \w", output, re.MULTILINE)
 
@@ -138,6 +141,35 @@ def test_a_faulty_kernel_fails_alone(kernel, capsys, monkeypatch, one_family):
     monkeypatch.setattr(operators["segment_softmax"], "on_cpu", kernel)
     assert main(["check"]) == 1
     assert failures(capsys.readouterr().out) == {"segment_softmax"}
+
+
+@pytest.mark.parametrize(
+    ("op", "result"), [("_attention", 2), ("_attention_backward", DIFFERENTIABLE.index("bias"))]
+)
+def test_one_slightly_wrong_edge_of_a_hub_fails(op, result):
+    trial = next(check.trials(record for record in check.RECORDS if record.op == op))
+    results = operators[op].signature.call(*trial.args)
+    expected = trial.record.reference(*trial.args)
+    assert worst_error(results, expected) <= 1
+    of_the_hub = results[result][0]
+    assert of_the_hub.abs().max() < 1e-3  # So no absolute tolerance would see the change.
+    of_the_hub *= 1.001
+    assert worst_error(results, expected) > 1
+
+
+@pytest.mark.one_core_count
+@pytest.mark.backends("model")
+def test_a_fault_that_only_autograd_reaches_fails_the_training(backend, capsys, monkeypatch):
+    def wrong_on_the_device(*args):
+        y = graph_softmax(*args)
+        y.register_hook(lambda grad: grad * (1 if grad.is_cpu else 1.01))
+        return y
+
+    monkeypatch.setattr(check, "RECORDS", [])
+    monkeypatch.setattr("ascend_ragged.graph_softmax", wrong_on_the_device)
+    assert main(["check", "--device", "npu"]) == 1
+    assert re.search(r"^training .* FAILED +[\d.]+ of the", capsys.readouterr().out, re.M)
+    assert main(["check", "--device", "npu", "--skip", "training"]) == 0
 
 
 def test_skips_an_operator(capsys, one_family):

@@ -1,4 +1,4 @@
-"""Runs every operator on a device and compares it with float64 on the CPU."""
+"""Runs every operator and a short training on a device, and compares with float64 on the CPU."""
 
 import contextlib
 import faulthandler
@@ -23,6 +23,7 @@ from . import (
     reduce,
     repeat,
     sampling,
+    training,
 )
 from .environment import describe
 from .record import Dice, Record, worst_error
@@ -44,6 +45,14 @@ RECORDS = [record for records in (*FAMILIES.values(), grouping.RECORDS) for reco
 _STDOUT = 1
 
 
+def _heading(op: str, dtype: torch.dtype, case: str) -> str:
+    return f"{op:<27}{type_name(dtype):<11}{case:<28}"
+
+
+def _judged(error: float) -> tuple[bool, str]:
+    return error <= 1, f"{error:4.2f} of the allowed error"
+
+
 class Trial(NamedTuple):
     record: Record
     dtype: torch.dtype
@@ -51,7 +60,7 @@ class Trial(NamedTuple):
     args: tuple[Any, ...]
 
     def __str__(self) -> str:
-        return f"{self.record.op:<27}{type_name(self.dtype):<11}{self.case:<28}"
+        return _heading(self.record.op, self.dtype, self.case)
 
     def on(self, device: torch.device | str) -> list[Any]:
         return [arg.to(device) if isinstance(arg, torch.Tensor) else arg for arg in self.args]
@@ -80,13 +89,12 @@ def _milliseconds(call: Callable[[], Any], device: torch.device) -> float:
 def run(trial: Trial, device: torch.device, bench: bool = False) -> tuple[bool, str]:
     operator, args = operators[trial.record.op], trial.on(device)
     call = functools.partial(operator.signature.call, *args)
-    error = worst_error(call(), trial.record.reference(*trial.args))
-    report = f"{error:4.2f} of the allowed error"
+    passed, report = _judged(worst_error(call(), trial.record.reference(*trial.args)))
     if bench:
         portable = functools.partial(operator.portable, *args)
         ours, theirs = _milliseconds(call, device), _milliseconds(portable, device)
         report += f"  {ours:8.3f} ms, portable {theirs:8.3f} ms ({theirs / ours:.1f}x)"
-    return error <= 1, report
+    return passed, report
 
 
 @contextlib.contextmanager
@@ -101,6 +109,16 @@ def _step(name: str, timeout: float) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
+def _verdict(name: str, attempt: Callable[[], tuple[bool, str]], timeout: float) -> bool:
+    with _step(name, timeout):
+        try:
+            passed, report = attempt()
+        except Exception as error:  # The other operators' results still belong in the report.
+            passed, report = False, f"{type(error).__name__}: {error}"
+    print(f"{'ok' if passed else 'FAILED':<8}{report}")
+    return passed
+
+
 def check(device: torch.device, *, bench: bool, skip: Collection[str], timeout: float) -> bool:
     """Prints a report that can be pasted into a bug report, and says whether all was well."""
     for name, find in describe(device).items():
@@ -111,15 +129,13 @@ def check(device: torch.device, *, bench: bool, skip: Collection[str], timeout: 
         return False
 
     print("\nIf the report ends early, its last operator hung or crashed. --skip leaves one out.\n")
-    verdicts = []
-    for trial in trials(record for record in RECORDS if record.op not in skip):
-        with _step(str(trial), timeout):
-            try:
-                passed, report = run(trial, device, bench)
-            except Exception as error:  # The other operators' results still belong in the report.
-                passed, report = False, f"{type(error).__name__}: {error}"
-        print(f"{'ok' if passed else 'FAILED':<8}{report}")
-        verdicts.append(passed)
+    verdicts = [
+        _verdict(str(trial), functools.partial(run, trial, device, bench), timeout)
+        for trial in trials(record for record in RECORDS if record.op not in skip)
+    ]
+    if training.NAME not in skip:
+        name = _heading(training.NAME, torch.float32, f"{training.STEPS} steps through autograd")
+        verdicts.append(_verdict(name, lambda: _judged(training.training_error(device)), timeout))
     skipped = f"; skipped {', '.join(skip)}" if skip else ""
     print(f"\n{sum(verdicts)} passed, {len(verdicts) - sum(verdicts)} failed{skipped}")
     return all(verdicts)

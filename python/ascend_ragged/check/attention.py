@@ -1,5 +1,6 @@
 """The records of attention and its gradients. The reference forms every edge's features."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,12 +11,28 @@ from .grouping import slots_of
 from .record import Dice, Expected, Record, Samples
 
 
-def _in_float64(x: Inputs) -> Inputs:
+def _with_leaves(x: Inputs, change: Callable[[Tensor], Tensor]) -> Inputs:
     floats = {name: getattr(x, name) for name in DIFFERENTIABLE if getattr(x, name) is not None}
-    return x._replace(**{name: t.detach().double().requires_grad_() for name, t in floats.items()})
+    leaves: dict[str, Any] = {name: change(t.detach()) for name, t in floats.items()}
+    return x._replace(**{name: t.requires_grad_() for name, t in leaves.items()})
 
 
-def _scores(x: Inputs, src: Tensor, dst: Tensor) -> Tensor:
+def _magnitudes(x: Inputs) -> Inputs:
+    return _with_leaves(x, Tensor.abs)._replace(factor=abs(x.factor))
+
+
+def _ends(x: Inputs) -> Tensor:
+    loops = torch.arange(min(x.counts) if x.self_loops else 0).expand(2, -1)
+    return torch.cat([x.edge_index, loops], 1)
+
+
+def _sums(x: Inputs, per_edge: Tensor) -> Tensor:
+    zeros = per_edge.new_zeros((x.counts[1], *per_edge.shape[1:]))
+    return zeros.index_add(0, _ends(x)[1], per_edge)
+
+
+def _scores(x: Inputs) -> Tensor:
+    src, dst = _ends(x)
     bias = 0 if x.bias is None else x.bias
     if x.op == "graph_attention":
         scores = x.factor * (x.target[dst] * x.source[src]).sum(2) + bias
@@ -27,48 +44,73 @@ def _scores(x: Inputs, src: Tensor, dst: Tensor) -> Tensor:
     return leaky if x.att is None else (leaky * x.att).sum(2)
 
 
-def _results(x: Inputs) -> list[Tensor]:
-    loops = torch.arange(min(x.counts) if x.self_loops else 0).expand(2, -1)
-    src, dst = torch.cat([x.edge_index, loops], 1)
-    replaced = (src == dst) & (torch.arange(len(src)) < len(src) - loops.shape[1]) & x.self_loops
-    scores = _scores(x, src, dst).masked_fill(replaced[:, None], -torch.inf)
-
-    def sums(per_edge: Tensor) -> Tensor:
-        return per_edge.new_zeros((x.counts[1], *per_edge.shape[1:])).index_add(0, dst, per_edge)
-
-    shift = (sums(scores.new_zeros(scores.shape)) - torch.inf).scatter_reduce(
+def _softmax(x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
+    """The weights, and each target's shift and total."""
+    src, dst = _ends(x)
+    replaced = (src == dst) & (torch.arange(len(src)) < x.edge_index.shape[1]) & x.self_loops
+    scores = _scores(x).masked_fill(replaced[:, None], -torch.inf)
+    shift = scores.new_full((x.counts[1], scores.shape[1]), -torch.inf).scatter_reduce(
         0, dst[:, None].expand_as(scores), scores.detach(), "amax"
     )
     terms = (scores - shift[dst]).exp()
-    total = sums(terms) + shift.isinf()
-    weights = terms / total[dst]
+    total = _sums(x, terms) + shift.isinf()
+    return terms / total[dst], shift, total
+
+
+def _weighted(x: Inputs, weights: Tensor) -> list[Tensor]:
+    """The three results that have a gradient."""
     dropped = (weights if x.keep is None else weights * x.keep)[:, :, None]
     nothing = torch.empty(0)
     return [
-        sums(dropped * x.messages[src]),
-        sums(dropped * x.edge_attr[:, None]).transpose(0, 1)
+        _sums(x, dropped * x.messages[_ends(x)[0]]),
+        _sums(x, dropped * x.edge_attr[:, None]).transpose(0, 1)
         if x.edge_attr is not None
         else nothing,
         weights if x.return_weights else nothing,
-        shift,
-        total,
     ]
 
 
-def _expected(results: list[Tensor]) -> list[Expected]:
-    """Every input is of about the size 1, and so are the terms that may cancel."""
-    return [Expected(t.detach(), t.detach().abs().nan_to_num(posinf=0) + 1) for t in results]
+def _results(x: Inputs) -> list[Tensor]:
+    weights, shift, total = _softmax(x)
+    return [*_weighted(x, weights), shift, total]
 
 
+def _expected(values: list[Tensor], sizes: list[Tensor]) -> list[Expected]:
+    return [Expected(t.detach(), size.detach()) for t, size in zip(values, sizes, strict=True)]
+
+
+def _forward(*args: Any) -> list[Expected]:
+    """A sum's size is that of its terms, so the small weights of a hub must be right too."""
+    x = _with_leaves(Inputs(*args), Tensor.double)
+    weights, shift, total = _softmax(x)
+    sizes = [*_weighted(_magnitudes(x), weights), shift.abs().nan_to_num(posinf=0) + 1, total]
+    return _expected([*_weighted(x, weights), shift, total], sizes)
+
+
+def _backpropagate(results: list[Tensor], grads: list[Tensor | None]) -> None:
+    pairs = zip(results, grads, strict=True)
+    torch.stack([(t * grad).sum() for t, grad in pairs if grad is not None]).sum().backward()
+
+
+def _grads_of(x: Inputs) -> list[Tensor]:
+    floats = (getattr(x, name) for name in DIFFERENTIABLE)
+    return [torch.empty(0) if t is None else t.grad for t in floats]
+
+
+@torch.enable_grad()
 def _gradients(*args: Any) -> list[Expected]:
     inputs = len(Inputs._fields)
-    x, upstream = _in_float64(Inputs(*args[:inputs])), Upstream(*args[inputs:])
-    with torch.enable_grad():
-        grads = upstream.grad_out, upstream.grad_sums, upstream.grad_weights
-        pairs = zip(_results(x), grads, strict=False)
-        torch.stack([(t * grad).sum() for t, grad in pairs if grad is not None]).sum().backward()
-    floats = (getattr(x, name) for name in DIFFERENTIABLE)
-    return _expected([torch.empty(0) if t is None else t.grad for t in floats])
+    x, upstream = _with_leaves(Inputs(*args[:inputs]), Tensor.double), Upstream(*args[inputs:])
+    grads = [upstream.grad_out, upstream.grad_sums, upstream.grad_weights]
+    weights = _softmax(x)[0]
+    _backpropagate(_weighted(x, weights), grads)
+
+    # The sizes come from the same pass with every term made positive.
+    positive, weights = _magnitudes(x), weights.detach().requires_grad_()
+    _backpropagate(_weighted(positive, weights), [g if g is None else g.abs() for g in grads])
+    shares = weights.detach() * weights.grad  # type: ignore[operator]
+    _scores(positive).backward(shares + weights.detach() * _sums(x, shares)[_ends(x)[1]])
+    return _expected(_grads_of(x), _grads_of(positive))
 
 
 def _samples(dice: Dice) -> Samples:
@@ -104,11 +146,6 @@ def _backward_samples(dice: Dice) -> Samples:
 
 
 RECORDS = [
-    Record(
-        "_attention",
-        _samples,
-        lambda *args: _expected(_results(_in_float64(Inputs(*args)))),
-        [torch.float32],
-    ),
+    Record("_attention", _samples, _forward, [torch.float32]),
     Record("_attention_backward", _backward_samples, _gradients, [torch.float32]),
 ]
