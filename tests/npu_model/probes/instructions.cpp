@@ -156,5 +156,15 @@ extern "C" __global__ __aicore__ void by_chip(GM_ADDR x, GM_ADDR out, int32_t op
             {1, 8});
   if (op == 2) Sort32(c, a, local<uint32_t>(), 0);
   if (op == 3) local(200 * 1024);
+  if (op == 4) BlockReduceSum(c, a, 1, 8, 1, 1, 8);
+  if (op == 5) BlockReduceMax(c, a, 1, 8, 1, 1, 8);
+  if (op == 6) BlockReduceMin(c, a, 1, 8, 1, 1, 8);
+  save(out, c);
+}
+
+extern "C" __global__ __aicore__ void far_gather(GM_ADDR x, GM_ADDR offsets, GM_ADDR out) {
+  TPipe pipe;
+  auto a = loaded<half>(x, 129 * 1024), c = loaded<half>(out);
+  Gather(c, a, loaded<uint32_t>(offsets), 0, 256);
   save(out, c);
 }

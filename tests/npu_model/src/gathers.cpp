@@ -65,6 +65,10 @@ void gather(const Lanes& lanes, const Operand& dst, const Ub& src, const Ub& off
       for (int i = 0; i < run.length; ++i) {
         const int64_t offset = base + load<uint32_t>(places, i);
         check_offset(offset, size);
+        // The 950 turns these into 16-bit element numbers, and larger ones wrap.
+        if (launch.is_950 && size == 2) {
+          check_range("on the 950, the offset of a 16-bit element", offset - base, 0, 131071);
+        }
         std::memcpy(to + i * size, read_ub(src, offset, size), size);
       }
     }

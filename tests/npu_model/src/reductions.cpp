@@ -168,7 +168,8 @@ void block_reduce(Reduction kind, const Lanes& lanes, const Ub& dst, int64_t dst
     for (int64_t repeat = 0; repeat < walk.repeats(); ++repeat) {
       const Repeat<T> values(kind, walk, src, repeat);
       for (int block = 0; block < 8; ++block) {
-        if (!values.any_active(block * kPerBlock, kPerBlock)) continue;
+        // For a block that is masked off, A2 writes nothing and the 950 writes the identity.
+        if (!launch.is_950 && !values.any_active(block * kPerBlock, kPerBlock)) continue;
         uint8_t* result = write_ub(dst, (repeat * dst_stride * 8 + block) * sizeof(T), sizeof(T));
         store(result, 0, narrow<T>(values.fold(block * kPerBlock, kPerBlock)));
       }

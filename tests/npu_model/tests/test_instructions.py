@@ -251,3 +251,24 @@ def test_the_950_has_more_ub_and_no_time_estimate(run, on_950):
         run("by_chip", [floats(0)], 3)
     assert record.launches == 1
     assert isnan(record.estimated_us)
+
+
+@pytest.mark.parametrize(("op", "identity"), [(4, 0), (5, -inf), (6, inf)])
+def test_the_950_writes_the_result_of_a_masked_block(op, identity, run, on_950):
+    assert run("by_chip", [floats(0)], op)[1:9].tolist() == [UNTOUCHED] * 8
+    on_950()
+    assert run("by_chip", [floats(0)], op)[1:9].tolist() == [identity] * 7 + [UNTOUCHED]
+
+
+def test_the_950_gathers_16_bit_elements_from_128_kib_only(run, on_950):
+    x = floats(0, 129 * 512).half()
+
+    def gather(element):
+        offsets = torch.full((256,), 2 * element, dtype=torch.int32)
+        return run("far_gather", [x, offsets], size=512)[0]
+
+    assert gather(65536) == x[65536]
+    on_950()
+    assert gather(65535) == x[65535]
+    with pytest.raises(RuntimeError, match="offset of a 16-bit element"):
+        gather(65536)
