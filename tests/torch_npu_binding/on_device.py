@@ -7,6 +7,7 @@ import torch
 import torch_npu
 
 import ascend_ragged
+from ascend_ragged._core import upload
 from ops.group_softmax import oracle
 from support.accuracy import assert_accurate
 
@@ -95,6 +96,26 @@ def test_replay_keeps_the_lengths_and_draws_sent_from_the_host():
         graph.replay()
     assert y.cpu().tolist() == [0.5, 0.5, 0.5, 0.5, 1] * 50
     assert drawn.cpu().tolist() == [[84], [39], [78]]
+
+
+def test_replay_keeps_the_lists_of_settings_and_seeds():
+    logits = torch.randn(3, 100, generator=torch.Generator().manual_seed(0))
+    lists = {"top_k": [1, 50, 0], "top_p": [1, 0.9, 0.8], "seeds": [7, 8, 9], "offsets": [3, 2, 1]}
+    on_device = logits.npu()
+    with stand_in.captured() as graph:
+        tokens = ascend_ragged.sample(on_device, **lists)
+    assert finished_launches() == []
+    scribble_on_free_pinned_memory()
+    with stand_in.BuiltInsOnHost():
+        graph.replay()
+    assert tokens.cpu().tolist() == ascend_ragged.sample(logits, **lists).tolist()
+
+
+def test_pinned_buffers_go_with_their_graph_where_torch_npu_sees_to_that():
+    x, before = torch.zeros(5).npu(), len(upload._kept_for_replay)
+    with stand_in.captured():
+        ascend_ragged.fast_softmax(x, [2, 1], 1)
+    assert len(upload._kept_for_replay) - before == (torch.__version__ < "2.11")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)

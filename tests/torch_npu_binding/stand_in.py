@@ -60,11 +60,35 @@ def _host_view(tensor):
     return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
+def _marked_as_written(tensor):
+    storage = tensor.untyped_storage()
+    _runtime.npu_model_mark_written(
+        ctypes.c_void_p(storage.data_ptr()), ctypes.c_size_t(storage.nbytes())
+    )
+    return tensor
+
+
+def _placed_on(device, values):
+    """Without a blocking copy, which would spoil a capture."""
+    tensor = torch.empty(values.shape, dtype=values.dtype, device=device)
+    _host_view(tensor).copy_(values)
+    return _marked_as_written(tensor) if tensor.device.type == "npu" and tensor.numel() else tensor
+
+
+def _captures_on_a_950():
+    return torch.npu.is_current_stream_capturing() and "950" in torch.npu.get_device_name()
+
+
 class BuiltInsOnHost(TorchDispatchMode):
-    """Computes torch's built-in operators for npu:0, which the stand-in cannot, on the CPU."""
+    """Computes torch's built-in operators for npu:0, which the stand-in cannot, on the CPU.
+
+    A capture does not record them: they run at once, on what their operands then hold.
+    """
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        if "dropout" in op.name() and _captures_on_a_950():
+            raise RuntimeError("as in torch_npu, dropout on a 950 cannot be captured")
         with self:  # Also for the built-in operators that these call.
             if op.namespace in ("ascend_ragged", "ascend_ragged_native"):
                 keys = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1)
@@ -77,15 +101,12 @@ class BuiltInsOnHost(TorchDispatchMode):
         if not on_npu or op.namespace != "aten" or op.is_view or "empty" in op.name():
             return op(*args, **kwargs)
 
-        torch.npu.synchronize()
+        if not torch.npu.is_current_stream_capturing():
+            torch.npu.synchronize()
         host_args, host_kwargs = tree_map_only(torch.Tensor, _host_view, (args, kwargs))
         if "device" in host_kwargs:
             host_kwargs["device"] = "cpu"
         result = op(*host_args, **host_kwargs)
         if not op._schema.is_mutable:
-            return tree_map_only(torch.Tensor, lambda x: x.contiguous().to(device), result)
-        storage = args[0].untyped_storage()
-        _runtime.npu_model_mark_written(
-            ctypes.c_void_p(storage.data_ptr()), ctypes.c_size_t(storage.nbytes())
-        )
-        return args[0]
+            return tree_map_only(torch.Tensor, lambda x: _placed_on(device, x), result)
+        return _marked_as_written(args[0])

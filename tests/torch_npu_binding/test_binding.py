@@ -48,6 +48,20 @@ with stand_in.BuiltInsOnHost():
 print("RESULT", ascend_ragged.backend("npu"), y.cpu().tolist())
 """
 
+# Each node has one edge, so its result is its dropout factor.
+CAPTURE_DROPOUT = """
+import pytest, torch, ascend_ragged
+from torch_npu_binding import stand_in
+x, edges = torch.ones(200, 1, 8).npu(), torch.arange(200).repeat(2, 1).npu()
+with stand_in.captured() as graph, stand_in.BuiltInsOnHost():
+    with pytest.raises(RuntimeError, match="capture"):
+        torch.nn.functional.dropout(x, 0.75)
+    y = ascend_ragged.graph_attention(x, x, x, edges, dropout_p=0.75)
+with stand_in.BuiltInsOnHost():
+    graph.replay()
+print("RESULT", ascend_ragged.backend("npu"), y.cpu().round(decimals=4).unique().tolist())
+"""
+
 CHECK = """
 from torch_npu_binding import stand_in
 from ascend_ragged.__main__ import main
@@ -111,7 +125,8 @@ def test_on_device(wheel):
 
 
 def test_check_command(wheel):
-    assert "ascendc" in python("-c", CHECK, PYTHONPATH=ROOT / "tests")
+    output = python("-c", CHECK, PYTHONPATH=ROOT / "tests")
+    assert re.search(r"(?s)ascendc.*\ntraining [^\n]* ok ", output)
 
 
 def unpack(wheel, folder):
@@ -173,13 +188,14 @@ def test_check_fails_on_the_portable_forms(wheel):
         python("-m", "ascend_ragged", "check", "--device", "npu", STAND_IN_UNKNOWN_CHIP=1)
 
 
-def test_kernels_build_under_a_hidden_folder(wheel, tmp_path):
+def test_kernels_build_under_a_hidden_folder_for_an_unlisted_chip(wheel, tmp_path):
     source = tmp_path / ".cache"
     for part in ("kernels", "csrc"):
         shutil.copytree(ROOT / part, source / part)
     for file in ("setup.py", "build_support.py"):
         shutil.copy(ROOT / file, source)
-    python("-c", BUILD_THE_KERNELS, cwd=source)
+    # CANN's CMake lacks that name.
+    python("-c", BUILD_THE_KERNELS, cwd=source, ASCEND_RAGGED_SOC_VERSION="ascend910_9363")
     assert (source / "build" / "kernels" / "lib" / KERNELS).exists()
 
 
@@ -195,14 +211,27 @@ def test_npu_library_missing(wheel, tmp_path):
     assert "pip install" in warning
 
 
-@needs_a_950
-def test_950_build_serves_a_950_alone(wheel, tmp_path):
+@pytest.fixture
+def built_for_a_950(wheel, tmp_path):
     (module,) = unpack(wheel, tmp_path).glob("_C.*.so")
     module.unlink()
-    built_for = f"torch_version, chip = '{host.TORCH_VERSION}', 'ascend950pr_9599'"
+    built_for = f"torch_version, chip = '{host.TORCH_VERSION}', 'ascend950pr_957bx'"
     module.with_name("_C.py").write_text(built_for)
-    assert use_the_package(cwd=tmp_path, **host.on_a_950("Ascend950DT_9581")) == ([], "ascendc")
-    assert "built for an Ascend 950" in the_one_warning(cwd=tmp_path)
+    return tmp_path
+
+
+@needs_a_950
+def test_950_build_serves_a_950_alone(built_for_a_950):
+    chip = host.on_a_950("Ascend950DT_9581x")
+    assert use_the_package(cwd=built_for_a_950, **chip) == ([], "ascendc")
+    assert "built for an Ascend 950" in the_one_warning(cwd=built_for_a_950)
+
+
+@needs_a_950
+def test_attention_with_dropout_is_captured_on_a_950(built_for_a_950):
+    variables = host.on_a_950("Ascend950PR_9599") | {"PYTHONPATH": ROOT / "tests"}
+    output = python("-c", CAPTURE_DROPOUT, cwd=built_for_a_950, **variables)
+    assert "RESULT ascendc [0.0, 4.0]" in output
 
 
 def test_built_for_another_torch(wheel, tmp_path):

@@ -1,15 +1,14 @@
 // csrc/npu/runtime/runtime.h on torch_npu. The Ascend runtime's headers come through NPUStream.h,
 // because their place differs between releases.
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/util/ScopeExit.h>
-#include <c10/util/Synchronized.h>
 #include <torch_npu/csrc/core/npu/NPUFormat.h>
 #include <torch_npu/csrc/core/npu/NPUGraphsUtils.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 #include <torch_npu/csrc/framework/OpCommand.h>
 
 #include <string_view>
-#include <vector>
 
 #include "csrc/npu/runtime/runtime.h"
 
@@ -60,12 +59,13 @@ void enqueue(const char* name, c10::Device device, std::function<int(void* strea
                                       [task = std::move(task), stream] { return task(stream); });
 }
 
-// Before 2.11, torch_npu reuses a captured copy's source. It does not say when a graph is
-// destroyed, so the source is kept for good.
+// _core/upload.py knows which versions of torch_npu need help with that.
 void keep_for_replay(const at::Tensor& pinned) {
   if (c10_npu::currentStreamCaptureStatusMayInitCtx() == c10_npu::CaptureStatus::None) return;
-  static auto& kept = *new c10::Synchronized<std::vector<at::Tensor>>;
-  kept.withLock([&](auto& tensors) { tensors.push_back(pinned); });
+  c10::Dispatcher::singleton()
+      .findSchemaOrThrow("ascend_ragged_native::keep_for_replay", "")
+      .typed<void(const at::Tensor&)>()
+      .call(pinned);
 }
 
 void run_aside(c10::Device device, void* data, size_t bytes,
