@@ -75,6 +75,13 @@ def _placed_on(device, values):
     return _marked_as_written(tensor) if tensor.device.type == "npu" and tensor.numel() else tensor
 
 
+def _matmul_backward(grad, a, b, _):
+    return (grad @ b.mT).sum_to_size(a.shape), (a.mT @ grad).sum_to_size(b.shape)
+
+
+_ONLY_ON_AN_NPU = {torch.ops.aten.matmul_backward.default: _matmul_backward}
+
+
 def _captures_on_a_950():
     return torch.npu.is_current_stream_capturing() and "950" in torch.npu.get_device_name()
 
@@ -91,7 +98,9 @@ class BuiltInsOnHost(TorchDispatchMode):
             raise RuntimeError("as in torch_npu, dropout on a 950 cannot be captured")
         with self:  # Also for the built-in operators that these call.
             if op.namespace in ("ascend_ragged", "ascend_ragged_native"):
-                keys = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1)
+                on_cpu = torch.is_tensor(args[0]) and args[0].is_cpu
+                key = torch._C.DispatchKey.CPU if on_cpu else torch._C.DispatchKey.PrivateUse1
+                keys = torch._C.DispatchKeySet(key)
                 return op.redispatch(keys, *args, **kwargs)
             if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
                 return result
@@ -106,7 +115,7 @@ class BuiltInsOnHost(TorchDispatchMode):
         host_args, host_kwargs = tree_map_only(torch.Tensor, _host_view, (args, kwargs))
         if "device" in host_kwargs:
             host_kwargs["device"] = "cpu"
-        result = op(*host_args, **host_kwargs)
+        result = _ONLY_ON_AN_NPU.get(op, op)(*host_args, **host_kwargs)
         if not op._schema.is_mutable:
             return tree_map_only(torch.Tensor, lambda x: _placed_on(device, x), result)
         return _marked_as_written(args[0])

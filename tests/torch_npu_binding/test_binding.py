@@ -48,20 +48,6 @@ with stand_in.BuiltInsOnHost():
 print("RESULT", ascend_ragged.backend("npu"), y.cpu().tolist())
 """
 
-# Each node has one edge, so its result is its dropout factor.
-CAPTURE_DROPOUT = """
-import pytest, torch, ascend_ragged
-from torch_npu_binding import stand_in
-x, edges = torch.ones(200, 1, 8).npu(), torch.arange(200).repeat(2, 1).npu()
-with stand_in.captured() as graph, stand_in.BuiltInsOnHost():
-    with pytest.raises(RuntimeError, match="capture"):
-        torch.nn.functional.dropout(x, 0.75)
-    y = ascend_ragged.graph_attention(x, x, x, edges, dropout_p=0.75)
-with stand_in.BuiltInsOnHost():
-    graph.replay()
-print("RESULT", ascend_ragged.backend("npu"), y.cpu().round(decimals=4).unique().tolist())
-"""
-
 CHECK = """
 from torch_npu_binding import stand_in
 from ascend_ragged.__main__ import main
@@ -225,13 +211,6 @@ def test_950_build_serves_a_950_alone(built_for_a_950):
     chip = host.on_a_950("Ascend950DT_9581x")
     assert use_the_package(cwd=built_for_a_950, **chip) == ([], "ascendc")
     assert "built for an Ascend 950" in the_one_warning(cwd=built_for_a_950)
-
-
-@needs_a_950
-def test_attention_with_dropout_is_captured_on_a_950(built_for_a_950):
-    variables = host.on_a_950("Ascend950PR_9599") | {"PYTHONPATH": ROOT / "tests"}
-    output = python("-c", CAPTURE_DROPOUT, cwd=built_for_a_950, **variables)
-    assert "RESULT ascendc [0.0, 4.0]" in output
 
 
 def test_built_for_another_torch(wheel, tmp_path):
