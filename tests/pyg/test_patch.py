@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch_geometric
+from torch.utils.checkpoint import checkpoint
 from torch_geometric import nn
 from torch_geometric.nn.models.attentive_fp import GATEConv
 from torch_geometric.nn.models.lpformer import LPAttLayer
@@ -41,6 +42,10 @@ def third_party(tmp_path, monkeypatch):
         del sys.modules[name]
 
 
+def is_ours(function):
+    return function.__code__ is pyg.softmax.__code__
+
+
 def holders(function):
     modules = list(sys.modules.items())
     return {n for n, m in modules if getattr(m, "__dict__", {}).get("softmax") is function}
@@ -52,7 +57,7 @@ def test_swaps_every_holder_and_restores_it():
     pyg.patch()
     pyg.patch()
     assert holders(original) == set()
-    assert holders(pyg.softmax) == theirs | ours
+    assert holders(torch_geometric.utils.softmax) == theirs
     for _ in range(2):
         pyg.unpatch()
         assert (holders(original), holders(pyg.softmax)) == (theirs, ours)
@@ -61,23 +66,34 @@ def test_swaps_every_holder_and_restores_it():
 def test_reaches_other_projects_imported_before_and_after(third_party):
     before, our_user = third_party(), third_party("ascend_ragged.pyg")
     with pyg.patch():
-        after = third_party()
-        assert before.softmax is after.softmax is pyg.softmax
+        after, our_later_user = third_party(), third_party("ascend_ragged.pyg")
+        assert is_ours(before.softmax) and is_ours(after.softmax)
     assert before.softmax is after.softmax is original
-    assert our_user.softmax is pyg.softmax
+    assert our_user.softmax is our_later_user.softmax is pyg.softmax
 
 
 def test_only_the_outermost_block_undoes_it():
     with pyg.patch():
         with pyg.patch():
-            assert torch_geometric.utils.softmax is pyg.softmax
-        assert torch_geometric.utils.softmax is pyg.softmax
+            assert is_ours(torch_geometric.utils.softmax)
+        assert is_ours(torch_geometric.utils.softmax)
     assert torch_geometric.utils.softmax is original
 
 
 def test_an_error_in_the_block_undoes_it():
     with pytest.raises(KeyError), pyg.patch():
         raise KeyError
+    assert torch_geometric.utils.softmax is original
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_made_in_the_block_is_recomputed_after_it(reentrant):
+    layer, x, index = nn.GCNConv(4, 3).double(), features(NODES, 4), edges()
+    (expected,) = torch.autograd.grad(layer(x, index).square().sum(), x)
+    with pyg.patch():
+        out = checkpoint(layer, x, index, use_reentrant=reentrant)
+    out.square().sum().backward()
+    assert_same(x.grad, expected)
     assert torch_geometric.utils.softmax is original
 
 

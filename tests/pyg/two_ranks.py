@@ -2,19 +2,20 @@
 
 import multiprocessing
 import sys
+import warnings
 from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
-from .compare import FEATURES, NODES, assert_same, edges, features, twins
+from .compare import EDGES, FEATURES, NODES, assert_same, edges, features, twins
 
 
 class Network(torch.nn.ModuleList):
-    def forward(self, x, index):
+    def forward(self, x, index, edge_attr):
         for layer in self:
-            x = layer(x, index).tanh()
+            x = layer(x, index, edge_attr).tanh()
         return x.square().mean()
 
 
@@ -29,9 +30,16 @@ def train(network, graphs):
 
 def run_rank(rank, store):
     torch.default_generator.manual_seed(0)
-    pairs = twins("GATConv"), twins("TransformerConv", 12)
+    warnings.filterwarnings("error", "Grad strides")
+    pairs = [
+        twins("GATConv", edge_dim=2),
+        twins("GATConv", 12, edge_dim=2, heads=1),
+        twins("GATv2Conv", 4, edge_dim=2),
+        twins("GATConv", (12, 12), edge_dim=2),
+        twins("TransformerConv", 12, edge_dim=2),
+    ]
     ours, theirs = map(Network, zip(*pairs, strict=True))
-    graphs = [(features(NODES, FEATURES), edges()) for _ in range(2)]
+    graphs = [(features(NODES, FEATURES), edges(), features(EDGES, 2)) for _ in range(2)]
     dist.init_process_group(
         "gloo", f"file://{store}", timedelta(seconds=120), world_size=2, rank=rank
     )

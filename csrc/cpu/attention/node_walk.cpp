@@ -23,6 +23,7 @@ void merge(Pass pass, const std::vector<Tensor>& results, int64_t node,
   }
   const Tensor shift = pieces[1].amax(0), shares = pieces[1].sub(shift).exp().mul(pieces[2]);
   const Tensor total = shares.sum(0);
+  total.masked_fill_(total.eq(0), 1);
   results[0][node].copy_(pieces[0].mul(shares.div(total).unsqueeze(2)).sum(0));
   results[1][node].copy_(shift);
   results[2][node].copy_(total);

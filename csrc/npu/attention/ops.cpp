@@ -108,8 +108,8 @@ std::vector<Tensor> attend(const AttentionOperands& x, const EdgeOrder& order,
                                 packed({x.bias, x.keep}), terms, width + padded_heads, 0})
                           .by_node;
   const Tensor highest = shift.narrow(1, 0, heads).contiguous();
-  const Tensor total =
-      sums.narrow(1, width, heads).masked_fill(highest.eq(-INFINITY), 1).contiguous();
+  const Tensor terms_summed = sums.narrow(1, width, heads);
+  const Tensor total = terms_summed.masked_fill(terms_summed.eq(0), 1).contiguous();
   const Tensor out = part_of(sums, 0, x.messages()).div(total.unsqueeze(2)).contiguous();
   if (!return_weights) return {out, call.empty({0}, at::kFloat), highest, total};
 

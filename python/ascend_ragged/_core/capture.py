@@ -15,3 +15,14 @@ def exports_to_onnx() -> bool:
 def needs_plain_torch() -> bool:
     """A trace would freeze the sizes that our operators are given, and ONNX knows none of them."""
     return torch.jit.is_tracing() or exports_to_onnx()
+
+
+def is_known(condition: bool) -> bool:
+    """For a choice between routes by sizes. False if a compiler would have to refuse some sizes."""
+    if not torch.compiler.is_compiling():
+        return bool(condition)
+    from torch.fx.experimental import symbolic_shapes
+
+    if torch.compiler.is_exporting() or not hasattr(symbolic_shapes, "guard_or_false"):  # 2.7
+        return symbolic_shapes.statically_known_true(condition)
+    return symbolic_shapes.guard_or_false(condition)

@@ -24,3 +24,10 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[
     if device.type == "meta":  # It has no autocast to turn off.
         return contextlib.nullcontext()
     return torch.autocast(device.type, enabled=False)
+
+
+def softmax_type(scores: Tensor) -> torch.dtype:
+    """That of a softmax made of `exp`, which autocast widens on some devices."""
+    if scores.is_meta or not torch.is_autocast_enabled(scores.device.type):
+        return scores.dtype
+    return scores.new_empty(0).exp().dtype

@@ -39,7 +39,10 @@ class _Call(torch.autograd.Function):
         tensors, others = [], []
         for field in derivative:
             is_tensor = isinstance(field, Tensor)
-            tensors.append(field if is_tensor else None)
+            # Autograd cannot save a tensor that was made in inference mode.
+            tensors.append(
+                (field.clone() if field.is_inference() else field) if is_tensor else None
+            )
             others.append(None if is_tensor else field)
         ctx.kind, ctx.others = type(derivative), others
         ctx.save_for_backward(*tensors)

@@ -1,12 +1,13 @@
 """The only file that names torch's private API. Check it first when torch is upgraded."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
-from torch.utils import _pytree
+from torch.utils import _pytree, checkpoint
 
 below_autograd = torch._C._AutoDispatchBelowAutograd
 in_func_transform = torch._C._are_functorch_transforms_active
@@ -54,6 +55,29 @@ def has_kernel(name: str, key: str) -> bool:
 def arguments_of(op: Any) -> list[Any]:
     """Each has a `name`, a `type`, a `default_value` and `kwarg_only`."""
     return op._schema.arguments
+
+
+def device_of_to(*args: Any, **kwargs: Any) -> tuple[torch.device | None, bool]:
+    """The device and `non_blocking` among the arguments of `Tensor.to`."""
+    device, _, non_blocking, _ = torch._C._nn._parse_to(*args, **kwargs)
+    return device, non_blocking
+
+
+_CheckpointFrame = checkpoint._CheckpointFrame
+
+
+def recompute_within(context: Callable[[], contextlib.AbstractContextManager[Any]] | None) -> None:
+    """From now on, a new non-reentrant `checkpoint` enters `context()` for its second pass."""
+
+    def new_frame(recompute: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        def within(*inputs: Any) -> Any:
+            assert context is not None
+            with context():
+                return recompute(*inputs)
+
+        return _CheckpointFrame(within, *args, **kwargs)
+
+    vars(checkpoint)["_CheckpointFrame"] = _CheckpointFrame if context is None else new_frame
 
 
 def register_container(kind: type, fields: Sequence[str], rebuild: Callable[..., Any]) -> None:

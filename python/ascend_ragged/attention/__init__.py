@@ -1,157 +1,126 @@
 """Attention over a graph's edges in one pass. The three functions differ in their score."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._core.arguments import as_flag, as_float, as_tensor, wrong_type
-from .._core.checks import check_float, check_same_device
-from .._core.precision import without_autocast
-from ..grouping.graph import Graph, plain_edges
-from ..grouping.order import order_edges
-from .checks import check_graph_fits, check_shapes
-from .inputs import Results
-from .operators import attention
+from .._core.arguments import as_float
+from .._core.checks import check_same_device, shape_error
+from ..grouping.graph import Graph, as_graph
+from .call import Attended, Call, promoted_type
+from .checks import Shaped, check_shapes
+from .dropout import dropout_factors
+from .edge_matrices import EdgeMatrix, Operands, attend_with_edge_matrices
 
-__all__ = ["attend", "check_graph_fits", "gat_attention", "gatv2_attention", "graph_attention"]
-
-Attended = Any  # The result, or with `return_weights` the result and the weights.
-# Takes a tensor of ones with a row for each edge, and returns the factors for the weights.
-Dropout = Callable[[Tensor], Tensor]
-
-_REQUIRED = ("query", "key", "value", "source_score", "target_score", "source", "target", "att")
-
-
-def _dropout(op: str, p: float) -> Dropout | None:
-    if not 0 <= (p := as_float(op, "dropout_p", p)) <= 1:
-        raise ValueError(f"{op}: dropout_p is {p!r}, expected a value in [0, 1]")
-    return functools.partial(torch.nn.functional.dropout, p=p) if p > 0 else None
-
-
-def _graph_tensors(op: str, graph: Graph | Tensor, sources: int, targets: int) -> tuple[Any, ...]:
-    if isinstance(graph, Graph):
-        check_graph_fits(op, graph.num_nodes, sources, targets)
-        return graph.tensors
-    if not isinstance(graph, Tensor):
-        raise wrong_type(op, "graph", graph, "a Graph or a [2, E] tensor")
-    edges = plain_edges(graph)
-    return edges, *order_edges(edges, sources, targets, False), None, None
-
-
-def _edge_matrices(op: str, given: dict[str, Tensor]) -> list[Tensor | None]:
-    """edge_to_key and edge_to_value, each as `[H, D, C]`."""
-    names = ("edge_to_key", "edge_to_value")
-    if ("edge_attr" in given) != any(name in given for name in names):
-        raise ValueError(
-            f"{op}: got one of edge_attr and a matrix for it (edge_to_key, edge_to_value), "
-            "expected both"
-        )
-    if "edge_attr" not in given:
-        return [None, None]
-    sizes: dict[str, int] = {}
-    shapes = {"query": "N H D", "value": "M H Dv", "edge_attr": "E C"}
-    check_shapes(op, [(name, given[name], shape) for name, shape in shapes.items()], sizes)
-    matrices = []
-    for name, depth in zip(names, ("D", "Dv"), strict=True):
-        sizes[f"H*{depth}"] = sizes["H"] * sizes[depth]
-        check_shapes(op, [(name, matrix := given.get(name), f"H*{depth} C")], sizes)
-        if matrix is not None:
-            check_same_device(op, name, matrix, "query", given["query"])
-        matrices.append(None if matrix is None else matrix.unflatten(0, (sizes["H"], sizes[depth])))
-    return matrices
-
-
-def attend(
-    op: str,
-    floats: dict[str, Tensor | None],
-    graph: Graph | Tensor,
-    factor: float | None,
-    self_loops: bool,
-    dropout: Dropout | None,
-    return_weights: bool,
-) -> Attended:
-    """The function `op`. `floats` names its tensors, and begins with the targets' and sources'."""
-    given = {
-        name: as_tensor(op, name, tensor)
-        for name, tensor in floats.items()
-        if tensor is not None or name in _REQUIRED
-    }
-    for name, tensor in given.items():
-        check_float(op, name, tensor)
-    dtype = functools.reduce(torch.promote_types, [tensor.dtype for tensor in given.values()])
-    given = {name: t.to(torch.promote_types(dtype, torch.float32)) for name, t in given.items()}
-    (target_name, target), (source_name, source) = list(given.items())[:2]
-    depth = "" if op == "gat_attention" else "D"
-    check_shapes(op, [(target_name, target, f"N H {depth}")], {})
-    check_shapes(op, [(source_name, source, f"M H {depth}")], {})
-    if factor is None:
-        factor = max(target.shape[2], 1) ** -0.5
-    factor = as_float(op, "scale" if op == "graph_attention" else "negative_slope", factor)
-    self_loops = as_flag(op, "self_loops", self_loops)
-    tensors = _graph_tensors(op, graph, source.shape[0], target.shape[0])
-    rows = tensors[1 if self_loops else 0].shape[1]
-    keep = dropout(target.new_ones((rows, target.shape[1]))) if dropout else None
-
-    # The matrices are applied at the nodes: q . (W r) = (q W) . r, and sum(W r) = W sum(r).
-    to_key, to_value = _edge_matrices(op, given)
-    edge_query = None
-    if to_key is not None:
-        with without_autocast(target.device):
-            edge_query = target.transpose(0, 1) @ (factor * to_key)
-    optional = map(given.get, ("value", "att", "bias", "edge_term", "edge_attr"))
-    flags = self_loops, to_value is not None, bool(return_weights) or "edge_attr" in given
-    results = Results(
-        *attention(target, source, *optional, edge_query, keep, *tensors, factor, *flags)
-    )
-    out = results.out
-    if to_value is not None:
-        with without_autocast(target.device):
-            out = out + (results.edge_sums @ to_value.mT).transpose(0, 1)
-    return (out.to(dtype), results.weights.to(dtype)) if return_weights else out.to(dtype)
+__all__ = ["dropout_factors", "gat_attention", "gatv2_attention", "graph_attention"]
 
 
 def graph_attention(
     query: Tensor,
-    key: Tensor,
-    value: Tensor,
+    key: Tensor | None,
+    value: Tensor | None,
     graph: Graph | Tensor,
     *,
     scale: float | None = None,
     bias: Tensor | None = None,
     edge_attr: Tensor | None = None,
-    edge_to_key: Tensor | None = None,
-    edge_to_value: Tensor | None = None,
+    edge_to_key: torch.nn.Module | Tensor | None = None,
+    edge_to_value: torch.nn.Module | Tensor | None = None,
     self_loops: bool = False,
     dropout_p: float = 0.0,
+    dropout_mask: Tensor | None = None,
     return_weights: bool = False,
 ) -> Attended:
     """Dot-product attention along the edges. Returns `[N, H, Dv]`, with 0 for a node without edges.
 
-    Edge e from s to t has the score `scale * query[t] . (key[s] + edge_to_key @ edge_attr[e]) +
-    bias[e]`, and the message `value[s] + edge_to_value @ edge_attr[e]`.
+    Edge e from s to t has the score `scale * query[t] . (key[s] + edge_to_key(edge_attr[e])) +
+    bias[e]`, and the message `value[s] + edge_to_value(edge_attr[e])`.
 
     Args:
         query: `[N, H, D]`.
-        key: `[M, H, D]`.
-        value: `[M, H, Dv]`.
+        key: `[M, H, D]`, or None if `edge_to_key` is given.
+        value: `[M, H, Dv]`, or None if `edge_to_value` is given.
         graph: A `Graph`, or the `[2, E]` index itself, which is then grouped for this call.
         scale: `D ** -0.5` if left out.
         bias: `[E, H]`.
         edge_attr: `[E, C]`.
-        edge_to_key: `[H * D, C]`, an `nn.Linear` weight.
-        edge_to_value: `[H * Dv, C]`. Either matrix may be left out.
+        edge_to_key: An `nn.Linear` from C to `H * D`, whose bias counts, or its weight.
+        edge_to_value: The same, from C to `H * Dv`. Either may be left out.
         self_loops: Gives each of the first `min(M, N)` nodes exactly one loop. Per-edge tensors
             then have that many more rows, at the end, and a loop in the index gets weight 0.
         dropout_p: Drops weights with the mask that `dropout` draws for an `[E, H]` tensor.
+        dropout_mask: A bool `[E, H]` in place of that draw, true for the weights that stay.
         return_weights: Also returns the `[E, H]` weights, from before dropout.
     """
-    op = "graph_attention"
-    floats = {"query": query, "key": key, "value": value, "bias": bias, "edge_attr": edge_attr}
-    floats = {**floats, "edge_to_key": edge_to_key, "edge_to_value": edge_to_value}
-    return attend(op, floats, graph, scale, self_loops, _dropout(op, dropout_p), return_weights)
+    op, to_key, to_value = "graph_attention", *map(EdgeMatrix.of, (edge_to_key, edge_to_value))
+    if (edge_attr is not None) != (to_key.is_given or to_value.is_given):
+        raise ValueError(
+            f"{op}: got one of edge_attr and a matrix for it (edge_to_key, edge_to_value), "
+            "expected both"
+        )
+    required: dict[str, Any] = {"query": query}
+    if key is not None or not to_key.is_given:
+        required["key"] = key
+    if value is not None or not to_value.is_given:
+        required["value"] = value
+    matrices = {"edge_to_key": to_key.weight, "edge_to_value": to_value.weight}
+    dtype = promoted_type(op, required, bias=bias, edge_attr=edge_attr, **matrices)
+    sizes: dict[str, int] = {}
+    nodes: list[Shaped] = [("query", query, "N H D"), ("key", key, "M H D")]
+    check_shapes(op, [*nodes, ("value", value, "M H Dv")], sizes)
+    if "M" not in sizes:
+        sizes["M"] = graph.num_nodes[0] if isinstance(graph, Graph) else sizes["N"]
+    scale = max(sizes["D"], 1) ** -0.5 if scale is None else as_float(op, "scale", scale)
+    call = Call(
+        op,
+        dtype,
+        as_graph(op, graph, sizes["M"], sizes["N"]),
+        heads=sizes["H"],
+        self_loops=self_loops,
+        dropout_p=dropout_p,
+        dropout_mask=dropout_mask,
+        return_weights=return_weights,
+    )
+    if edge_attr is None:
+        assert key is not None
+        results = call.attend(target=query, source=key, value=value, bias=bias, factor=scale)
+        return call.finish(results.out, results.weights)
+
+    rows = "E+L" if call.self_loops else "E"
+    sizes[rows] = call.edge_rows
+    check_shapes(op, [("bias", bias, f"{rows} H"), ("edge_attr", edge_attr, f"{rows} C")], sizes)
+    for name, tensor in {"bias": bias, "edge_attr": edge_attr, **matrices}.items():
+        if tensor is not None:
+            check_same_device(op, name, tensor, "query", query)
+    key = _with_bias_of(call, "edge_to_key", to_key, key, "D", sizes)
+    value = _with_bias_of(call, "edge_to_value", to_value, value, "Dv", sizes)
+    operands = Operands(query, key, value, scale, bias, edge_attr, to_key, to_value)
+    return call.finish(*attend_with_edge_matrices(call, operands))
+
+
+def _with_bias_of(
+    call: Call,
+    name: str,
+    matrix: EdgeMatrix,
+    rows: Tensor | None,
+    depth: str,
+    sizes: dict[str, int],
+) -> Tensor:
+    """Checks an edge matrix. Its bias is the same for every edge, so it joins the sources' rows."""
+    heads, weight = sizes["H"], getattr(matrix.module, "weight", matrix.weight)
+    if depth not in sizes:
+        if weight is None or weight.dim() != 2 or weight.shape[0] % max(heads, 1):
+            if weight is None:
+                raise TypeError(f"{call.op}: {name} has no weight, expected one if value is None")
+            raise shape_error(call.op, name, weight, f"[H*{depth}, C] with H = {heads}")
+        sizes[depth] = weight.shape[0] // max(heads, 1)
+    sizes[f"H*{depth}"] = heads * sizes[depth]
+    check_shapes(call.op, [(name, matrix.weight, f"H*{depth} C")], sizes)
+    if rows is None:
+        rows = torch.zeros((), dtype=call.dtype, device=call.graph.device)
+        rows = rows.expand(sizes["M"], heads, sizes[depth])
+    return rows if matrix.bias is None else call.widened(rows) + matrix.bias.view(rows.shape[1:])
 
 
 def gat_attention(
@@ -164,6 +133,7 @@ def gat_attention(
     bias: Tensor | None = None,
     self_loops: bool = False,
     dropout_p: float = 0.0,
+    dropout_mask: Tensor | None = None,
     return_weights: bool = False,
 ) -> Attended:
     """`graph_attention` with the score `leaky_relu(source_score[s] + target_score[t] + bias[e])`.
@@ -174,14 +144,27 @@ def gat_attention(
         value: `[M, H, D]`.
     """
     op = "gat_attention"
-    floats = {
-        "target_score": target_score,
-        "source_score": source_score,
-        "value": value,
-        "bias": bias,
-    }
-    slope, dropout = as_float(op, "negative_slope", negative_slope), _dropout(op, dropout_p)
-    return attend(op, floats, graph, slope, self_loops, dropout, return_weights)
+    required = {"source_score": source_score, "target_score": target_score, "value": value}
+    dtype = promoted_type(op, required, bias=bias)
+    sizes: dict[str, int] = {}
+    check_shapes(
+        op, [("target_score", target_score, "N H"), ("source_score", source_score, "M H")], sizes
+    )
+    slope = as_float(op, "negative_slope", negative_slope)
+    call = Call(
+        op,
+        dtype,
+        as_graph(op, graph, sizes["M"], sizes["N"]),
+        heads=sizes["H"],
+        self_loops=self_loops,
+        dropout_p=dropout_p,
+        dropout_mask=dropout_mask,
+        return_weights=return_weights,
+    )
+    results = call.attend(
+        target=target_score, source=source_score, value=value, bias=bias, factor=slope
+    )
+    return call.finish(results.out, results.weights)
 
 
 def gatv2_attention(
@@ -194,6 +177,7 @@ def gatv2_attention(
     edge_term: Tensor | None = None,
     self_loops: bool = False,
     dropout_p: float = 0.0,
+    dropout_mask: Tensor | None = None,
     return_weights: bool = False,
 ) -> Attended:
     """`graph_attention` with the score `att . leaky_relu(source[s] + target[t] + edge_term[e])`.
@@ -205,6 +189,19 @@ def gatv2_attention(
         edge_term: `[E, H, D]`.
     """
     op = "gatv2_attention"
-    floats = {"target": target, "source": source, "att": att, "edge_term": edge_term}
-    slope, dropout = as_float(op, "negative_slope", negative_slope), _dropout(op, dropout_p)
-    return attend(op, floats, graph, slope, self_loops, dropout, return_weights)
+    dtype = promoted_type(op, {"source": source, "target": target, "att": att}, edge_term=edge_term)
+    sizes: dict[str, int] = {}
+    check_shapes(op, [("target", target, "N H D"), ("source", source, "M H D")], sizes)
+    slope = as_float(op, "negative_slope", negative_slope)
+    call = Call(
+        op,
+        dtype,
+        as_graph(op, graph, sizes["M"], sizes["N"]),
+        heads=sizes["H"],
+        self_loops=self_loops,
+        dropout_p=dropout_p,
+        dropout_mask=dropout_mask,
+        return_weights=return_weights,
+    )
+    results = call.attend(target=target, source=source, att=att, edge_term=edge_term, factor=slope)
+    return call.finish(results.out, results.weights)

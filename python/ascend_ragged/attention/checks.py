@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.checks import check_dtype, check_float, check_npu_float, check_same_device, shape_error
+from ..grouping.graph import check_graph_fits
 from ..grouping.order import check_edge_ends, check_edge_index
 from .inputs import Inputs, Upstream
 
@@ -33,12 +34,6 @@ def check_shapes(op: str, tensors: Iterable[Shaped], sizes: dict[str, int]) -> N
         sizes.update(zip(letters, tensor.shape, strict=True))
 
 
-def check_graph_fits(op: str, sizes: Iterable[int | None], sources: int, targets: int) -> None:
-    for side, size, count in zip(("sources", "targets"), sizes, (sources, targets), strict=True):
-        if size is not None and size != count:
-            raise ValueError(f"{op}: graph has {size} {side}, expected {count} like the features")
-
-
 def _node_tensors(x: Inputs) -> list[Shaped]:
     if x.op == "gatv2_attention":
         return [("target", x.target, "N H D"), ("source", x.source, "M H D"), ("att", x.att, "H D")]
@@ -64,12 +59,16 @@ def _check_combination(x: Inputs) -> None:
 
 def _check_graph(x: Inputs) -> None:
     sources, targets = x.counts
-    check_edge_index(x.op, x.edge_index, sources, targets)
+    check_dtype(x.op, "graph", x.by_target, torch.int32)
+    if x.edge_index is not None:
+        check_edge_index(x.op, x.edge_index, sources, targets)
+        check_same_device(x.op, "graph", x.edge_index, "the features", x.target)
+    elif x.by_target.dim() != 2 or x.edges < 0 or (x.edges > 0 and 0 in x.counts):
+        raise shape_error(x.op, "graph", x.by_target, "[3, E + min(M, N)]")
     ptrs = x.source_ptr, x.target_ptr
     check_graph_fits(x.op, (None if p is None else p.numel() - 1 for p in ptrs), sources, targets)
-    slots = x.edge_index.shape[1] + torch.sym_min(sources, targets)
+    slots = x.edges + torch.sym_min(sources, targets)
     shapes = (3, slots), (targets + 1,), (3, slots), (sources + 1,)
-    check_same_device(x.op, "graph", x.edge_index, "the features", x.target)
     for tensor, shape in zip(
         (x.by_target, x.target_ptr, x.by_source, x.source_ptr), shapes, strict=True
     ):
@@ -93,7 +92,7 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
         ("edge_term", x.edge_term, f"{rows} H D"),
         ("edge_attr", x.edge_attr, f"{rows} C"),
         ("edge_query", x.edge_query, "H N C"),
-        ("keep", x.keep, f"{rows} H"),
+        ("dropout", x.dropout, f"{rows} H"),
     ]
     if upstream:
         others += [
@@ -118,7 +117,7 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
 
 
 def check_ids(x: Inputs, *_: object) -> None:
-    check_edge_ends(x.op, x.edge_index, *x.counts)
+    check_edge_ends(x.op, x.ends(), *x.counts)
 
 
 def check_on_npu(x: Inputs, *_: object) -> None:

@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
+
+from ..grouping.order import Grouping
 
 SCHEMA = (
     "Tensor target, Tensor source, Tensor? value, Tensor? att, Tensor? bias, Tensor? edge_term, "
-    "Tensor? edge_attr, Tensor? edge_query, Tensor? keep, Tensor edge_index, Tensor by_target, "
+    "Tensor? edge_attr, Tensor? edge_query, Tensor? keep, Tensor? edge_index, Tensor by_target, "
     "Tensor target_ptr, Tensor? by_source, Tensor? source_ptr, float factor, bool self_loops, "
     "bool sums_edges, bool return_weights"
 )
@@ -23,8 +26,10 @@ class Inputs(NamedTuple):
     edge_term: Tensor | None  # [E, H, D], for GATv2
     edge_attr: Tensor | None  # [E, C]
     edge_query: Tensor | None  # [H, N, C]. Its dot product with edge_attr adds to the score.
-    keep: Tensor | None  # [E, H], dropout's factors
-    edge_index: Tensor  # This and the next four are a Graph's tensors.
+    dropout: Tensor | None  # [E, H], factors for the weights. Stored programs call it `keep`.
+    # The next five are a Graph's tensors. The backward pass does without the index, which may be
+    # the caller's own, and have changed since.
+    edge_index: Tensor | None
     by_target: Tensor
     target_ptr: Tensor
     by_source: Tensor | None  # Left out, the backward pass makes these two.
@@ -49,9 +54,21 @@ class Inputs(NamedTuple):
         return self.source.shape[0], self.target.shape[0]
 
     @property
+    def edges(self) -> int:
+        if self.edge_index is not None:
+            return self.edge_index.shape[1]
+        return self.by_target.shape[1] - torch.sym_min(*self.counts)
+
+    def ends(self) -> Tensor:
+        """The index, `[2, E]`."""
+        if self.edge_index is not None:
+            return self.edge_index
+        return Grouping(self.by_target, self.target_ptr).edge_index(self.edges)
+
+    @property
     def edge_rows(self) -> int:
         """Of each tensor that has a row for each edge."""
-        return self.by_target.shape[1] if self.self_loops else self.edge_index.shape[1]
+        return self.by_target.shape[1] if self.self_loops else self.edges
 
 
 DIFFERENTIABLE = Inputs._fields[:8]
@@ -63,8 +80,8 @@ class Results(NamedTuple):
     out: Tensor  # [N, H, Dv]
     edge_sums: Tensor  # [H, N, C]
     weights: Tensor  # [E, H]
-    shift: Tensor  # [N, H], the highest score. A node without edges has -inf,
-    total: Tensor  # and 1 in place of the sum of exp(score - shift).
+    shift: Tensor  # [N, H], the highest score. A node without edges has -inf.
+    total: Tensor  # [N, H], the sum of exp(score - shift), or 1 in place of 0.
 
 
 class Upstream(NamedTuple):

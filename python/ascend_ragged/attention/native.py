@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._core.registry import define_native
-from ..grouping.order import order_edges
+from ..grouping.order import group_edges
 from . import portable
 from .inputs import Gradients, Inputs, Results, Upstream
 
@@ -55,11 +55,11 @@ def _plus(a: Tensor | None, b: Tensor) -> Tensor:
 
 
 def _after_dropout(x: Inputs, per_edge: Tensor) -> Tensor:
-    return per_edge if x.keep is None else per_edge * x.keep
+    return per_edge if x.dropout is None else per_edge * x.dropout
 
 
 def _walk(x: Inputs) -> tuple[Any, ...]:
-    return x.by_target, x.target_ptr, x.edge_index.shape[1], x.self_loops
+    return x.by_target, x.target_ptr, x.edges, x.self_loops
 
 
 def _operands(x: Inputs, features: Tensor | None) -> tuple[Any, ...]:
@@ -67,7 +67,7 @@ def _operands(x: Inputs, features: Tensor | None) -> tuple[Any, ...]:
     bias = x.bias
     if x.edge_query is not None:
         bias = _plus(bias, _feature_dots(_padded(x.edge_query), features, *_walk(x)))
-    return *ends, _padded(x.value), _padded(x.att), bias, _padded(x.edge_term), x.keep, x.factor
+    return *ends, _padded(x.value), _padded(x.att), bias, _padded(x.edge_term), x.dropout, x.factor
 
 
 def _forward(x: Inputs) -> Results:
@@ -176,7 +176,7 @@ def gradients(x: Inputs, upstream: Upstream) -> Gradients:
     if (step := _heads_at_a_time(x)) == 0:
         return portable.gradients(x, upstream)
     if x.by_source is None:
-        slots, ptr = order_edges(x.edge_index, *x.counts, True)
+        slots, ptr = group_edges(x.ends(), *x.counts, by_source=True)
         x = x._replace(by_source=slots, source_ptr=ptr)
     if step == x.target.shape[1]:
         return _backward(x, upstream)

@@ -80,7 +80,7 @@ class _Derivative(tuple[Any, ...]):
 
 def _derivative(results: Sequence[Tensor], *args: Any) -> _Derivative:
     out, _, weights, shift, total = results
-    return _Derivative(*args, out, weights, shift, total)
+    return _Derivative(*Inputs(*args)._replace(edge_index=None), out, weights, shift, total)
 
 
 _native_forward = _forward(lambda x: tuple(native.attend(x)))

@@ -20,14 +20,14 @@ _ELEMENTS_AT_A_TIME = 1 << 20
 class _Attention:
     def __init__(self, x: Inputs) -> None:
         self.x = x
-        ends = with_loops(x.edge_index, *x.counts) if x.self_loops else x.edge_index.long()
+        ends = with_loops(x.ends(), *x.counts) if x.self_loops else x.ends().long()
         bad_src, bad_dst = outside(ends[0], x.counts[0]), outside(ends[1], x.counts[1])
         self.src, self.dst = ends[0].masked_fill(bad_src, 0), ends[1].masked_fill(bad_dst, 0)
         self.bad_target = bad_dst.any()
         self.by_source = Groups(self.src, x.counts[0], bad_src)
         self.by_target = Groups(self.dst, x.counts[1], bad_src | self.bad_target)
         # The loops that were in the index give way to the added ones.
-        given = torch.arange(ends.shape[1], device=ends.device) < x.edge_index.shape[1]
+        given = torch.arange(ends.shape[1], device=ends.device) < x.edges
         self.left_out = (given & (ends[0] == ends[1]) & x.self_loops)[:, None]
         self.features = None if x.edge_attr is None else self.cleared(x.edge_attr)
 
@@ -37,7 +37,8 @@ class _Attention:
         lowest = torch.finfo(scores.dtype).min
         self.shift = self.by_target.maxima(scores.detach().clamp(min=lowest))
         terms = (scores - self.shift[self.dst]).exp()
-        self.total = self.by_target.sums(terms).masked_fill(self.shift == -torch.inf, 1)
+        total = self.by_target.sums(terms)
+        self.total = total.masked_fill(total == 0, 1)
         self.weights = self.cleared(terms / self.total[self.dst])
         self.dropped = self.after_dropout(self.weights)
 
@@ -45,7 +46,7 @@ class _Attention:
         return per_edge.masked_fill(self.left_out, 0)
 
     def after_dropout(self, per_edge: Tensor) -> Tensor:
-        return per_edge if self.x.keep is None else per_edge * self.x.keep
+        return per_edge if self.x.dropout is None else per_edge * self.x.dropout
 
     def slopes(self, sums: Tensor) -> Tensor:
         return torch.full_like(sums, self.x.factor).masked_fill(sums > 0, 1)

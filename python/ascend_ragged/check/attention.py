@@ -23,7 +23,7 @@ def _magnitudes(x: Inputs) -> Inputs:
 
 def _ends(x: Inputs) -> Tensor:
     loops = torch.arange(min(x.counts) if x.self_loops else 0).expand(2, -1)
-    return torch.cat([x.edge_index, loops], 1)
+    return torch.cat([x.ends(), loops], 1)
 
 
 def _sums(x: Inputs, per_edge: Tensor) -> Tensor:
@@ -59,7 +59,7 @@ def _softmax(x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
 
 def _weighted(x: Inputs, weights: Tensor) -> list[Tensor]:
     """The three results that have a gradient."""
-    dropped = (weights if x.keep is None else weights * x.keep)[:, :, None]
+    dropped = (weights if x.dropout is None else weights * x.dropout)[:, :, None]
     nothing = torch.empty(0)
     return [
         _sums(x, dropped * x.messages[_ends(x)[0]]),

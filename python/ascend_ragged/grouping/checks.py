@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from .._core.checks import check_float, check_integer, check_same_device, shape_error
+from .._core.errors import IndexOutOfRangeError
 
 
 def check_rows(op: str, name: str, rows: Tensor) -> None:
@@ -56,7 +57,9 @@ def check_id_values(op: str, name: str, index: Tensor, count_name: str, count: i
     if len(bad := outside(index, count).nonzero()):
         edge = int(bad[0])
         expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
-        raise IndexError(f"{op}: {name}[{edge}] is {int(index[edge])}, expected {expected}")
+        raise IndexOutOfRangeError(
+            f"{op}: {name}[{edge}] is {int(index[edge])}, expected {expected}"
+        )
 
 
 def check_boundary_values(op: str, name: str, bounds: Tensor, rows: int | None = None) -> None:

@@ -1,5 +1,7 @@
 """Puts rows, or a graph's edges, in the order of their groups."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,34 @@ from .._core.registry import Operator
 from .checks import check_id_values, check_ids, check_node_count, check_npu_edges, outside
 
 _INT32_END = 2**31
+
+
+class Grouping(NamedTuple):
+    """A graph's edges in the order of the nodes at one of their ends. Both tensors are int32.
+
+    Each edge has a slot. So has a spare loop for each node that is both a source and a target: it
+    is that node's last slot, and is numbered after the edges.
+    """
+
+    slots: Tensor  # [3, S]: each slot's node, the node at its far end, and its edge's number.
+    ptr: Tensor  # Node i has the slots ptr[i] to ptr[i + 1].
+
+    @property
+    def groups(self) -> int:
+        return self.ptr.shape[0] - 1
+
+    def sizes(self, edges: int, with_spare_loops: bool) -> Tensor:
+        slots = self.ptr[1:] - self.ptr[:-1]
+        if with_spare_loops:
+            return slots
+        nodes = torch.arange(self.groups, device=slots.device)
+        return slots - (nodes < self.slots.shape[1] - edges).int()
+
+    def edge_index(self, edges: int) -> Tensor:
+        """Of a grouping by target. If a target was out of range, every id is -1."""
+        numbers = self.slots[2].long().clamp(0, self.slots.shape[1] - 1)
+        ends = self.slots[:2].flip(0)
+        return torch.full_like(ends, -1).index_copy(1, numbers, ends)[:, :edges]
 
 
 def _portable_order(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
@@ -99,10 +129,7 @@ def _fake_slots(
     return tuple(edge_index.new_empty(shape, dtype=torch.int32) for shape in shapes)
 
 
-# The edges, and then a loop for each node that is both a source and a target, each take a slot.
-# `slots` holds for each, in order of the first row: its node, the node at its other end, and its
-# number. Node i has slots ptr[i] to ptr[i + 1].
-order_edges = Operator(
+_order_edges = Operator(
     check=lambda edges, sources, targets, _: check_edge_index("Graph", edges, sources, targets),
     check_values=lambda edges, sources, targets, _: check_edge_ends(
         "Graph", edges, sources, targets
@@ -114,3 +141,7 @@ order_edges = Operator(
     "_order_edges(Tensor edge_index, SymInt sources, SymInt targets, bool by_source) "
     "-> (Tensor slots, Tensor ptr)"
 )
+
+
+def group_edges(edge_index: Tensor, sources: int, targets: int, *, by_source: bool) -> Grouping:
+    return Grouping(*_order_edges(edge_index, sources, targets, by_source))

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from .._core.capture import needs_plain_torch
+from .._core.errors import with_peers_errors
+from .._core.precision import softmax_type
 from ..group_softmax import graph_softmax, segment_softmax
 
 
@@ -28,12 +30,16 @@ def index_of(ptr: Tensor, rows: int) -> Tensor:
 
 
 @torch.jit.unused
+@with_peers_errors
 def _by_index(rows: Tensor, index: Tensor, num_nodes: int | None) -> Tensor:
+    rows = rows.to(softmax_type(rows))
     return (_plain_softmax if needs_plain_torch() else graph_softmax)(rows, index, num_nodes)
 
 
 @torch.jit.unused
+@with_peers_errors
 def _by_ptr(rows: Tensor, ptr: Tensor) -> Tensor:
+    rows = rows.to(softmax_type(rows))
     if needs_plain_torch():
         return _plain_softmax(rows, index_of(ptr, rows.shape[0]), ptr.shape[0])
     return segment_softmax(rows, ptr)

@@ -12,9 +12,11 @@ from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.aggr import SumAggregation
 
 from .._core import torch_private
-from .._core.capture import needs_plain_torch
-from ..attention import check_graph_fits
-from ..grouping import Graph
+from .._core.capture import is_known, needs_plain_torch
+from ..grouping.graph import Graph, check_graph_fits, check_is_no_batch
+from .versions import check_pyg_version
+
+check_pyg_version()
 
 _DRIVERS = ("propagate", "edge_updater")
 _STEPS = ("message", "aggregate", "update", "edge_update")
@@ -38,10 +40,25 @@ def is_plain_linear(linear: Any) -> bool:
     )
 
 
+def with_history_of(again: Tensor, out: Tensor) -> Tensor:
+    """`again` is `out` computed anew from the weights that a layer returns.
+
+    As in PyG, the loss must depend on those weights, and asking for them must not change a bit.
+    """
+    with torch.no_grad():
+        again.copy_(out)
+    return again
+
+
 def _are_features(x: Any, dims: tuple[int, ...]) -> bool:
     if not (isinstance(x, Tensor) and x.dim() in dims and x.is_floating_point()):
         return False
     return x.dtype != torch.float64 or x.device.type != "npu"
+
+
+def _are_edge_features(edge_attr: Any) -> bool:
+    """Without edges, PyG takes any shape, and leaves some parameters without a gradient."""
+    return _are_features(edge_attr, (1, 2)) and not is_known(edge_attr.shape[0] == 0)
 
 
 def _are_edges(edge_index: Any, counts: tuple[int, int]) -> bool:
@@ -111,7 +128,7 @@ class FusedLayer(MessagePassing):
             and _are_features(sources, (2,))
             and _are_features(targets, (2,))
             and _are_edges(edge_index, (sources.shape[0], targets.shape[0]))
-            and (edge_attr is None or _are_features(edge_attr, (1, 2)))
+            and (edge_attr is None or _are_edge_features(edge_attr))
             and self._passes_messages_as_pyg_does()
         )
 
@@ -133,9 +150,14 @@ class FusedLayer(MessagePassing):
             return getattr(self.__dict__[name], "__func__", self)
         return getattr(type(self), name)
 
+    def _ends_of_index(self, x: Any) -> Any:
+        """The features that the index's two rows point into."""
+        return (x, x) if isinstance(x, Tensor) else x
+
     def _pyg_forward(self, x: Any, edge_index: Any, *others: Any) -> Any:
+        check_is_no_batch(type(self).__name__, edge_index)
         if isinstance(edge_index, Graph):
-            ends = (x, x) if isinstance(x, Tensor) else x
+            ends = self._ends_of_index(x)
             if all(_are_features(end, (2,)) for end in ends):
                 check_graph_fits(
                     type(self).__name__, edge_index.num_nodes, *(end.shape[0] for end in ends)

@@ -1,5 +1,6 @@
 """Graph attention without a tensor of per-edge features."""
 
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -7,7 +8,9 @@ import torch_geometric.nn
 from torch import Tensor
 from torch.nn import functional
 
+from .._core.errors import with_peers_errors
 from .._core.precision import without_autocast
+from ..attention import gat_attention
 from .additive import AdditiveCall
 from .fusion import FusedLayer, is_plain_linear
 
@@ -41,6 +44,7 @@ def _scores(
 class GATConv(FusedLayer, torch_geometric.nn.GATConv):
     """`torch_geometric.nn.GATConv`, with its arguments, results and state dict."""
 
+    @with_peers_errors
     def forward(
         self,
         x: Any,
@@ -55,14 +59,12 @@ class GATConv(FusedLayer, torch_geometric.nn.GATConv):
         ):
             return self._pyg_forward(x, edge_index, edge_attr, size, return_attention_weights)
 
-        call = AdditiveCall(self, edge_index, x_src, x_dst)
         value, source, target = self._project(x_src, x_dst)
-        floats: dict[str, Any] = {"target_score": target, "source_score": source, "value": value}
-        if edge_attr is not None and self.lin_edge is not None:
-            floats["bias"] = _scores(
-                self.lin_edge, call.with_loop_features(edge_attr), self.att_edge
-            )
-        return call.run("gat_attention", floats, return_attention_weights)
+        call = AdditiveCall(self, x_src, x_dst, edge_index, edge_attr, return_attention_weights)
+        bias = None
+        if call.features is not None:
+            bias = _scores(self.lin_edge, call.features, self.att_edge)
+        return call.run(partial(gat_attention, source, target, value, bias=bias), value)
 
     def _project(self, x_src: Tensor, x_dst: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The sources' features by head, and each side's `[nodes, H]` term of the score."""

@@ -1,10 +1,13 @@
 """GATv2 without a tensor of per-edge features."""
 
+from functools import partial
 from typing import Any
 
 import torch_geometric.nn
 from torch import Tensor
 
+from .._core.errors import with_peers_errors
+from ..attention import gatv2_attention
 from .additive import AdditiveCall
 from .fusion import FusedLayer
 
@@ -12,6 +15,7 @@ from .fusion import FusedLayer
 class GATv2Conv(FusedLayer, torch_geometric.nn.GATv2Conv):
     """`torch_geometric.nn.GATv2Conv`, with its arguments, results and state dict."""
 
+    @with_peers_errors
     def forward(
         self,
         x: Any,
@@ -24,12 +28,12 @@ class GATv2Conv(FusedLayer, torch_geometric.nn.GATv2Conv):
         if lacks_projection or not self._fuses(x_src, x_dst, edge_index, edge_attr):
             return self._pyg_forward(x, edge_index, edge_attr, return_attention_weights)
 
-        call = AdditiveCall(self, edge_index, x_src, x_dst)
         source = self._by_head(self.lin_l(x_src), x_src)
         shared = self.share_weights and isinstance(x, Tensor)
         target = source if shared else self._by_head(self.lin_r(x_dst), x_dst)
-        floats: dict[str, Any] = {"target": target, "source": source, "att": self.att[0]}
-        if edge_attr is not None:
-            features = call.with_loop_features(edge_attr)
-            floats["edge_term"] = self._by_head(self.lin_edge(features), features)
-        return call.run("gatv2_attention", floats, return_attention_weights)
+        call = AdditiveCall(self, x_src, x_dst, edge_index, edge_attr, return_attention_weights)
+        term = None
+        if call.features is not None:
+            term = self._by_head(self.lin_edge(call.features), call.features)
+        attend = partial(gatv2_attention, source, target, self.att[0], edge_term=term)
+        return call.run(attend, source)

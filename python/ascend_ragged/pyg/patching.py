@@ -1,32 +1,45 @@
 """Swaps our `softmax`, `scatter` and `segment` into every module that holds PyG's by that name."""
 
 import contextlib
+import functools
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from .._core import torch_private
 from .drop_in import softmax
 
-
-@dataclass(frozen=True)
-class _Swap:
-    name: str
-    ours: Callable[..., Any]
-    original: Callable[..., Any]
-    already_ours: list[ModuleType]  # They imported our function themselves, and keep it.
-
+Functions = dict[str, Callable[..., Any]]
 
 _lock = threading.Lock()
-_active: list[_Swap] = []
+_originals: Functions = {}  # Empty unless the patch is in place.
+# Plain attribute access would wake lazily loaded modules.
+_namespace_of = vars(ModuleType)["__dict__"].__get__
 
 
-def _holders(name: str, function: Callable[..., Any]) -> list[ModuleType]:
-    modules = (module for module in list(sys.modules.values()) if isinstance(module, ModuleType))
-    # Plain attribute access would wake lazily loaded modules.
-    return [m for m in modules if object.__getattribute__(m, "__dict__").get(name) is function]
+@functools.cache
+def _stand_ins() -> Functions:
+    """Copies of our functions, so that `unpatch` leaves a module's own imports of ours alone."""
+    from .reductions import scatter, segment
+
+    copies: Functions = {}
+    for ours in (softmax, scatter, segment):
+        copy = FunctionType(ours.__code__, ours.__globals__, ours.__name__, ours.__defaults__)
+        copy.__annotations__ = ours.__annotations__
+        copies[ours.__name__] = copy
+    return copies
+
+
+def _swap(old: Functions, new: Functions) -> None:
+    names = frozenset(old)
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), ModuleType):
+            namespace = _namespace_of(module)
+            for name in namespace.keys() & names:
+                if namespace[name] is old[name]:
+                    namespace[name] = new[name]
 
 
 def patch() -> contextlib.AbstractContextManager[Any]:
@@ -37,28 +50,21 @@ def patch() -> contextlib.AbstractContextManager[Any]:
     """
     import torch_geometric.utils
 
-    from .reductions import scatter, segment
-
-    undo = contextlib.ExitStack()
+    undo, stand_ins = contextlib.ExitStack(), _stand_ins()
     with _lock:
-        if not _active:
-            for ours in (softmax, scatter, segment):
-                name = ours.__name__
-                _active.append(
-                    _Swap(name, ours, getattr(torch_geometric.utils, name), _holders(name, ours))
-                )
+        if not _originals:
+            _originals.update({name: getattr(torch_geometric.utils, name) for name in stand_ins})
+            _swap(_originals, stand_ins)
+            # A checkpoint's second pass must repeat its first, even once the patch has ended.
+            torch_private.recompute_within(patch)
             undo.callback(unpatch)
-        for swap in _active:
-            for module in _holders(swap.name, swap.original):
-                vars(module)[swap.name] = swap.ours
     return undo
 
 
 def unpatch() -> None:
     """Gives PyG's functions back, also to the modules that were imported meanwhile."""
     with _lock:
-        for swap in _active:
-            for module in _holders(swap.name, swap.ours):
-                if module not in swap.already_ours:
-                    vars(module)[swap.name] = swap.original
-        _active.clear()
+        if _originals:
+            _swap(_stand_ins(), _originals)
+            torch_private.recompute_within(None)
+            _originals.clear()

@@ -11,6 +11,9 @@ from .._core.capture import is_captured, needs_plain_torch
 from .._core.checks import FLOAT_TYPES, raises_on_bad_values, read_integers
 from ..grouping.groups import along_rows
 from ..reduce import graph_reduce, segment_reduce
+from .versions import check_pyg_version
+
+check_pyg_version()
 
 _EXTREMES = ("max", "min")
 _SCATTER_NAMES = {"add": "sum", "amax": "max", "amin": "min"}

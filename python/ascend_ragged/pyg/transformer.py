@@ -1,19 +1,24 @@
 """Dot-product attention on a graph without a tensor of per-edge features."""
 
+from functools import partial
 from typing import Any
 
 import torch
 import torch_geometric.nn
 from torch import Tensor
 
-from ..attention import graph_attention
-from ..grouping import Graph
-from .fusion import FusedLayer, is_plain_linear
+from .._core.errors import with_peers_errors
+from .._core.precision import softmax_type
+from ..attention import dropout_factors, graph_attention
+from ..edges import edge_aggregate
+from ..grouping.graph import Graph, plain_edges
+from .fusion import FusedLayer, is_plain_linear, with_history_of
 
 
 class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
     """`torch_geometric.nn.TransformerConv`, with its arguments, results and state dict."""
 
+    @with_peers_errors
     def forward(
         self,
         x: Tensor | tuple[Tensor, Tensor],
@@ -22,44 +27,52 @@ class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
         return_attention_weights: bool | None = None,
     ) -> Any:
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
-        if not (self._projects(edge_attr) and self._fuses(x_src, x_dst, edge_index, edge_attr)):
+        # PyG returns the weights from before dropout, and for False as for True.
+        wants_weights = isinstance(return_attention_weights, bool)
+        projects = self._projects(edge_attr, wants_weights)
+        if not (projects and self._fuses(x_src, x_dst, edge_index, edge_attr)):
             return self._pyg_forward(x, edge_index, edge_attr, return_attention_weights)
 
         query = self._by_head(self.lin_query(x_dst), x_dst)
         key = self._by_head(self.lin_key(x_src), x_src)
         value = self._by_head(self.lin_value(x_src), x_src)
-        # Under autocast, the projection that this stands for would have the query's type too.
-        matrix = None if edge_attr is None else self.lin_edge.weight.to(query.dtype)
-        # PyG returns the weights from before dropout, and for False as for True.
-        wants_weights = isinstance(return_attention_weights, bool)
-        result = graph_attention(
-            query,
-            key,
-            value,
-            edge_index,
-            edge_attr=None if edge_attr is None else edge_attr.to(query.dtype),
-            edge_to_key=matrix,
-            edge_to_value=matrix,
-            dropout_p=self.dropout if self.training else 0.0,
-            return_weights=wants_weights,
-        )
-        out = self._join_heads(result[0] if wants_weights else result, not self.root_weight)
-        if self.root_weight:
-            out = self._with_root(out, self.lin_skip(x_dst))
+        p = self.dropout if self.training else 0.0
+        matrix = self.lin_edge
+        if edge_attr is not None and is_plain_linear(matrix):
+            # Under autocast, the projection that this stands for would have the query's type.
+            matrix, edge_attr = matrix.weight.to(query.dtype), edge_attr.to(query.dtype)
+        features = {"edge_attr": edge_attr, "edge_to_key": matrix, "edge_to_value": matrix}
+        attend, dtype = partial(graph_attention, query, key, value, **features), softmax_type(query)
         if not wants_weights:
-            return out
-        edges = edge_index.edge_index if isinstance(edge_index, Graph) else edge_index
-        return out, (edges, result[1].clone())
+            return self._finish(attend(edge_index, dropout_p=p).to(dtype), x_dst)
 
-    def _projects(self, edge_attr: Any) -> bool:
-        """Whether there are no edge features, or just a matrix to apply to them."""
+        out, weights = (result.to(dtype) for result in attend(edge_index, return_weights=True))
+        edges = edge_index.edge_index if isinstance(edge_index, Graph) else edge_index
+        if weights.requires_grad or p != 0:
+            src, dst = plain_edges(edges)
+            dropped = weights * dropout_factors(torch.ones_like(weights), p)
+            again = edge_aggregate(dropped, value, src, dst, out.shape[0])
+            if edge_attr is not None:
+                of_edges = self._by_head(self.lin_edge(edge_attr), edge_attr)
+                own_rows = torch.arange(src.shape[0], device=src.device)
+                again = again + edge_aggregate(dropped, of_edges, own_rows, dst, out.shape[0])
+            out = again if p != 0 else with_history_of(again, out)
+        return self._finish(out, x_dst), (edges, weights)
+
+    def _ends_of_index(self, x: Any) -> Any:
+        ends = super()._ends_of_index(x)
+        return ends if self.flow == "source_to_target" else ends[::-1]
+
+    def _projects(self, edge_attr: Any, twice: bool) -> bool:
+        """Whether there are no edge features, or rows of them and a projection."""
         if edge_attr is None or self.lin_edge is None:
             return edge_attr is None and self.lin_edge is None
-        return (
-            isinstance(edge_attr, Tensor)
-            and edge_attr.dim() == 2
-            and is_plain_linear(self.lin_edge)
-        )
+        are_rows = isinstance(edge_attr, Tensor) and edge_attr.dim() == 2
+        return are_rows and (not twice or is_plain_linear(self.lin_edge))
+
+    def _finish(self, heads: Tensor, x_dst: Tensor) -> Tensor:
+        out = self._join_heads(heads, not self.root_weight)
+        return self._with_root(out, self.lin_skip(x_dst)) if self.root_weight else out
 
     def _with_root(self, out: Tensor, root: Tensor) -> Tensor:
         if self.lin_beta is None:

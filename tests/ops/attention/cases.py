@@ -91,6 +91,7 @@ CASES = (
             ordered(uniform(900, 50), True), ordered(uniform(900, 70), True), (50, 70)
         ),
         "degrees around a block": _graph(uniform(192, 9), runs(31, 32, 33, 0, 96), (9, 5)),
+        "wide edge features": partial(EVERYTHING, edges=20, columns=50, dropout_p=0.3),
         "a key matrix alone": partial(Problem.random, extras=["edge_to_key"]),
         "a value matrix alone": partial(Problem.random, extras=["edge_to_value"], dropout_p=0.3),
         "every weight dropped": partial(EVERYTHING, dropout_p=1.0),

@@ -43,8 +43,9 @@ def attention(kind, floats, edge_index, counts, factor, self_loops, keep, grads)
     highest = scores.new_full((counts[1], scores.shape[1]), -torch.inf).scatter_reduce(
         0, ids[:, None].expand_as(scores), scores.detach(), "amax"
     )
-    terms = (scores - highest[ids]).exp()
-    shares = terms / torch.zeros_like(highest).index_add(0, ids, terms)[ids]
+    is_masked = highest == -torch.inf  # Such a head counts as having no edges.
+    terms = (scores - highest.masked_fill(is_masked, 0)[ids]).exp()
+    shares = terms / (torch.zeros_like(highest).index_add(0, ids, terms) + is_masked)[ids]
     weights = torch.zeros_like(of_weights).index_put((used,), shares)
     out = sums((weights * keep)[..., None] * messages)
     found = gradients((out * grad).sum() + (weights * of_weights).sum(), leaves)

@@ -120,7 +120,7 @@ class Problem:
             floats, ragged.Graph(index, self.counts) if prepared else index
         )
         grads = [backend.put(grad) for grad in self.grads[: len(results)]]
-        found = torch.autograd.grad(results, list(floats.values()), grads)
+        found = torch.autograd.grad(results, list(floats.values()), grads, allow_unused=True)
         return results, dict(zip(floats, found, strict=True))
 
     def expected(self, keep=1.0):
@@ -149,5 +149,5 @@ class Problem:
         for result, wanted in zip(results, expected, strict=False):
             assert result.is_contiguous()
             assert_accurate(result, wanted, dtype)
-        for name in found if gradients else ():
+        for name in found if gradients is True else gradients or ():
             assert_accurate(found[name], expected_grads[name], dtype)

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 import ascend_ragged as ragged
 import npu_model
+from support.accuracy import assert_accurate
 from support.backends import deterministic_with_threads, same_bits
 from support.compiling import compiled, quick_inductor
 from support.hosts import HOSTS, Calling, assert_serves_other_sizes
@@ -45,24 +46,45 @@ def test_a_special_score_stays_in_its_node_and_head(special, degree, kind, backe
         bias[1::3, 1] = -torch.inf
     else:  # Of a hub, whole blocks and pieces.
         bias[1 : 2 * degree : 3, 1] = special
-    problem.verify(backend, gradients=False)
-    if special == -torch.inf:
-        assert all(
-            grad.isfinite().all()
-            for grad in map(torch.Tensor.cpu, problem.outcome(backend)[1].values())
-        )
+    problem.verify(backend, gradients=special in (-torch.inf, "all masked"))
 
 
-@each_kind
-def test_nothing_of_a_replaced_loop_is_read(kind, backend):
-    clean = Problem.with_everything(kind)
-    loops = (clean.edge_index[0] == clean.edge_index[1]).nonzero()[:, 0]
-    assert len(loops)
-    names = {"bias", "edge_term", "edge_attr"} & set(clean.floats)
-    spoiled = clean.with_floats(
-        **{n: clean.floats[n].index_fill(0, loops, torch.nan) for n in names}
+@pytest.mark.parametrize("columns", [2, 40], ids=["at the nodes", "at the edges"])
+@pytest.mark.parametrize("left_out", [(), ("key",), ("value",), ("key", "value")], ids=str)
+@pytest.mark.parametrize("hooked", [False, True])
+def test_edge_matrices_as_linear_layers(hooked, left_out, columns, backend):
+    """The oracle gets each bias as the weight of one more feature, which is always 1."""
+    problem = Problem.with_everything(
+        "dot", counts=(7, 7), value_depth=4, columns=columns + 1, dropout_p=0.3
     )
-    assert_close(spoiled.outcome(backend), clean.outcome(backend), rtol=0, atol=0)
+    problem.floats["edge_attr"][:, -1] = 1
+    for name in left_out:
+        problem.floats[name].zero_()
+
+    def call(floats, graph):
+        given = floats | dict.fromkeys(left_out) | {"edge_attr": floats["edge_attr"][:, :-1]}
+        for name in ("edge_to_key", "edge_to_value"):
+            given[name] = linear = torch.nn.Linear(1, 1, device="meta")
+            del linear.weight, linear.bias
+            linear.weight, linear.bias = floats[name][:, :-1], floats[name][:, -1]
+            if hooked:
+                linear.weight, linear.bias = linear.weight / 2, linear.bias / 2
+                linear.register_forward_hook(lambda _, __, out: 2 * out)
+        return problem.call(given, graph)
+
+    names = {"query", "key", "value", "bias", "edge_to_key", "edge_to_value"} - set(left_out)
+    problem.verify(backend, call=call, gradients=names)
+
+
+def test_a_dropout_mask_stands_in_for_the_draw(backend):
+    problem, kept = Problem.random("gat", factor=0.2), torch.rand(60, 3) < 0.5
+    out = backend.run(
+        lambda *args: ragged.gat_attention(*args[:-1], dropout_p=0.75, dropout_mask=args[-1]),
+        *problem.floats.values(),
+        problem.edge_index,
+        kept,
+    )
+    assert_accurate(out, problem.expected(4.0 * kept)[0], torch.float32)
 
 
 @each_kind

@@ -5,6 +5,7 @@ import pickle
 import pytest
 import torch
 from torch.testing import assert_close
+from torch_geometric.data import Batch, Data
 
 from ascend_ragged import Graph, gat_attention
 from support.hosts import Calling
@@ -39,6 +40,47 @@ def test_later_writes_do_not_reach_it(index, backend):
 def test_moves_between_devices(index, backend):
     assert_close(attended(Graph(index, 5).to(backend.device), backend.device), attended(index))
     assert_close(attended(Graph(backend.put(index), 5).to("cpu")), attended(index))
+
+
+@pytest.mark.parametrize("move", ["made", "to", "clone", "unpickled"])
+def test_one_from_inference_mode_can_be_trained_with(move, index, backend):
+    graph = Graph(index, 5)
+    with torch.inference_mode():
+        graph = {
+            "made": lambda: Graph(backend.put(index), 5),
+            "to": lambda: graph.to(backend.device),
+            "clone": lambda: graph.to(backend.device).clone(),
+            "unpickled": lambda: pickle.loads(pickle.dumps(graph)).to(backend.device),
+        }[move]()
+    assert not any(tensor.is_inference() for tensor in graph.tensors)
+    assert_close(attended(graph, backend.device), attended(index))
+
+
+@pytest.mark.backends("model")
+def test_moves_inside_a_data_object(index, backend):
+    data = Data(edge_index=index, graph=Graph(index, 5), num_nodes=5)
+    assert data.clone().graph.tensors[1].data_ptr() != data.graph.tensors[1].data_ptr()
+    assert data.graph.npu().device.type == data.to("npu").graph.device.type == "npu"
+    assert all(tensor.is_shared() for tensor in data.cpu().share_memory_().graph.tensors)
+    assert_close(attended(data.graph.to(torch.float16)), attended(index))
+
+
+def test_where_it_cannot_serve_the_error_names_the_cure(index):
+    data, cure = Data(x=VALUE, edge_index=Graph(index, 5)), r"pass Graph\(data.edge_index"
+    with pytest.raises((TypeError, AttributeError), match=cure):
+        data.validate()
+    with pytest.raises((TypeError, AttributeError), match=cure):
+        data.is_undirected()
+    with pytest.raises((TypeError, AttributeError), match=cure):
+        attended(Batch.from_data_list([data, data]).edge_index)
+
+
+def test_a_file_that_cannot_be_opened_says_why(index):
+    with pytest.raises(ValueError, match="format version 4, expected at most 3"):
+        Graph(index, 5).__setstate__({"version": 4})
+    unfilled = Graph(index, 5).__getstate__() | {"edge_index": torch.zeros_like(index)}
+    with pytest.raises(ValueError, match="_use_new_zipfile_serialization"):
+        Graph(index, 5).__setstate__(unfilled)
 
 
 def saved_and_loaded(graph):

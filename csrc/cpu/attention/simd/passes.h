@@ -40,9 +40,8 @@ class Passes {
       for (int e = 0; e < block.count; ++e) total += terms[e];
       total += earlier;
 
-      // A total of 0 may still grow, unless this is the node's last block. Then it gives NaN.
-      const bool is_final = block.is_last && has_edges && !span.is_piece;
-      const Reals divisor = is_final ? total : total == 0 ? broadcast<Real>(1) : total;
+      // While every score is -inf, the total and the weights are 0.
+      const Reals divisor = total == 0 ? broadcast<Real>(1) : total;
       for (int e = 0; e < block.count; ++e) terms[e] /= divisor;
       if (job.keep.data) multiply_each(block, job.keep, terms);
       earlier /= divisor;
@@ -52,7 +51,7 @@ class Passes {
       block.write(block.row(job.results[1], span.row),
                   has_edges ? shift : broadcast<Real>(Max::kIdentity));
       block.write(block.row(job.results[2], span.row),
-                  has_edges ? total * kUnscale : broadcast<Real>(1));
+                  total == 0 ? broadcast<Real>(!span.is_piece) : total * kUnscale);
     });
   }
 
