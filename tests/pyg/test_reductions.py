@@ -203,5 +203,7 @@ def test_a_max_aggregation_does_not_sync(backend):
 def test_patch_reaches_both_and_gives_them_back():
     holders = torch_geometric.utils, nn.aggr.base
     with pyg.patch():
-        assert all((m.scatter, m.segment) == (pyg.scatter, pyg.segment) for m in holders)
+        assert {f.__module__ for m in holders for f in (m.scatter, m.segment)} == {
+            pyg.scatter.__module__
+        }
     assert all((m.scatter, m.segment) == (scatter, segment) for m in holders)

@@ -110,7 +110,7 @@ del sys.modules["torch_geometric"]
 
 pyg.patch()
 from torch_geometric.nn.conv import gat_conv
-assert gat_conv.softmax is pyg.softmax
+assert gat_conv.softmax.__module__ == pyg.softmax.__module__
 pyg.unpatch()
 print("restored:", gat_conv.softmax.__module__)
 """

@@ -9,6 +9,7 @@ from torch_geometric.utils import segment as pyg_segment
 from .._core import torch_private
 from .._core.capture import is_captured, needs_plain_torch
 from .._core.checks import FLOAT_TYPES, raises_on_bad_values, read_integers
+from .._core.errors import with_peers_errors
 from ..grouping.groups import along_rows
 from ..reduce import graph_reduce, segment_reduce
 from .versions import check_pyg_version
@@ -37,6 +38,7 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
 
 
 @torch.jit.unused
+@with_peers_errors
 def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce: str) -> Tensor:
     name = _SCATTER_NAMES.get(reduce, reduce)
     if not (
@@ -87,6 +89,7 @@ def _reduce_all_rows(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
 
 
 @torch.jit.unused
+@with_peers_errors
 def _segment(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
     if not (_is_ours(src, ptr, reduce) and src.dim() > 0 and ptr.shape[0] > 0):
         return pyg_segment(src, ptr, reduce)
