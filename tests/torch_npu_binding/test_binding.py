@@ -48,6 +48,30 @@ with stand_in.BuiltInsOnHost():
 print("RESULT", ascend_ragged.backend("npu"), y.cpu().tolist())
 """
 
+# The stand-in cannot replay the built-in operators around the kernel, so this reads no result.
+CAPTURE_DROPOUT = """
+import pytest, torch, ascend_ragged
+from ascend_ragged.attention.dropout import dropout_factors
+from torch_npu_binding import stand_in
+x = torch.ones(200, 1, 8).npu()
+with stand_in.BuiltInsOnHost():
+    edges = ascend_ragged.Graph(torch.arange(200).repeat(2, 1).npu(), num_nodes=200)
+torch.npu.synchronize()
+stand_in.take_launches()
+with stand_in.captured() as graph, stand_in.BuiltInsOnHost():
+    with pytest.raises(RuntimeError, match="capture"):
+        torch.nn.functional.dropout(x, 0.75)
+    factors = dropout_factors(x, 0.75)
+    ascend_ragged.graph_attention(x, x, x, edges, dropout_p=0.75)
+assert not stand_in.take_launches()
+with stand_in.BuiltInsOnHost():
+    graph.replay()
+factors = factors.cpu()
+assert stand_in.take_launches()
+assert 0.7 < factors.mean() < 1.3
+print("RESULT", ascend_ragged.backend("npu"), factors.unique().tolist())
+"""
+
 CHECK = """
 from torch_npu_binding import stand_in
 from ascend_ragged.__main__ import main
@@ -211,6 +235,13 @@ def test_950_build_serves_a_950_alone(built_for_a_950):
     chip = host.on_a_950("Ascend950DT_9581x")
     assert use_the_package(cwd=built_for_a_950, **chip) == ([], "ascendc")
     assert "built for an Ascend 950" in the_one_warning(cwd=built_for_a_950)
+
+
+@needs_a_950
+def test_attention_with_dropout_is_captured_on_a_950(built_for_a_950):
+    variables = host.on_a_950("Ascend950PR_9599") | {"PYTHONPATH": ROOT / "tests"}
+    output = python("-c", CAPTURE_DROPOUT, cwd=built_for_a_950, **variables)
+    assert "RESULT ascendc [0.0, 4.0]" in output
 
 
 def test_built_for_another_torch(wheel, tmp_path):
