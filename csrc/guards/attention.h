@@ -1,18 +1,8 @@
 #pragma once
 
-#include "csrc/guards/require.h"
+#include "csrc/guards/grouping.h"
 
 namespace ascend_ragged {
-
-// One side of a Graph; see grouping/order.py.
-struct EdgeOrder {
-  const Tensor &slots, &ptr;
-  int64_t edges;
-  bool self_loops;
-
-  int64_t nodes() const { return ptr.numel() - 1; }
-  int64_t edge_rows() const { return self_loops ? slots.size(1) : edges; }
-};
 
 // See attention/inputs.py.
 struct AttentionOperands {
@@ -59,8 +49,8 @@ AttentionGradients attend_backward_with(
 }
 
 template <typename Operand, auto function>
-Tensor with_edge_order(Operand a, Operand b, const Tensor& slots, const Tensor& ptr, int64_t edges,
-                       bool self_loops) {
+Tensor with_grouping(Operand a, Operand b, const Tensor& slots, const Tensor& ptr, int64_t edges,
+                     bool self_loops) {
   return function(a, b, {slots, ptr, edges, self_loops});
 }
 
@@ -74,25 +64,17 @@ inline bool is_operand(const OptionalTensor& tensor, const Tensor& first, at::In
 
 inline bool is_whole_blocks(int64_t size) { return size > 0 && size % 8 == 0; }
 
-inline void edge_order(const EdgeOrder& order, const Tensor& data) {
-  const auto& [slots, ptr, edges, self_loops] = order;
-  REQUIRE(slots.dtype() == at::kInt && slots.dim() == 2 && slots.size(0) == 3 &&
-          beside(slots, data));
-  REQUIRE(ptr.dtype() == at::kInt && ptr.dim() == 1 && ptr.numel() > 1 && beside(ptr, data));
-  REQUIRE(edges >= 0 && edges < slots.size(1) &&
-          std::max(slots.size(1), order.nodes()) <= INT32_MAX);
-}
-
-inline void attention(const AttentionOperands& x, const EdgeOrder& by_target) {
+inline void attention(const AttentionOperands& x, const Grouping& by_target) {
   const Tensor& target = x.target;
-  edge_order(by_target, target);
+  graph_side(by_target, target);
+  REQUIRE(by_target.groups() > 0 && by_target.edges < by_target.slots.size(1));
   REQUIRE((target.dim() == 2 || target.dim() == 3) && x.messages().dim() == 3);
   const int64_t sources = x.messages().size(0), heads = x.heads(), rows = by_target.edge_rows();
   const int64_t depth = target.dim() == 3 ? target.size(2) : 8;
   REQUIRE(sources > 0 && heads > 0 && is_whole_blocks(depth) &&
           is_whole_blocks(x.messages().size(2)));
   REQUIRE(x.att ? target.dim() == 3 && !x.value && !x.bias : x.value && !x.edge_term);
-  REQUIRE(is_operand(target, target, with_rows(target, by_target.nodes())));
+  REQUIRE(is_operand(target, target, with_rows(target, by_target.groups())));
   REQUIRE(is_operand(x.source, target, with_rows(target, sources)));
   REQUIRE(is_operand(x.value, target, {sources, heads, x.messages().size(2)}));
   REQUIRE(is_operand(x.att, target, {heads, depth}) &&
@@ -100,13 +82,13 @@ inline void attention(const AttentionOperands& x, const EdgeOrder& by_target) {
   REQUIRE(is_operand(x.bias, target, {rows, heads}) && is_operand(x.keep, target, {rows, heads}));
 }
 
-inline void attention_backward(const AttentionOperands& x, const EdgeOrder& by_target,
-                               const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+inline void attention_backward(const AttentionOperands& x, const Grouping& by_target,
+                               const Grouping& by_source, const AttentionUpstream& upstream) {
   attention(x, by_target);
-  edge_order(by_source, x.target);
+  graph_side(by_source, x.target);
   REQUIRE(by_source.slots.sizes() == by_target.slots.sizes() &&
-          by_source.nodes() == x.source.size(0));
-  const int64_t targets = by_target.nodes();
+          by_source.groups() == x.source.size(0));
+  const int64_t targets = by_target.groups();
   for (const Tensor& rows : {upstream.out, upstream.grad_out}) {
     REQUIRE(is_operand(rows, x.target, with_rows(x.messages(), targets)));
   }
@@ -123,21 +105,22 @@ struct FeatureShape {
 
 // Any two of table [H, N, C], features [E, C] and weights [E, H].
 inline FeatureShape edge_features(const OptionalTensor& table, const OptionalTensor& features,
-                                  const OptionalTensor& weights, const EdgeOrder& order) {
+                                  const OptionalTensor& weights, const Grouping& order) {
   const Tensor& first = table ? *table : *features;
-  edge_order(order, first);
+  graph_side(order, first);
+  REQUIRE(order.groups() > 0 && order.edges < order.slots.size(1));
   REQUIRE(first.dim() > 1 && (table || weights->dim() == 2));
   const int64_t heads = table ? table->size(0) : weights->size(1), columns = first.size(-1);
   REQUIRE(heads > 0 && is_whole_blocks(columns) &&
-          product_below({heads, order.nodes(), columns}, 8));
-  REQUIRE(is_operand(table, first, {heads, order.nodes(), columns}));
+          product_below({heads, order.groups(), columns}, 8));
+  REQUIRE(is_operand(table, first, {heads, order.groups(), columns}));
   REQUIRE(is_operand(features, first, {order.edge_rows(), columns}));
   REQUIRE(is_operand(weights, first, {order.edge_rows(), heads}));
   return {heads, columns};
 }
 
 inline FeatureShape spread_rows(at::TensorList weights, at::TensorList tables,
-                                const EdgeOrder& order) {
+                                const Grouping& order) {
   REQUIRE(weights.size() == tables.size() && (tables.size() == 1 || tables.size() == 2));
   REQUIRE(alike(tables.front(), tables.back()) && alike(weights.front(), weights.back()));
   return edge_features(tables[0], {}, weights[0], order);

@@ -24,3 +24,58 @@ inline void edge_dot(const Tensor& query, const Tensor& key, const Tensor& src, 
 }
 
 }  // namespace ascend_ragged::guards
+
+namespace ascend_ragged {
+
+// The checked arguments of `_aggregate`, with x as `rows`, or those of its gradient.
+struct Aggregation {
+  Aggregation(const Tensor& rows, const OptionalTensor& weight, const Tensor& slots,
+              const Tensor& ptr, int64_t sources, bool self_loops, std::string_view name)
+      : rows(rows),
+        weight(weight.value_or(Tensor())),
+        by_target{slots, ptr, slots.size(-1) - std::min(sources, ptr.numel() - 1), self_loops},
+        reduce(guards::reduction(name)) {
+    guards::rows(rows);
+    guards::graph_side(by_target, rows);
+    REQUIRE(reduce != Reduce::kLogSumExp &&
+            (by_target.edges == 0 || std::min(sources, by_target.groups()) > 0));
+    REQUIRE(product_below(with_rows(rows, std::max(sources, by_target.groups())), sizeof(double)));
+    if (!weight) return;
+    const int64_t edges = by_target.edge_rows();
+    REQUIRE(weight->dtype() == rows.dtype() && beside(*weight, rows));
+    REQUIRE(weight->sizes().equals({edges}) ||
+            (rows.dim() > 1 && weight->sizes().equals({edges, rows.size(1)})));
+  }
+
+  const Tensor& rows;
+  Tensor weight;  // May be undefined.
+  Grouping by_target;
+  Reduce reduce;
+};
+
+// The native operators, made of functions that take that struct.
+template <auto function>
+Tensor aggregate_with(const Tensor& x, const OptionalTensor& weight, const OptionalTensor&,
+                      const Tensor& slots, const Tensor& ptr, const OptionalTensor&,
+                      const OptionalTensor&, bool self_loops, std::string_view reduce) {
+  return function({x, weight, slots, ptr, guards::rows(x), self_loops, reduce});
+}
+
+// `x` and `out` reach the function undefined, except for an extreme.
+template <auto function>
+Tensor aggregate_grad_with(const Tensor& grad, const OptionalTensor& weight, const OptionalTensor&,
+                           const Tensor& slots, const Tensor& ptr, const OptionalTensor& back_slots,
+                           const OptionalTensor& back_ptr, bool self_loops, std::string_view reduce,
+                           const OptionalTensor& x, const OptionalTensor& out) {
+  REQUIRE(back_slots && back_ptr && back_slots->sizes() == slots.sizes());
+  const Aggregation call(grad, weight, slots, ptr, back_ptr->numel() - 1, self_loops, reduce);
+  const Grouping by_source = {*back_slots, *back_ptr, call.by_target.edges, self_loops};
+  guards::graph_side(by_source, grad);
+  REQUIRE(grad.size(0) == call.by_target.groups());
+  REQUIRE(x.has_value() == weighs_rows(call.reduce) && out.has_value() == x.has_value());
+  REQUIRE(!x || (alike(*out, grad) && x->dtype() == grad.dtype() && beside(*x, grad) &&
+                 x->sizes().equals(with_rows(grad, by_source.groups()))));
+  return function(call, by_source, x.value_or(Tensor()), out.value_or(Tensor()));
+}
+
+}  // namespace ascend_ragged

@@ -1,8 +1,51 @@
 #pragma once
 
+#include <algorithm>
+#include <string_view>
+
 #include "csrc/guards/require.h"
 
+namespace ascend_ragged {
+
+// See Grouping in grouping/order.py. The slots beyond `edges` are spare loops.
+struct Grouping {
+  const Tensor &slots, &ptr;
+  int64_t edges;
+  bool self_loops = false;  // Whether the spare loops count, in place of those among the edges.
+
+  int64_t groups() const { return ptr.numel() - 1; }
+  int64_t edge_rows() const { return self_loops ? slots.size(1) : edges; }
+};
+
+enum class Reduce { kSum, kMean, kMax, kMin, kLogSumExp };
+
+// Whether its gradient depends on the rows and the result.
+inline bool weighs_rows(Reduce reduce) { return reduce != Reduce::kSum && reduce != Reduce::kMean; }
+
+}  // namespace ascend_ragged
+
 namespace ascend_ragged::guards {
+
+inline Reduce reduction(std::string_view name) {
+  constexpr std::string_view kNames[] = {"sum", "mean", "max", "min", "logsumexp"};
+  const auto* found = std::find(std::begin(kNames), std::end(kNames), name);
+  REQUIRE(found != std::end(kNames));
+  return static_cast<Reduce>(found - kNames);
+}
+
+inline void grouping(const Grouping& given, const Tensor& data) {
+  const auto& [slots, ptr, edges, self_loops] = given;
+  REQUIRE(slots.dtype() == at::kInt && slots.dim() == 2 && beside(slots, data));
+  REQUIRE(ptr.dtype() == at::kInt && ptr.dim() == 1 && ptr.numel() > 0 && beside(ptr, data));
+  REQUIRE(edges >= 0 && edges <= slots.size(1) && slots.size(1) - edges <= given.groups());
+  REQUIRE(slots.size(0) == 3 || (slots.size(0) == 2 && edges == slots.size(1)));
+  REQUIRE(std::max(slots.size(1), given.groups()) <= INT32_MAX);
+}
+
+inline void graph_side(const Grouping& side, const Tensor& data) {
+  grouping(side, data);
+  REQUIRE(side.slots.size(0) == 3);
+}
 
 inline int64_t largest_id(std::optional<int64_t> nodes) { return nodes ? *nodes - 1 : INT64_MAX; }
 
@@ -19,6 +62,11 @@ inline void boundaries(const Tensor& ptr, const Tensor& data) {
 inline void group_index(const Tensor& ids, int64_t nodes) {
   index(ids, ids, ids.numel(), nodes);
   REQUIRE(nodes < int64_t{1} << 50 && (ids.scalar_type() == at::kLong || ids.numel() <= INT32_MAX));
+}
+
+inline void order_rows(const Tensor& ids, int64_t nodes) {
+  group_index(ids, nodes);
+  REQUIRE(std::max(ids.numel(), nodes) <= INT32_MAX);
 }
 
 inline void edge_index(const Tensor& ends, int64_t sources, int64_t targets) {

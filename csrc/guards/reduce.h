@@ -1,25 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <string_view>
-
 #include "csrc/guards/grouping.h"
 
-namespace ascend_ragged {
-
-enum class Reduce { kSum, kMean, kMax, kMin, kLogSumExp };
-
-// Whether its gradient depends on the rows and the result.
-inline bool weighs_rows(Reduce reduce) { return reduce != Reduce::kSum && reduce != Reduce::kMean; }
-
-namespace guards {
-
-inline Reduce reduction(std::string_view name) {
-  constexpr std::string_view kNames[] = {"sum", "mean", "max", "min", "logsumexp"};
-  const auto* found = std::find(std::begin(kNames), std::end(kNames), name);
-  REQUIRE(found != std::end(kNames));
-  return static_cast<Reduce>(found - kNames);
-}
+namespace ascend_ragged::guards {
 
 // That `like` could have this many rows.
 inline void row_count(const Tensor& like, int64_t count) {
@@ -31,6 +14,15 @@ inline void graph_reduce(const Tensor& src, const Tensor& ids, int64_t nodes) {
   row_count(src, nodes);
 }
 
+// That of `ids`, alone or as a Graph's targets.
+inline Grouping row_grouping(const Tensor& slots, const Tensor& ptr, const Tensor& ids,
+                             int64_t nodes) {
+  const Grouping given = {slots, ptr, ids.numel()};
+  grouping(given, ids);
+  REQUIRE(given.groups() == nodes);
+  return given;
+}
+
 inline void segment_reduce(const Tensor& src, const Tensor& ptr) {
   rows(src);
   boundaries(ptr, src);
@@ -39,15 +31,17 @@ inline void segment_reduce(const Tensor& src, const Tensor& ptr) {
 
 // `groups` is an index, or boundaries if the number of rows is given.
 inline void reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64_t> count,
-                        const OptionalTensor& src, const OptionalTensor& out, Reduce reduce) {
+                        const OptionalTensor& src, const OptionalTensor& out, Reduce reduce,
+                        const OptionalTensor& slots, const OptionalTensor& ptr) {
   const int64_t nodes = rows(grad), edges = count.value_or(groups.numel());
   count ? boundaries(groups, grad) : index(groups, grad, edges, nodes);
   REQUIRE(!count || groups.numel() == nodes + 1);
   row_count(grad, edges);
+  REQUIRE(slots.has_value() == ptr.has_value() && !(slots && count));
+  if (slots) row_grouping(*slots, *ptr, groups, nodes);
   REQUIRE(src.has_value() == weighs_rows(reduce) && out.has_value() == weighs_rows(reduce));
   REQUIRE(!src || (alike(*out, grad) && src->dtype() == grad.dtype() && beside(*src, grad) &&
                    src->sizes().equals(with_rows(grad, edges))));
 }
 
-}  // namespace guards
-}  // namespace ascend_ragged
+}  // namespace ascend_ragged::guards

@@ -3,7 +3,7 @@
 from . import pyg
 from ._core.native import FallbackWarning, backend, empty_cache
 from .attention import gat_attention, gatv2_attention, graph_attention
-from .edges import edge_aggregate, edge_dot
+from .edges import aggregate, edge_aggregate, edge_dot
 from .group_softmax import (
     graph_log_softmax,
     graph_softmax,
@@ -23,6 +23,7 @@ __all__ = [
     "FallbackWarning",
     "Graph",
     "LogitsFilter",
+    "aggregate",
     "backend",
     "edge_aggregate",
     "edge_dot",

@@ -20,6 +20,7 @@ SECONDS_TO_A_HANG = 120
 WITH_A_GROUPING = {"_group", "_grouped_softmax", "_grouped_softmax_grad"}
 WITH_A_GROUPING |= {"_grouped_log_softmax", "_grouped_log_softmax_grad"}
 WITH_A_GROUPING |= {"_order_edges", "_attention", "_attention_backward"}
+WITH_A_GROUPING |= {"_order_rows", "_aggregate", "_aggregate_grad", "_grouped_reduce"}
 
 
 def test_every_operator_is_covered():

@@ -31,7 +31,7 @@ void merge(Pass pass, const std::vector<Tensor>& results, int64_t node,
 
 }  // namespace
 
-NodeWalk::NodeWalk(const EdgeOrder& order, int64_t neighbours, at::ScalarType type)
+NodeWalk::NodeWalk(const Grouping& order, int64_t neighbours, at::ScalarType type)
     : slots_(order.slots.contiguous()),
       ptr_(checked_boundaries(order.ptr)),
       edges_(order.edges),

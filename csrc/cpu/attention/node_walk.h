@@ -23,7 +23,7 @@ inline const RealKernels& kernels_for(at::ScalarType type) {
 class NodeWalk {
  public:
   // Checks the ids. There are `neighbours` nodes at the edges' other ends.
-  NodeWalk(const EdgeOrder& order, int64_t neighbours, at::ScalarType type);
+  NodeWalk(const Grouping& order, int64_t neighbours, at::ScalarType type);
 
   // `results` have a row for each node.
   void run(Pass pass, Job job, const std::vector<Tensor>& results = {}) const;

@@ -58,13 +58,13 @@ class Call {
   std::vector<Tensor> kept_;
 };
 
-std::vector<Tensor> attend(const AttentionOperands& x, const EdgeOrder& by_target,
+std::vector<Tensor> attend(const AttentionOperands& x, const Grouping& by_target,
                            bool return_weights) {
   guards::attention(x, by_target);
   Call call(x);
   Job& job = call.job;
   const NodeWalk walk(by_target, x.source.size(0), call.type);
-  const int64_t nodes = by_target.nodes();
+  const int64_t nodes = by_target.groups();
   const Tensor out = call.empty(with_rows(x.messages(), nodes));
   const Tensor shift = call.empty({nodes, job.heads}), total = call.empty({nodes, job.heads});
   const Tensor weights =
@@ -92,13 +92,13 @@ Tensor find_deltas(Call& call, const AttentionUpstream& upstream) {
   return upstream.weighted_grads ? deltas.add_(*upstream.weighted_grads) : deltas;
 }
 
-AttentionGradients attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
-                                   const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& by_target,
+                                   const Grouping& by_source, const AttentionUpstream& upstream) {
   guards::attention_backward(x, by_target, by_source, upstream);
   Call call(x);
   Job& job = call.job;
-  const NodeWalk sources(by_source, by_target.nodes(), call.type);
-  const NodeWalk targets(by_target, by_source.nodes(), call.type);
+  const NodeWalk sources(by_source, by_target.groups(), call.type);
+  const NodeWalk targets(by_target, by_source.groups(), call.type);
   job.shift = call.dense(upstream.shift);
   job.total = call.dense(upstream.total);
   job.grad_out = call.dense(upstream.grad_out);
@@ -122,7 +122,7 @@ AttentionGradients attend_backward(const AttentionOperands& x, const EdgeOrder& 
           of_scores, of_term};
 }
 
-Tensor feature_dots(const Tensor& table, const Tensor& features, const EdgeOrder& order) {
+Tensor feature_dots(const Tensor& table, const Tensor& features, const Grouping& order) {
   Call call(table, guards::edge_features(table, features, {}, order).heads);
   const Tensor dots = call.empty({order.edge_rows(), call.job.heads});
   call.set_features(features);
@@ -134,17 +134,17 @@ Tensor feature_dots(const Tensor& table, const Tensor& features, const EdgeOrder
   return dots;
 }
 
-Tensor feature_sums(const Tensor& weights, const Tensor& features, const EdgeOrder& order) {
+Tensor feature_sums(const Tensor& weights, const Tensor& features, const Grouping& order) {
   const auto [heads, columns] = guards::edge_features({}, features, weights, order);
   Call call(features, heads);
-  const Tensor sums = call.empty({heads, order.nodes(), columns});
+  const Tensor sums = call.empty({heads, order.groups(), columns});
   call.set_features(features);
   call.job.weights = call.dense(weights);
   NodeWalk(order, INT32_MAX, call.type).run(kFeatureSums, call.job, {sums.transpose(0, 1)});
   return sums;
 }
 
-Tensor spread_rows(at::TensorList weights, at::TensorList tables, const EdgeOrder& order) {
+Tensor spread_rows(at::TensorList weights, at::TensorList tables, const Grouping& order) {
   const auto [heads, columns] = guards::spread_rows(weights, tables, order);
   Call call(tables[0], heads);
   const Tensor rows = call.empty({order.edge_rows(), columns});
@@ -167,9 +167,9 @@ Tensor spread_rows(at::TensorList weights, at::TensorList tables, const EdgeOrde
 TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
   m.impl("attend", attend_with<attend>);
   m.impl("attend_backward", attend_backward_with<attend_backward>);
-  m.impl("feature_dots", with_edge_order<const Tensor&, feature_dots>);
-  m.impl("feature_sums", with_edge_order<const Tensor&, feature_sums>);
-  m.impl("spread_rows", with_edge_order<at::TensorList, spread_rows>);
+  m.impl("feature_dots", with_grouping<const Tensor&, feature_dots>);
+  m.impl("feature_sums", with_grouping<const Tensor&, feature_sums>);
+  m.impl("spread_rows", with_grouping<at::TensorList, spread_rows>);
 }
 
 }  // namespace ascend_ragged::cpu::attention

@@ -1,4 +1,5 @@
 // The CPU kernels that put rows, or a graph's edges, in the order of their groups.
+#include <ATen/ops/stack.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -29,6 +30,12 @@ std::tuple<Tensor, Tensor> group_index(const Tensor& index, int64_t nodes) {
   const GroupOrder sorted(checked.ids, index.numel(), 0, nodes);
   return {tensor_of(sorted.order(), index.numel(), index.scalar_type()),
           tensor_of(sorted.boundaries(), nodes + 1, index.scalar_type())};
+}
+
+std::tuple<Tensor, Tensor> order_rows(const Tensor& index, int64_t nodes) {
+  guards::order_rows(index, nodes);
+  const auto [order, ptr] = group_index(index, nodes);
+  return {at::stack({index.index_select(0, order), order}).to(at::kInt), ptr.to(at::kInt)};
 }
 
 // A node's loop comes last among its slots, so each slot lies after one loop for every node before.
@@ -84,6 +91,7 @@ std::tuple<Tensor, Tensor> order_edges(const Tensor& ends, int64_t sources, int6
 
 TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
   m.impl("group_index", &group_index);
+  m.impl("_order_rows", &order_rows);
   m.impl("_order_edges", &order_edges);
 }
 

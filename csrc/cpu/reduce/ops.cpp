@@ -3,85 +3,75 @@
 
 #include <cmath>
 
-#include "csrc/cpu/reduce/grouped_rows.h"
+#include "csrc/cpu/grouping/grouped_rows.h"
 #include "csrc/guards/reduce.h"
 
-namespace ascend_ragged::cpu::reduce {
+namespace ascend_ragged::cpu::fold {
 namespace {
 
-Elements elements_of(const Tensor& dense) { return {dense.const_data_ptr(), dense.numel()}; }
-
-Tensor reduce_rows(const Tensor& src, GroupedRows grouped, Reduce reduce) {
-  const Tensor out = allocate_output(with_rows(src, grouped.groups()), src.scalar_type());
-  if (src.numel() == 0) return out.fill_(reduce == Reduce::kLogSumExp ? -INFINITY : 0);
-  const Tensor dense = contiguous(src);
-  bool left_nan = false;
-  Job job{elements_of(dense), src.numel() / src.size(0), {}, nullptr, nullptr, {}, &left_nan};
-  const auto fold_into = [&](const Tensor& result, Fold fold, Finish finish) {
-    job.out = result.mutable_data_ptr();
-    job.finish = finish;
-    grouped.fold(fold, job);
-    return result;
-  };
-  if (reduce == Reduce::kMean) return fold_into(out, kSum, Finish::kMean);
-  if (reduce != Reduce::kLogSumExp) {
-    return fold_into(out,
-                     reduce == Reduce::kSum   ? kSum
-                     : reduce == Reduce::kMax ? kMax
-                                              : kMin,
-                     Finish::kTotal);
-  }
-  fold_into(out, kExponentials, Finish::kUnshiftedLog);
-  if (!left_nan) return out;
+Tensor reduce_rows(const Tensor& given, GroupedRows grouped, Reduce reduce) {
+  const Tensor out = allocate_output(with_rows(given, grouped.groups()), given.scalar_type());
+  if (given.numel() == 0 || out.numel() == 0)
+    return out.fill_(reduce == Reduce::kLogSumExp ? -INFINITY : 0);
+  const Tensor src = contiguous(given);
+  if (reduce != Reduce::kLogSumExp)
+    return grouped.fold(fold_of(reduce), reduce == Reduce::kMean ? Finish::kMean : Finish::kTotal,
+                        {src, out});
+  grouped.fold(kExponentials, Finish::kUnshiftedLog, {src, out});
+  if (!grouped.left_nan()) return out;
   const Tensor maxima =
-      fold_into(allocate_output(out.sizes(), out.scalar_type()), kMax, Finish::kTotal);
-  job.pivots = elements_of(maxima);
-  return fold_into(out, kExponentials, Finish::kShiftedLog);
+      grouped.fold(kMax, Finish::kTotal, {src, allocate_output(out.sizes(), out.scalar_type())});
+  return grouped.fold(kExponentials, Finish::kShiftedLog,
+                      {.src = src, .out = out, .pivots = maxima});
 }
 
 Tensor graph_reduce(const Tensor& src, const Tensor& index, int64_t nodes, std::string_view name) {
   guards::graph_reduce(src, index, nodes);
-  return reduce_rows(src, {index, nodes, src.scalar_type()}, guards::reduction(name));
+  return reduce_rows(src, {index, nodes}, guards::reduction(name));
+}
+
+Tensor grouped_reduce(const Tensor& src, const Tensor& index, int64_t nodes, std::string_view name,
+                      const Tensor& slots, const Tensor& ptr) {
+  guards::graph_reduce(src, index, nodes);
+  return reduce_rows(src, {guards::row_grouping(slots, ptr, index, nodes), false},
+                     guards::reduction(name));
 }
 
 Tensor segment_reduce(const Tensor& src, const Tensor& ptr, std::string_view name) {
   guards::segment_reduce(src, ptr);
-  return reduce_rows(src, {src.size(0), ptr, src.scalar_type()}, guards::reduction(name));
+  return reduce_rows(src, {src.size(0), ptr}, guards::reduction(name));
 }
 
 Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64_t> rows,
-                   const OptionalTensor& src, const OptionalTensor& out, std::string_view name) {
+                   const OptionalTensor& src, const OptionalTensor& out, std::string_view name,
+                   const OptionalTensor& slots, const OptionalTensor& ptr) {
   const Reduce reduce = guards::reduction(name);
-  guards::reduce_grad(grad, groups, rows, src, out, reduce);
-  const at::ScalarType type = grad.scalar_type();
-  GroupedRows grouped =
-      rows ? GroupedRows(*rows, groups, type) : GroupedRows(groups, grad.size(0), type);
-  const Tensor result = allocate_output(with_rows(grad, grouped.rows()), type);
+  guards::reduce_grad(grad, groups, rows, src, out, reduce, slots, ptr);
+  GroupedRows grouped = rows ? GroupedRows(*rows, groups) : GroupedRows(groups, grad.size(0));
+  const Tensor result =
+      allocate_output(with_rows(grad, rows.value_or(groups.numel())), grad.scalar_type());
   if (result.numel() == 0) return result;
 
-  Tensor factors = contiguous(grad);
-  const Tensor values = src ? contiguous(*src) : factors, pivots = out ? contiguous(*out) : factors;
   const Fold fold = !src ? kSum : reduce == Reduce::kLogSumExp ? kExponentials : kTies;
-  Job job{elements_of(values), grad.numel() / grad.size(0), elements_of(pivots),
-          factors.const_data_ptr()};
+  Operands x = {.src = contiguous(src.value_or(grad)), .pivots = out.value_or(Tensor())};
+  x.gradient = src ? contiguous(grad) : x.src;
   if (reduce != Reduce::kSum) {
-    const Tensor over_totals = allocate_output(grad.sizes(), src ? arithmetic_type(grad) : type);
-    job.out = over_totals.mutable_data_ptr();
-    job.finish = src ? Finish::kFactor : Finish::kMeanFactor;
-    grouped.fold(fold, job);
-    factors = over_totals;
-    job.gradient = job.out;
+    x.out = allocate_output(grad.sizes(), src ? arithmetic_type(grad) : grad.scalar_type());
+    const Finish finish = src ? Finish::kFactor : Finish::kMeanFactor;
+    x.gradient = slots ? GroupedRows({*slots, *ptr, groups.numel()}, false).fold(fold, finish, x)
+                       : grouped.fold(fold, finish, x);
   }
-  grouped.spread(fold, job, result.mutable_data_ptr());
-  return result;
+  x.out = result;
+  return grouped.spread(fold, x);
 }
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
   m.impl("graph_reduce", &graph_reduce);
+  m.impl("_grouped_reduce", &grouped_reduce);
   m.impl("segment_reduce", &segment_reduce);
   m.impl("_reduce_grad", &reduce_grad);
 }
 
-}  // namespace ascend_ragged::cpu::reduce
+}  // namespace ascend_ragged::cpu::fold

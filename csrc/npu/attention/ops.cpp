@@ -33,7 +33,7 @@ struct Written {
   Tensor by_node, by_edge;
 };
 
-Written run_pass(npu::Call& call, Launch args, Pass pass, const EdgeOrder& order,
+Written run_pass(npu::Call& call, Launch args, Pass pass, const Grouping& order,
                  const Tables& tables) {
   const auto take = [&](const Tensor& table, void*& address, int32_t& pitch) {
     if (!table.defined()) return;
@@ -41,7 +41,7 @@ Written run_pass(npu::Call& call, Launch args, Pass pass, const EdgeOrder& order
     address = call.dense(table);
     pitch = table.size(1);
   };
-  const Written written = {call.empty({order.nodes(), tables.out_pitch}, at::kFloat)
+  const Written written = {call.empty({order.groups(), tables.out_pitch}, at::kFloat)
                                .fill_(pass == Pass::kMaxima ? -INFINITY : 0),
                            call.empty({order.edge_rows(), tables.edge_out_pitch}, at::kFloat)};
   if (order.self_loops && tables.edge_out_pitch > 0)
@@ -58,7 +58,7 @@ Written run_pass(npu::Call& call, Launch args, Pass pass, const EdgeOrder& order
   args.slots = call.dense(order.slots);
   args.slot_count = order.slots.size(1);
   args.edges = order.edges;
-  args.nodes = order.nodes();
+  args.nodes = order.groups();
   args.neighbour_count = tables.neighbours.defined() ? tables.neighbours.size(0) : 0;
   args.self_loops = order.self_loops;
   const grouping::WalkPlan sizes = plan(call.chip(), args);
@@ -90,8 +90,7 @@ Tensor part_of(const Tensor& rows, int64_t first, const Tensor& like) {
   return rows.narrow(1, first, like[0].numel()).reshape(with_rows(like, rows.size(0)));
 }
 
-std::vector<Tensor> attend(const AttentionOperands& x, const EdgeOrder& order,
-                           bool return_weights) {
+std::vector<Tensor> attend(const AttentionOperands& x, const Grouping& order, bool return_weights) {
   guards::attention(x, order);
   npu::Call call("attention", x.target);
   Launch args = describe(call, x);
@@ -121,8 +120,8 @@ std::vector<Tensor> attend(const AttentionOperands& x, const EdgeOrder& order,
   return {out, weights.narrow(1, 0, heads).contiguous(), highest, total};
 }
 
-AttentionGradients attend_backward(const AttentionOperands& x, const EdgeOrder& by_target,
-                                   const EdgeOrder& by_source, const AttentionUpstream& upstream) {
+AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& by_target,
+                                   const Grouping& by_source, const AttentionUpstream& upstream) {
   guards::attention_backward(x, by_target, by_source, upstream);
   npu::Call call("attention", x.target);
   Launch args = describe(call, x);
@@ -168,14 +167,14 @@ Launch describe(const guards::FeatureShape& shape) {
 
 Tensor by_node(const Tensor& table) { return table.transpose(0, 1).flatten(1); }
 
-Tensor feature_dots(const Tensor& table, const Tensor& features, const EdgeOrder& order) {
+Tensor feature_dots(const Tensor& table, const Tensor& features, const Grouping& order) {
   const Launch args = describe(guards::edge_features(table, features, {}, order));
   npu::Call call("graph_attention", table);
   const Tables tables = {by_node(table), {}, {}, features, 0, Buffers(args).padded_heads};
   return run_pass(call, args, Pass::kFeatureDots, order, tables).by_edge.narrow(1, 0, args.heads);
 }
 
-Tensor feature_sums(const Tensor& weights, const Tensor& features, const EdgeOrder& order) {
+Tensor feature_sums(const Tensor& weights, const Tensor& features, const Grouping& order) {
   const Launch args = describe(guards::edge_features({}, features, weights, order));
   npu::Call call("graph_attention", features);
   const Tables tables = {{}, {}, packed({weights}), features, Buffers(args).key_width, 0};
@@ -183,7 +182,7 @@ Tensor feature_sums(const Tensor& weights, const Tensor& features, const EdgeOrd
   return sums.unflatten(1, {args.heads, args.key_depth}).transpose(0, 1).contiguous();
 }
 
-Tensor spread_rows(at::TensorList weights, at::TensorList tables, const EdgeOrder& order) {
+Tensor spread_rows(at::TensorList weights, at::TensorList tables, const Grouping& order) {
   const Launch args = describe(guards::spread_rows(weights, tables, order));
   npu::Call call("graph_attention", tables[0]);
   const auto spread = [&](int64_t i) {
@@ -198,9 +197,9 @@ Tensor spread_rows(at::TensorList weights, at::TensorList tables, const EdgeOrde
 TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
   m.impl("attend", attend_with<attend>);
   m.impl("attend_backward", attend_backward_with<attend_backward>);
-  m.impl("feature_dots", with_edge_order<const Tensor&, feature_dots>);
-  m.impl("feature_sums", with_edge_order<const Tensor&, feature_sums>);
-  m.impl("spread_rows", with_edge_order<at::TensorList, spread_rows>);
+  m.impl("feature_dots", with_grouping<const Tensor&, feature_dots>);
+  m.impl("feature_sums", with_grouping<const Tensor&, feature_sums>);
+  m.impl("spread_rows", with_grouping<at::TensorList, spread_rows>);
 }
 
 }  // namespace ascend_ragged::attention

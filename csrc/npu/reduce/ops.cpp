@@ -105,9 +105,10 @@ Tensor segment_reduce(const Tensor& src, const Tensor& ptr, std::string_view nam
 
 // Each row has a weight, and gets that share of its group's gradient.
 Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64_t> rows,
-                   const OptionalTensor& src, const OptionalTensor& out, std::string_view name) {
+                   const OptionalTensor& src, const OptionalTensor& out, std::string_view name,
+                   const OptionalTensor& slots, const OptionalTensor& ptr) {
   const Reduce reduce = guards::reduction(name);
-  guards::reduce_grad(grad, groups, rows, src, out, reduce);
+  guards::reduce_grad(grad, groups, rows, src, out, reduce, slots, ptr);
   npu::Call call("the gradient of a reduction", grad);
   GroupedRows grouped(call, grad, groups, rows, grad.size(0));
   if (reduce == Reduce::kSum) return grouped.spread({}, Combine::kTake, grad);

@@ -47,7 +47,7 @@ class Operator:
     # In place of the native operator, or of the recorded call.
     on_cpu: Function | None = None
     on_npu: Function | None = None
-    training_on_npu: Function | None = None
+    training_on_npu: Function | None = None  # It may decline, by returning None.
 
     def define(self, schema: str) -> Function:
         """Registers the operator. Returns a function that takes all its arguments in order."""
@@ -131,7 +131,8 @@ class Operator:
             if not torch_private.has_unbacked_sizes(args):
                 self.check(*args)
                 self.check_npu(*args)
-            return self.training_on_npu(*args)
+            if (result := self.training_on_npu(*args)) is not None:
+                return result
         return record(self, compute, *args)
 
     def _without_derivative(self, compute: Function, args: Sequence[Any]) -> Any:

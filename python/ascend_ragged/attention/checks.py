@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 
 from .._core.checks import check_dtype, check_float, check_npu_float, check_same_device, shape_error
-from ..grouping.graph import check_graph_fits
-from ..grouping.order import check_edge_ends, check_edge_index
 from .inputs import Inputs, Upstream
 
 # A tensor's name, the tensor, and its shape in letters. One letter is one size in all of them.
@@ -50,33 +48,10 @@ def _check_combination(x: Inputs) -> None:
         or (x.bias if is_v2 else x.edge_term) is not None
         or has_features != (x.sums_edges or x.edge_query is not None)
         or (has_features and not (x.return_weights and x.op == "graph_attention"))
-        or (x.by_source is None) != (x.source_ptr is None)
     ):
         raise ValueError(
             f"{x.op}: got arguments of different kinds of attention, expected one kind"
         )
-
-
-def _check_graph(x: Inputs) -> None:
-    sources, targets = x.counts
-    check_dtype(x.op, "graph", x.by_target, torch.int32)
-    if x.edge_index is not None:
-        check_edge_index(x.op, x.edge_index, sources, targets)
-        check_same_device(x.op, "graph", x.edge_index, "the features", x.target)
-    elif x.by_target.dim() != 2 or x.edges < 0 or (x.edges > 0 and 0 in x.counts):
-        raise shape_error(x.op, "graph", x.by_target, "[3, E + min(M, N)]")
-    ptrs = x.source_ptr, x.target_ptr
-    check_graph_fits(x.op, (None if p is None else p.numel() - 1 for p in ptrs), sources, targets)
-    slots = x.edges + torch.sym_min(sources, targets)
-    shapes = (3, slots), (targets + 1,), (3, slots), (sources + 1,)
-    for tensor, shape in zip(
-        (x.by_target, x.target_ptr, x.by_source, x.source_ptr), shapes, strict=True
-    ):
-        if tensor is not None:
-            check_dtype(x.op, "graph", tensor, torch.int32)
-            check_same_device(x.op, "graph", tensor, "the features", x.target)
-            if tensor.shape != shape:
-                raise shape_error(x.op, "graph", tensor, str(list(shape)))
 
 
 def check(x: Inputs, upstream: Upstream | None = None) -> None:
@@ -84,9 +59,9 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
     _check_combination(x)
     sizes: dict[str, int] = {}
     check_shapes(x.op, nodes := _node_tensors(x), sizes)
-    _check_graph(x)
+    x.graph.check(x.op, x.target)
     rows = "E+L" if x.self_loops else "E"
-    sizes[rows], sizes["Dv"] = x.edge_rows, x.messages.shape[2]
+    sizes[rows], sizes["Dv"] = x.graph.edge_rows, x.messages.shape[2]
     others: list[Shaped] = [
         ("bias", x.bias, f"{rows} H"),
         ("edge_term", x.edge_term, f"{rows} H D"),
@@ -117,7 +92,7 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
 
 
 def check_ids(x: Inputs, *_: object) -> None:
-    check_edge_ends(x.op, x.ends(), *x.counts)
+    x.graph.check_ids(x.op)
 
 
 def check_on_npu(x: Inputs, *_: object) -> None:

@@ -13,7 +13,7 @@ from .._core import torch_private
 from .._core.capture import is_known
 from .._core.precision import without_autocast
 from ..edges import edge_aggregate, edge_dot
-from ..grouping.order import with_loops
+from ..grouping.operands import GraphOperands
 from .call import Call
 from .checks import check_shapes
 
@@ -63,7 +63,10 @@ def attend_with_edge_matrices(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
 def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
     query, heads = call.widened(x.query), x.query.shape[1]
     # A matrix's gradient sums over all nodes, and would take NaN from one that has no edges.
-    is_unused = call.graph._by_target.sizes(call.graph.num_edges, call.self_loops) == 0
+    ptr, spare_loops = call.graph._by_target.ptr, 0 if call.self_loops else x.key.shape[0]
+    is_unused = ptr[1:] - ptr[:-1] == (
+        torch.arange(query.shape[0], device=ptr.device) < spare_loops
+    )
     edge_query = None
     if x.to_key.is_given:
         to_key = x.scale * call.widened(x.to_key.weight).unflatten(0, query.shape[1:])
@@ -88,13 +91,10 @@ def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
 
 
 def _at_the_edges(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
-    query, edges, features = call.widened(x.query), call.graph._edges, x.edge_attr
-    if call.self_loops:
-        is_replaced = edges[0] == edges[1]
-        edges = with_loops(edges, x.key.shape[0], query.shape[0])
-        is_replaced = torch.nn.functional.pad(is_replaced, (0, call.edge_rows - len(is_replaced)))
-        features = features.masked_fill(is_replaced[:, None], 0)
-    own_rows, targets = torch.arange(call.edge_rows, device=query.device), edges[1]
+    query, counts = call.widened(x.query), (x.key.shape[0], x.query.shape[0])
+    _, targets, is_replaced = GraphOperands(*call.graph.tensors, *counts, call.self_loops).ends()
+    features = x.edge_attr.masked_fill(is_replaced[:, None], 0) if call.self_loops else x.edge_attr
+    own_rows = torch.arange(call.edge_rows, device=query.device)
 
     def project(name: str, matrix: EdgeMatrix, like: Tensor) -> Tensor:
         if matrix.module is None:

@@ -2,16 +2,14 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from ..grouping.order import Grouping
+from ..grouping.operands import GRAPH_SCHEMA, GraphOperands
 
 SCHEMA = (
     "Tensor target, Tensor source, Tensor? value, Tensor? att, Tensor? bias, Tensor? edge_term, "
-    "Tensor? edge_attr, Tensor? edge_query, Tensor? keep, Tensor? edge_index, Tensor by_target, "
-    "Tensor target_ptr, Tensor? by_source, Tensor? source_ptr, float factor, bool self_loops, "
-    "bool sums_edges, bool return_weights"
+    f"Tensor? edge_attr, Tensor? edge_query, Tensor? keep, {GRAPH_SCHEMA}, float factor, "
+    "bool self_loops, bool sums_edges, bool return_weights"
 )
 
 
@@ -27,12 +25,10 @@ class Inputs(NamedTuple):
     edge_attr: Tensor | None  # [E, C]
     edge_query: Tensor | None  # [H, N, C]. Its dot product with edge_attr adds to the score.
     dropout: Tensor | None  # [E, H], factors for the weights. Stored programs call it `keep`.
-    # The next five are a Graph's tensors. The backward pass does without the index, which may be
-    # the caller's own, and have changed since.
-    edge_index: Tensor | None
+    edge_index: Tensor | None  # This and the next four are those of GraphOperands.
     by_target: Tensor
     target_ptr: Tensor
-    by_source: Tensor | None  # Left out, the backward pass makes these two.
+    by_source: Tensor | None
     source_ptr: Tensor | None
     factor: float  # The scale of a dot product, or else the negative slope.
     self_loops: bool
@@ -50,25 +46,9 @@ class Inputs(NamedTuple):
         return self.source if self.value is None else self.value
 
     @property
-    def counts(self) -> tuple[int, int]:
-        return self.source.shape[0], self.target.shape[0]
-
-    @property
-    def edges(self) -> int:
-        if self.edge_index is not None:
-            return self.edge_index.shape[1]
-        return self.by_target.shape[1] - torch.sym_min(*self.counts)
-
-    def ends(self) -> Tensor:
-        """The index, `[2, E]`."""
-        if self.edge_index is not None:
-            return self.edge_index
-        return Grouping(self.by_target, self.target_ptr).edge_index(self.edges)
-
-    @property
-    def edge_rows(self) -> int:
-        """Of each tensor that has a row for each edge."""
-        return self.by_target.shape[1] if self.self_loops else self.edges
+    def graph(self) -> GraphOperands:
+        counts = self.source.shape[0], self.target.shape[0]
+        return GraphOperands(*self[9:14], *counts, self.self_loops)
 
 
 DIFFERENTIABLE = Inputs._fields[:8]

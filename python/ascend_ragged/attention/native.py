@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from .._core.registry import define_native
-from ..grouping.order import group_edges
 from . import portable
 from .inputs import Gradients, Inputs, Results, Upstream
 
@@ -59,7 +58,7 @@ def _after_dropout(x: Inputs, per_edge: Tensor) -> Tensor:
 
 
 def _walk(x: Inputs) -> tuple[Any, ...]:
-    return x.by_target, x.target_ptr, x.edges, x.self_loops
+    return x.by_target, x.target_ptr, x.graph.edges, x.self_loops
 
 
 def _operands(x: Inputs, features: Tensor | None) -> tuple[Any, ...]:
@@ -175,9 +174,8 @@ def attend(x: Inputs) -> Results:
 def gradients(x: Inputs, upstream: Upstream) -> Gradients:
     if (step := _heads_at_a_time(x)) == 0:
         return portable.gradients(x, upstream)
-    if x.by_source is None:
-        slots, ptr = group_edges(x.ends(), *x.counts, by_source=True)
-        x = x._replace(by_source=slots, source_ptr=ptr)
+    slots, ptr = x.graph.grouped_by_source()
+    x = x._replace(by_source=slots, source_ptr=ptr)
     if step == x.target.shape[1]:
         return _backward(x, upstream)
     return _joined([_backward(*part) for part in _head_ranges(x, step, upstream)])

@@ -29,7 +29,7 @@ def _fake_results(x: Inputs) -> tuple[Tensor, ...]:
         (heads, nodes, x.edge_attr.shape[1])
         if x.sums_edges and x.edge_attr is not None
         else nothing,
-        (x.edge_rows, heads) if x.return_weights else nothing,
+        (x.graph.edge_rows, heads) if x.return_weights else nothing,
         (nodes, heads),
         (nodes, heads),
     )

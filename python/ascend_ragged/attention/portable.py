@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from ..edges import edge_aggregate, edge_dot
-from ..grouping.checks import outside
 from ..grouping.groups import Groups
-from ..grouping.order import with_loops
+from ..grouping.operands import safe_ids
 from .inputs import Gradients, Inputs, Results, Upstream
 
 _ELEMENTS_AT_A_TIME = 1 << 20
@@ -19,16 +18,13 @@ _ELEMENTS_AT_A_TIME = 1 << 20
 
 class _Attention:
     def __init__(self, x: Inputs) -> None:
-        self.x = x
-        ends = with_loops(x.ends(), *x.counts) if x.self_loops else x.ends().long()
-        bad_src, bad_dst = outside(ends[0], x.counts[0]), outside(ends[1], x.counts[1])
-        self.src, self.dst = ends[0].masked_fill(bad_src, 0), ends[1].masked_fill(bad_dst, 0)
-        self.bad_target = bad_dst.any()
-        self.by_source = Groups(self.src, x.counts[0], bad_src)
-        self.by_target = Groups(self.dst, x.counts[1], bad_src | self.bad_target)
-        # The loops that were in the index give way to the added ones.
-        given = torch.arange(ends.shape[1], device=ends.device) < x.edges
-        self.left_out = (given & (ends[0] == ends[1]) & x.self_loops)[:, None]
+        self.x, self.sources, self.targets = x, x.source.shape[0], x.target.shape[0]
+        src, dst, is_replaced = x.graph.ends()
+        self.src, bad_src = safe_ids(src, self.sources)
+        self.dst, bad_dst = safe_ids(dst, self.targets)
+        self.bad_target, self.left_out = bad_dst.any(), is_replaced[:, None]
+        self.by_source = Groups(self.src, self.sources, bad_src)
+        self.by_target = Groups(self.dst, self.targets, bad_src | self.bad_target)
         self.features = None if x.edge_attr is None else self.cleared(x.edge_attr)
 
         scores = self.by_target.poison_bad_rows(
@@ -75,7 +71,7 @@ class _Attention:
     def feature_sums(self, weights: Tensor) -> Tensor:
         assert self.features is not None
         sums = [self.by_target.sums(head[:, None] * self.features) for head in weights.unbind(1)]
-        empty = weights.new_zeros((0, self.x.counts[1], self.features.shape[1]))
+        empty = weights.new_zeros((0, self.targets, self.features.shape[1]))
         return torch.stack(sums) if sums else empty
 
     def _scores(self) -> Tensor:
@@ -93,7 +89,7 @@ class _Attention:
 def attend(x: Inputs) -> Results:
     a = _Attention(x)
     results = (
-        edge_aggregate(a.dropped, x.messages, a.src, a.dst, x.counts[1]),
+        edge_aggregate(a.dropped, x.messages, a.src, a.dst, a.targets),
         a.feature_sums(a.dropped) if x.sums_edges else x.target.new_empty(0),
         a.weights if x.return_weights else x.target.new_empty(0),
         a.shift,
@@ -113,8 +109,8 @@ def _score_gradients(a: _Attention, of_scores: Tensor) -> Gradients:
         }
     if x.op == "graph_attention":
         return {
-            "target": edge_aggregate(x.factor * of_scores, x.source, a.src, a.dst, x.counts[1]),
-            "source": edge_aggregate(x.factor * of_scores, x.target, a.dst, a.src, x.counts[0]),
+            "target": edge_aggregate(x.factor * of_scores, x.source, a.src, a.dst, a.targets),
+            "source": edge_aggregate(x.factor * of_scores, x.target, a.dst, a.src, a.sources),
             "bias": of_scores,
         }
     parts: dict[str, list[Tensor]] = {"target": [], "source": [], "att": []}
@@ -140,7 +136,7 @@ def gradients(x: Inputs, upstream: Upstream) -> Gradients:
     of_scores = a.cleared(a.weights * (of_weights - a.by_target.spread_sum(a.weights * of_weights)))
 
     found = _score_gradients(a, of_scores)
-    of_messages = edge_aggregate(a.dropped, grad, a.dst, a.src, x.counts[0])
+    of_messages = edge_aggregate(a.dropped, grad, a.dst, a.src, a.sources)
     found |= (
         {"source": found["source"] + of_messages} if x.value is None else {"value": of_messages}
     )

@@ -22,12 +22,12 @@ def _magnitudes(x: Inputs) -> Inputs:
 
 
 def _ends(x: Inputs) -> Tensor:
-    loops = torch.arange(min(x.counts) if x.self_loops else 0).expand(2, -1)
-    return torch.cat([x.ends(), loops], 1)
+    loops = torch.arange(min(len(x.source), len(x.target)) if x.self_loops else 0).expand(2, -1)
+    return torch.cat([x.graph.index(), loops], 1)
 
 
 def _sums(x: Inputs, per_edge: Tensor) -> Tensor:
-    zeros = per_edge.new_zeros((x.counts[1], *per_edge.shape[1:]))
+    zeros = per_edge.new_zeros((len(x.target), *per_edge.shape[1:]))
     return zeros.index_add(0, _ends(x)[1], per_edge)
 
 
@@ -49,7 +49,7 @@ def _softmax(x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
     src, dst = _ends(x)
     replaced = (src == dst) & (torch.arange(len(src)) < x.edge_index.shape[1]) & x.self_loops
     scores = _scores(x).masked_fill(replaced[:, None], -torch.inf)
-    shift = scores.new_full((x.counts[1], scores.shape[1]), -torch.inf).scatter_reduce(
+    shift = scores.new_full((len(x.target), scores.shape[1]), -torch.inf).scatter_reduce(
         0, dst[:, None].expand_as(scores), scores.detach(), "amax"
     )
     terms = (scores - shift[dst]).exp()

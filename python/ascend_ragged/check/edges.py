@@ -1,7 +1,11 @@
 """The records of the edge operators: both orders, busy nodes, odd sizes and long rows."""
 
+from typing import Any
+
+import torch
 from torch import Tensor
 
+from .grouping import slots_of
 from .record import Dice, Expected, Record, Samples
 
 
@@ -37,7 +41,80 @@ def _aggregate_samples(dice: Dice) -> Samples:
         yield case, (dice.values(len(dst), value.shape[1]), value, src, dst, len(query))
 
 
+def _graph_samples(dice: Dice) -> Samples:
+    edges, sources, targets = dice.size(4_000), dice.size(250), dice.size(300)
+    index = torch.stack([dice.skewed(edges, sources), dice.skewed(edges, targets)])
+    graph = [t for side in (False, True) for t in slots_of(index, sources, targets, side)]
+    cases = [
+        ("sum", (64,), None, False),
+        ("sum", (3, 5), (3,), True),
+        ("mean", (1,), None, True),
+        ("mean", (1100,), (), False),
+        ("max", (24,), None, False),
+        ("min", (2, 8), (2,), True),
+    ]
+    for reduce, row, heads, loops in cases:
+        # Small whole numbers tie, and their products are exact in every type.
+        x, rows = (4 * dice.values(sources, *row)).round(), edges + loops * sources
+        weight = None if heads is None else (2 * dice.values(rows, *heads)).round()
+        case = f"{reduce}, {' x '.join(map(str, row))}{', weighted' * (heads is not None)}"
+        yield case + ", loops" * loops, (x, weight, index, *graph, loops, reduce)
+
+
+def _messages(x: Tensor, weight: Any, index: Tensor, *rest: Any) -> Tensor:
+    (*_, loops, reduce), targets = rest, len(rest[1]) - 1
+    src, dst = torch.cat([index, torch.arange(min(len(x), targets) * loops).expand(2, -1)], 1)
+    used = (src != dst) | (torch.arange(len(src)) >= index.shape[1]) | (not loops)
+    rows = (
+        x[src]
+        if weight is None
+        else weight.view(*weight.shape, *[1] * (x.dim() - weight.dim())) * x[src]
+    )
+    ids = dst[used].view(-1, *[1] * (x.dim() - 1)).expand_as(rows[used])
+    # torch would count a starting value among the ties, and NaN ties with nothing.
+    start = x.new_full((targets, *x.shape[1:]), torch.nan)
+    how = {"max": "amax", "min": "amin"}.get(reduce, reduce)
+    return start.scatter_reduce(0, ids, rows[used], how, include_self=False).nan_to_num(0)
+
+
+def _aggregated(x: Tensor, weight: Tensor | None, *rest: Any) -> list[Expected]:
+    values = _messages(x.double(), weight, *rest)
+    if rest[-1] in ("max", "min"):
+        return [Expected(values, values.abs())]
+    return [
+        Expected(
+            values, _messages(x.double().abs(), None if weight is None else weight.abs(), *rest)
+        )
+    ]
+
+
+def _gradient_samples(dice: Dice) -> Samples:
+    for case, (x, *rest) in _graph_samples(dice):
+        out = _messages(x.double(), *rest).to(x.dtype)
+        ties = (x, out) if rest[-1] in ("max", "min") else (None, None)
+        yield case, (dice.values(*out.shape), *rest, *ties)
+
+
+def _gradient(grad: Tensor, weight: Tensor | None, *rest: Any) -> list[Expected]:
+    *rest, x, _ = rest  # type: ignore[assignment]
+    x = grad.new_zeros(len(rest[4]) - 1, *grad.shape[1:]) if x is None else x
+
+    def pulled(grad: Tensor, weight: Tensor | None, how: str) -> Tensor:
+        return torch.func.vjp(lambda x: _messages(x, weight, *rest[:-1], how), x.double())[1](
+            grad.double()
+        )[0]
+
+    sizes = pulled(
+        grad.abs(),
+        None if weight is None else weight.abs(),
+        "mean" if rest[-1] == "mean" else "sum",
+    )
+    return [Expected(pulled(grad, weight, rest[-1]), sizes)]
+
+
 RECORDS = [
+    Record("_aggregate", _graph_samples, _aggregated),
+    Record("_aggregate_grad", _gradient_samples, _gradient),
     Record("edge_aggregate", _aggregate_samples, _aggregate),
     Record("edge_dot", _dot_samples, _dot),
 ]

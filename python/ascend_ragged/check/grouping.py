@@ -45,7 +45,13 @@ def _edges(dice: Dice) -> Samples:
     yield "by source", (index, sources, targets, True)
 
 
+def row_slots(index: Tensor, nodes: int) -> list[Tensor]:
+    order, ptr = _order(index, nodes)
+    return [torch.stack([index[order], order]).int(), ptr.int()]
+
+
 RECORDS = [
     Record("group_index", _indices, _expected_order, INDEX_TYPES),
     Record("_order_edges", _edges, lambda *args: exactly(*slots_of(*args)), INDEX_TYPES),
+    Record("_order_rows", _indices, lambda *args: exactly(*row_slots(*args)), INDEX_TYPES),
 ]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..reduce.checks import REDUCTIONS, WEIGHING_ROWS
-from .grouping import index_of, ptr_of
+from .grouping import index_of, ptr_of, row_slots
 from .record import Dice, Expected, Record, Samples
 
 
@@ -23,7 +23,13 @@ def _reduced(x: Tensor, index: Tensor, nodes: int, reduce: str) -> list[Expected
 
 
 def _gradient(
-    grad: Tensor, groups: Tensor, rows: int | None, src: Tensor, out: Tensor, reduce: str
+    grad: Tensor,
+    groups: Tensor,
+    rows: int | None,
+    src: Tensor,
+    out: Tensor,
+    reduce: str,
+    *_: object,
 ) -> list[Expected]:
     index = groups if rows is None else index_of(groups)
     result = grad.double()[index]
@@ -59,7 +65,14 @@ def _gradients(dice: Dice) -> Samples:
         out = _reduced(x, index, nodes, reduce)[0].values.to(x.dtype)
         saved = (x, out) if reduce in WEIGHING_ROWS else (None, None)
         groups = (index, None) if "unsorted" in case else (ptr_of(index), len(x))
-        yield case, (dice.values(*out.shape), *groups, *saved, reduce)
+        grouping = row_slots(index, nodes) if "600" in case else (None, None)
+        yield case, (dice.values(*out.shape), *groups, *saved, reduce, *grouping)
+
+
+def _grouped(dice: Dice) -> Samples:
+    for case, (x, index, nodes, reduce) in _by_index(dice):
+        if "unsorted, 8" in case:
+            yield case, (x, index, nodes, reduce, *row_slots(index, nodes))
 
 
 RECORDS = [
@@ -67,5 +80,6 @@ RECORDS = [
     Record(
         "segment_reduce", _by_ptr, lambda x, ptr, how: _reduced(x, index_of(ptr), len(ptr) - 1, how)
     ),
+    Record("_grouped_reduce", _grouped, lambda *args: _reduced(*args[:4])),
     Record("_reduce_grad", _gradients, _gradient),
 ]

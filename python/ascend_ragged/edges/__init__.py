@@ -1,8 +1,48 @@
-"""Attention over a graph's edges without a tensor of per-edge features."""
+"""Messages along a graph's edges, without a tensor of per-edge features."""
 
+import torch
 from torch import Tensor
 
-from . import operators
+from .._core.arguments import as_flag, as_tensor
+from .._core.checks import check_float
+from ..grouping.checks import check_rows
+from ..grouping.graph import Graph, as_graph
+from . import aggregation, operators
+
+
+def aggregate(
+    x: Tensor,
+    graph: Graph | Tensor,
+    reduce: str = "sum",
+    *,
+    weight: Tensor | None = None,
+    self_loops: bool = False,
+) -> Tensor:
+    """Reduces `weight[e] * x[s]` over the edges e from s to t, into row t of `[N, *]`.
+
+    A node without edges gives 0, and messages that tie for an extreme share its gradient equally.
+
+    Args:
+        x: `[M, *]`.
+        graph: A `Graph`, or the `[2, E]` index itself, which means N = M.
+        reduce: "sum", "mean", "max" or "min". The mean divides by the number of edges.
+        weight: `[E]`, or `[E, H]` for `x` of `[M, H, *]`. Mixed float types are promoted.
+        self_loops: Gives each of the first `min(M, N)` nodes exactly one loop. `weight` then has
+            that many more rows, at the end, and a loop in the index is left out.
+    """
+    op = "aggregate"
+    check_rows(op, "x", as_tensor(op, "x", x))
+    self_loops, dtype = as_flag(op, "self_loops", self_loops), x.dtype
+    if weight is not None:
+        check_float(op, "weight", as_tensor(op, "weight", weight))
+        dtype = wide = torch.promote_types(dtype, weight.dtype)
+        if reduce in aggregation.EXTREMES:  # Rounded to a half type, unequal messages would tie.
+            wide = torch.promote_types(dtype, torch.float32)
+        x, weight = x.to(wide), weight.to(wide)
+    targets = graph._by_target.groups if isinstance(graph, Graph) else x.shape[0]
+    graph = as_graph(op, graph, x.shape[0], targets, x.requires_grad)
+    out = aggregation.aggregate(x, weight, *graph.tensors, self_loops, reduce)
+    return out if out.dtype is dtype else out.to(dtype)
 
 
 def edge_aggregate(

@@ -1,5 +1,7 @@
 """Checks of the edge operators' arguments."""
 
+import math
+
 from torch import Tensor
 
 from .._core.checks import (
@@ -70,8 +72,12 @@ def aggregate_on_npu(weight: Tensor, value: Tensor, src: Tensor, dst: Tensor, no
     check_npu_float(op, "value", value)
     check_npu_edges(op, "dst_index", dst)
     check_npu_limit(op, "num_nodes", nodes, 2**30)
-    if value.shape[1] * value.shape[2] >= 2**30:
-        raise shape_error(op, "value", value, "rows of under 2^30 elements on an NPU")
+    check_npu_width(op, "value", value)
+
+
+def check_npu_width(op: str, name: str, rows: Tensor) -> None:
+    if math.prod(rows.shape[1:]) >= 2**30:
+        raise shape_error(op, name, rows, "rows of under 2^30 elements on an NPU")
 
 
 def dot_on_npu(query: Tensor, key: Tensor, *_: Tensor) -> None:

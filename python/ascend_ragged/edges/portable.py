@@ -1,21 +1,23 @@
 """The edge operators in plain PyTorch. They take a few features at a time to bound the memory."""
 
+import math
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from .._core.precision import summing_type
-from ..grouping.checks import outside
-from ..grouping.groups import Groups
+from .._core.precision import summing_type, widen
+from ..grouping.operands import safe_ids
+from ..reduce import graph_reduce
 
 _ELEMENTS_AT_A_TIME = 1 << 20
 
 
-def _safe_ids(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The ids with 0 in place of those out of range, and which those are."""
-    bad = outside(index, count)
-    return index.long().masked_fill(bad, 0), bad
+def by_head(rows: Tensor, weight: Tensor | None) -> Tensor:
+    """As `[rows, H, D]`, where each head has a column of `weight`."""
+    has_heads = weight is not None and weight.dim() == 2
+    heads, depth = (rows.shape[1], rows.shape[2:]) if has_heads else (1, rows.shape[1:])
+    return rows.reshape(rows.shape[0], heads, math.prod(depth))
 
 
 def _gathered_slices(features: Tensor, ids: Tensor, *row_counts: int) -> Iterator[Tensor]:
@@ -30,26 +32,91 @@ def _gathered_slices(features: Tensor, ids: Tensor, *row_counts: int) -> Iterato
     return (part.to(summing_type(part)).index_select(0, ids) for part in parts)
 
 
-def edge_aggregate(
-    weight: Tensor, value: Tensor, src_index: Tensor, dst_index: Tensor, num_nodes: int
-) -> Tensor:
-    dtype = torch.promote_types(weight.dtype, value.dtype)
-    src, bad_src = _safe_ids(src_index, value.shape[0])
-    dst, bad_dst = _safe_ids(dst_index, num_nodes)
-    groups = Groups(dst, num_nodes, bad_src)
-    scale = groups.poison_bad_rows(weight.to(summing_type(weight)))[:, :, None]
-    parts = _gathered_slices(value, src, value.shape[0], num_nodes)
-    sums = (groups.sums(scale * part) for part in parts)
-    # Under autocast to one half type, torch.cat refuses the other.
-    joined = torch.promote_types(dtype, torch.float32)
-    out = torch.cat([part.to(joined) for part in sums], 2)
-    return out.masked_fill(bad_dst.any(), torch.nan).to(dtype).contiguous()
+class Messages:
+    """`weight[e] * x[src[e]]`, reduced by target. aggregation.py explains the three derivatives."""
+
+    def __init__(
+        self,
+        src: Tensor,
+        dst: Tensor,
+        is_replaced: Tensor,
+        sources: int,
+        targets: int,
+        weight: Tensor | None,
+        reduce: str = "sum",
+        x: Tensor | None = None,
+        out: Tensor | None = None,
+    ) -> None:
+        (self.src, bad_src), (self.dst, bad_dst) = safe_ids(src, sources), safe_ids(dst, targets)
+        self.is_replaced, self.bad_target = is_replaced, bad_dst.any()
+        self.counts, self.weight, self.reduce = (sources, targets), weight, reduce
+        self.ties = None if x is None or out is None else (x.detach(), out.detach())
+        scale = torch.ones_like(src, dtype=torch.float32) if weight is None else weight
+        scale = (scale[:, None] if scale.dim() == 1 else scale).to(summing_type(scale))
+        scale = scale.masked_fill(is_replaced[:, None], 0).masked_fill(bad_src[:, None], torch.nan)
+        self.scale = scale[:, :, None]
+
+    def _slices(self, rows: Tensor, ids: Tensor) -> Iterator[Tensor]:
+        return _gathered_slices(by_head(rows, self.weight), ids, *self.counts)
+
+    def _fold(self, terms: Tensor, ids: Tensor, count: int, reduce: str = "sum") -> Tensor:
+        """The replaced loops form one more group, which is dropped."""
+        return graph_reduce(terms, ids.masked_fill(self.is_replaced, count), count + 1, reduce)[:-1]
+
+    def _joined(self, parts: Iterator[Tensor], like: Tensor) -> Tensor:
+        # Under autocast to one half type, torch.cat refuses the other.
+        out = torch.cat([part.to(widen(like[:0]).dtype) for part in parts], 2)
+        out = out.reshape(out.shape[0], *like.shape[1:])
+        return out.masked_fill(self.bad_target, torch.nan).to(like.dtype).contiguous()
+
+    def _shared(self, rows: Tensor, ids: Tensor) -> Iterator[Tensor]:
+        """Slices of `rows[ids]`, times each edge's share of its target."""
+        slices = self._slices(rows, ids)
+        if self.reduce == "sum":
+            return slices
+        if self.ties is None:
+            share = self._shares(torch.ones_like(self.scale))
+            return (share * part for part in slices)
+        (x, out), scale = self.ties, self.scale.detach()
+        pairs = zip(self._slices(x, self.src), self._slices(out, self.dst), strict=True)
+        ties = (((scale * rows).to(out.dtype) == best).to(best.dtype) for rows, best in pairs)
+        return (self._shares(tied) * part for tied, part in zip(ties, slices, strict=True))
+
+    def _shares(self, parts: Tensor) -> Tensor:
+        return parts / self._fold(parts, self.dst, self.counts[1]).index_select(0, self.dst)
+
+    def reduced(self, x: Tensor) -> Tensor:
+        terms = (self.scale * part for part in self._slices(x, self.src))
+        return self._joined(
+            (self._fold(t, self.dst, self.counts[1], self.reduce) for t in terms), x
+        )
+
+    def to_targets(self, x: Tensor) -> Tensor:
+        terms = (self.scale * part for part in self._shared(x, self.src))
+        return self._joined((self._fold(t, self.dst, self.counts[1]) for t in terms), x)
+
+    def to_sources(self, grad: Tensor) -> Tensor:
+        terms = (self.scale * part for part in self._shared(grad, self.dst))
+        return self._joined((self._fold(t, self.src, self.counts[0]) for t in terms), grad)
+
+    def to_edges(self, grad: Tensor, x: Tensor) -> Tensor:
+        assert self.weight is not None
+        pairs = zip(self._shared(grad, self.dst), self._slices(x, self.src), strict=True)
+        dots = sum(((a * b).sum(2) for a, b in pairs), torch.zeros_like(self.scale[:, :, 0]))
+        return dots.masked_fill(self.is_replaced[:, None], 0).reshape(self.weight.shape).to(x.dtype)
+
+
+def edge_aggregate(weight: Tensor, value: Tensor, src: Tensor, dst: Tensor, nodes: int) -> Tensor:
+    messages = Messages(
+        src, dst, torch.zeros_like(src, dtype=torch.bool), value.shape[0], nodes, weight
+    )
+    return messages.reduced(value.to(torch.promote_types(weight.dtype, value.dtype)))
 
 
 def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -> Tensor:
     dtype = torch.promote_types(query.dtype, key.dtype)
-    src, bad_src = _safe_ids(src_index, key.shape[0])
-    dst, bad_dst = _safe_ids(dst_index, query.shape[0])
+    src, bad_src = safe_ids(src_index, key.shape[0])
+    dst, bad_dst = safe_ids(dst_index, query.shape[0])
     total = query.new_zeros((src.shape[0], query.shape[1]), dtype=summing_type(query))
     rows = query.shape[0], key.shape[0]
     for q, k in zip(

@@ -77,3 +77,9 @@ def check_boundary_values(op: str, name: str, bounds: Tensor, rows: int | None =
         raise ValueError(
             f"{op}: {name}[{len(bounds) - 1}] is {end}, expected {rows}, the row count"
         )
+
+
+def check_graph_fits(op: str, sizes: tuple[int, int], sources: int, targets: int) -> None:
+    for side, size, count in zip(("sources", "targets"), sizes, (sources, targets), strict=True):
+        if size != count:
+            raise ValueError(f"{op}: graph has {size} {side}, expected {count} like the features")

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .._core import torch_private
 from .._core.arguments import as_size, as_tensor, wrong_type
+from .checks import check_graph_fits
 from .order import Grouping, group_edges
 
 _FORMAT_VERSION = 3
@@ -171,24 +172,17 @@ def graph_of(tensors: Iterable[Any]) -> Graph:
     return graph
 
 
-def check_graph_fits(op: str, sizes: Iterable[int | None], sources: int, targets: int) -> None:
-    for side, size, count in zip(("sources", "targets"), sizes, (sources, targets), strict=True):
-        if size is not None and size != count:
-            raise ValueError(f"{op}: graph has {size} {side}, expected {count} like the features")
-
-
-def as_graph(op: str, graph: Any, sources: int, targets: int) -> Graph:
-    """A `graph` argument. A plain index is grouped for this call."""
+def as_graph(op: str, graph: Any, sources: int, targets: int, trains: bool = True) -> Graph:
+    """A `graph` argument. A plain index is grouped for this call, by source only if it `trains`."""
     if isinstance(graph, Graph):
-        if graph._by_source is not None:
-            check_graph_fits(op, graph.num_nodes, sources, targets)
+        check_graph_fits(op, graph.num_nodes, sources, targets)
         return graph
     if not isinstance(graph, Tensor):
         check_is_no_batch(op, graph)
         raise wrong_type(op, "graph", graph, "a Graph or a [2, E] tensor")
     edges = plain_edges(graph)
     by_target = group_edges(edges, sources, targets, by_source=False)
-    if not torch.is_grad_enabled():
+    if not (trains and torch.is_grad_enabled()):
         return graph_of((edges, *by_target, None, None))
     return graph_of((edges, *by_target, *group_edges(edges, sources, targets, by_source=True)))
 

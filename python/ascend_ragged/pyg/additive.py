@@ -12,7 +12,8 @@ from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from ..attention import dropout_factors
 from ..edges import edge_aggregate
-from ..grouping.graph import Graph, check_graph_fits, plain_edges
+from ..grouping.checks import check_graph_fits
+from ..grouping.graph import Graph, plain_edges
 from .fusion import is_plain_linear, with_history_of
 
 # Before 2.8, PyG returns the weights for `return_attention_weights=False` too.
@@ -47,7 +48,9 @@ class AdditiveCall:
         rows_are_seen = self._wants_weights or (projects and not is_plain_linear(layer.lin_edge))
         if layer.add_self_loops and rows_are_seen:
             if isinstance(graph, Graph):
-                check_graph_fits(type(layer).__name__, graph.num_nodes, len(x_src), len(x_dst))
+                check_graph_fits(
+                    type(layer).__name__, graph.num_nodes, x_src.shape[0], x_dst.shape[0]
+                )
             self._edges, edge_attr = add_self_loops(
                 *remove_self_loops(self._edges.long(), edge_attr), layer.fill_value, self._loops
             )

@@ -13,7 +13,8 @@ from torch_geometric.nn.aggr import SumAggregation
 
 from .._core import torch_private
 from .._core.capture import is_known, needs_plain_torch
-from ..grouping.graph import Graph, check_graph_fits, check_is_no_batch
+from ..grouping.checks import check_graph_fits
+from ..grouping.graph import Graph, check_is_no_batch
 from .versions import check_pyg_version
 
 check_pyg_version()

@@ -1,7 +1,9 @@
 """Checks of the reductions and their gradient."""
 
 import math
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from .._core.checks import (
@@ -35,12 +37,26 @@ def _check_result(op: str, rows: int, like: Tensor) -> None:
         )
 
 
-def by_index(src: Tensor, index: Tensor, nodes: int, reduce: str) -> None:
+def _check_grouping(op: str, index: Tensor, groups: int, slots: Tensor, ptr: Tensor) -> None:
+    for name, tensor in (("slots", slots), ("ptr", ptr)):
+        check_dtype(op, name, tensor, torch.int32)
+        check_same_device(op, name, tensor, "index", index)
+    if ptr.shape != (groups + 1,):
+        raise shape_error(op, "ptr", ptr, f"[{groups + 1}]")
+    rows = index.shape[0]
+    of_a_graph = slots.dim() == 2 and slots.shape[0] == 3 and 0 <= slots.shape[1] - rows <= groups
+    if not of_a_graph and slots.shape != (2, rows):
+        raise shape_error(op, "slots", slots, f"[2, {rows}], or those of a Graph")
+
+
+def by_index(src: Tensor, index: Tensor, nodes: int, reduce: str, *grouping: Tensor) -> None:
     op = "graph_reduce"
     _check_rows(op, "src", src, reduce)
     checks.check_index(op, index, "src", src)
     checks.check_node_count(op, "num_nodes", nodes, src.shape[0])
     _check_result(op, nodes, src)
+    if grouping:
+        _check_grouping(op, index, nodes, *grouping)
 
 
 def by_ptr(src: Tensor, ptr: Tensor, reduce: str) -> None:
@@ -57,11 +73,17 @@ def gradient(
     src: Tensor | None,
     out: Tensor | None,
     reduce: str,
+    slots: Any,
+    ptr: Any,
 ) -> None:
     op = "reduce_grad"
     _check_rows(op, "grad", grad, reduce)
     checks.check_ids(op, "groups", groups)
     check_same_device(op, "groups", groups, "grad", grad)
+    if slots is not None or ptr is not None:
+        if rows is not None:
+            raise ValueError(f"{op}: got rows and a grouping, expected one of them")
+        _check_grouping(op, groups, grad.shape[0], slots, ptr)
     if rows is None:
         rows = groups.shape[0]
         checks.check_node_count(op, "len(grad)", grad.shape[0], rows)

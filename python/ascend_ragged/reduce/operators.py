@@ -5,6 +5,7 @@ softmax in a log-sum-exp. Only that last share changes with the rows.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from .._core.precision import widen
 from .._core.registry import Function, Operator
 from ..grouping.checks import check_boundary_values, check_id_values
+from ..grouping.order import group_rows
 from . import checks, portable
 
 
@@ -29,6 +31,8 @@ class _Reduction(NamedTuple):
     src: Tensor | None
     out: Tensor | None
     reduce: str
+    slots: Tensor | None  # The Grouping of an index, if the forward pass had one.
+    ptr: Tensor | None
     nodes: int
 
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
@@ -40,13 +44,15 @@ class _Reduction(NamedTuple):
     def spread(self, grad: Tensor) -> Tensor:
         """p * grad, in the wide type."""
         src, out = (t if t is None else widen(t) for t in (self.src, self.out))
-        return _reduce_grad(widen(grad), self.groups, self.rows, src, out, self.reduce)
+        return _reduce_grad(widen(grad), self.groups, self.rows, src, out, *self[4:7])
 
     def weighted_sums(self, values: Tensor) -> Tensor:
         """Each group's sum of p * values."""
         reduce = self.reduce
         if self.out is not None:
             values, reduce = _share_of(values, self.spread(torch.ones_like(self.out))), "sum"
+        if self.slots is not None:
+            return grouped_reduce(values, self.groups, self.nodes, reduce, self.slots, self.ptr)
         if self.rows is None:
             return graph_reduce(values, self.groups, self.nodes, reduce)
         return segment_reduce(values, self.groups, reduce)
@@ -57,11 +63,11 @@ class _Reduction(NamedTuple):
 
 
 def _reduction(
-    out: Tensor, src: Tensor, groups: Tensor, rows: int | None, reduce: str
+    out: Tensor, src: Tensor, groups: Tensor, rows: int | None, reduce: str, *grouping: Tensor
 ) -> _Reduction:
-    if reduce in checks.WEIGHING_ROWS:
-        return _Reduction(groups, rows, src, out, reduce, out.shape[0])
-    return _Reduction(groups, rows, None, None, reduce, out.shape[0])
+    saved = (src, out) if reduce in checks.WEIGHING_ROWS else (None, None)
+    slots, ptr = grouping or (None, None)
+    return _Reduction(groups, rows, *saved, reduce, slots, ptr, out.shape[0])
 
 
 class _Gradient(NamedTuple):
@@ -71,6 +77,8 @@ class _Gradient(NamedTuple):
     src: Tensor | None
     out: Tensor | None
     reduce: str
+    slots: Tensor | None
+    ptr: Tensor | None
 
     def _reduction(self) -> _Reduction:
         return _Reduction(*self[1:], self.grad.shape[0])
@@ -104,21 +112,43 @@ def _renaming(function: Function) -> Function:
 
 _native = _renaming(lambda *args: torch.ops.ascend_ragged_native.graph_reduce.default(*args))
 
-graph_reduce = Operator(
-    check=_renaming(checks.by_index),
-    on_cpu=_native,
-    on_npu=_native,
-    check_values=lambda src, index, nodes, _: check_id_values(
+_BY_INDEX = Operator(
+    check=checks.by_index,
+    check_values=lambda src, index, nodes, *_: check_id_values(
         "graph_reduce", "index", index, "num_nodes", nodes
     ),
-    check_npu=lambda src, index, nodes, _: checks.on_npu(
+    check_npu=lambda src, index, nodes, *_: checks.on_npu(
         "graph_reduce", "src", src, len(src), nodes
     ),
-    fake=lambda src, index, nodes, _: _with_rows(src, nodes),
-    portable=_renaming(lambda src, index, *rest: portable.reduce(src, index, None, *rest)),
+    fake=lambda src, index, nodes, *_: _with_rows(src, nodes),
+    portable=lambda src, index, nodes, how, *_: portable.reduce(src, index, None, nodes, how),
     differentiable=["src"],
-    derivative=_renaming(lambda out, src, index, _, how: _reduction(out, src, index, None, how)),
-).define("graph_reduce(Tensor src, Tensor index, SymInt num_nodes, str reduce) -> Tensor")
+    derivative=lambda out, src, index, _, *rest: _reduction(out, src, index, None, *rest),
+)
+_ARGUMENTS = "Tensor src, Tensor index, SymInt num_nodes, str reduce"
+
+
+def _grouping_once(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor | None:
+    """The gradient of a sum needs no grouping."""
+    if reduce == "sum":
+        return None
+    return grouped_reduce(src, index, nodes, reduce, *group_rows(index, nodes))
+
+
+graph_reduce = replace(
+    _BY_INDEX,
+    check=_renaming(_BY_INDEX.check),
+    portable=_renaming(_BY_INDEX.portable),
+    derivative=_renaming(_BY_INDEX.derivative),  # type: ignore[arg-type]
+    on_cpu=_native,
+    on_npu=_native,
+    training_on_npu=_renaming(_grouping_once),
+).define(f"graph_reduce({_ARGUMENTS}) -> Tensor")
+
+# Takes the index's Grouping too: its own, or that of a Graph whose targets it lists.
+grouped_reduce: Function = replace(_BY_INDEX, raises_on_cpu=False).define(
+    f"_grouped_reduce({_ARGUMENTS}, Tensor slots, Tensor ptr) -> Tensor"
+)
 
 segment_reduce = Operator(
     check=checks.by_ptr,
@@ -154,10 +184,10 @@ _reduce_grad = Operator(
         "reduce_grad", "grad", grad, _rows_of(groups, rows), len(grad)
     ),
     fake=lambda grad, groups, rows, *_: _with_rows(grad, _rows_of(groups, rows)),
-    portable=portable.gradient,
+    portable=lambda *args: portable.gradient(*args[:6]),
     differentiable=["grad", "src"],
     derivative=lambda _, *args: _Gradient(*args),
 ).define(
     "_reduce_grad(Tensor grad, Tensor groups, SymInt? rows, Tensor? src, Tensor? out, "
-    "str reduce) -> Tensor"
+    "str reduce, Tensor? slots=None, Tensor? ptr=None) -> Tensor"
 )

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 import ascend_ragged as ragged
 from support.properties import draw_seed, seeded
+from support.unused import not_among, spoiled
 
 from .problem import KINDS, Problem
 
@@ -17,15 +18,6 @@ pytestmark = pytest.mark.one_core_count
 OF_TARGETS = {"query", "target_score", "target"}
 OF_SOURCES = {"key", "value", "source_score", "source"}
 OF_EDGES = {"bias", "edge_term", "edge_attr"}
-
-
-def spoiled(tensor, is_unused):
-    specials = torch.tensor([torch.nan, torch.inf, -torch.inf])[torch.randint(3, tensor.shape)]
-    return specials.where(is_unused.view(-1, *[1] * (tensor.dim() - 1)), tensor)
-
-
-def not_among(ids, count):
-    return ~torch.isin(torch.arange(count), ids)
 
 
 @pytest.mark.parametrize("kind", KINDS)

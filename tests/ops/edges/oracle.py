@@ -34,3 +34,40 @@ def dot_grads(query, key, src, dst, g):
     """Of query and of key."""
     g = _wide(g)[:, :, None]
     return _sums(g * _wide(key)[src], dst, len(query)), _sums(g * _wide(query)[dst], src, len(key))
+
+
+def messages(x, weight, edge_index, targets, reduce, self_loops, grad):
+    """`aggregate`, and for `grad` the gradients of x and weight, from every edge's message."""
+    loops = torch.arange(min(len(x), targets) if self_loops else 0).expand(2, -1)
+    src, dst = torch.cat([edge_index.long(), loops], 1)
+    used = (src != dst) | (torch.arange(len(src)) >= edge_index.shape[1]) | (not self_loops)
+    given = torch.ones(len(src)) if weight is None else weight
+    w = given.double().view(*given.shape, *[1] * (x.dim() - given.dim()))[used]
+    src, dst, x, grad = src[used], dst[used], x.double(), grad.double()
+
+    def sums(terms, ids, count):
+        return terms.new_zeros(count, *terms.shape[1:]).index_add(0, ids, terms)
+
+    def both(terms, fold):
+        return Expected(fold(terms), fold(terms.abs()))
+
+    def by_edge(terms):
+        dots = terms.sum_to_size(w.shape).reshape(len(src), *given.shape[1:])
+        return torch.zeros(given.shape).double().index_put((used,), dots)
+
+    terms = w * x[src]
+    share = torch.ones_like(terms)
+    if reduce in ("max", "min"):
+        ids = dst.view(-1, *[1] * (x.dim() - 1)).expand_as(terms)
+        best = torch.zeros_like(grad).scatter_reduce(
+            0, ids, terms, f"a{reduce}", include_self=False
+        )
+        share = (terms == best[dst]).double()
+    if reduce != "sum":
+        share = share / sums(share, dst, targets)[dst]
+    out = both(share * terms, lambda t: sums(t, dst, targets))
+    return (
+        Expected(best, best.abs()) if reduce in ("max", "min") else out,
+        both(share * w * grad[dst], lambda t: sums(t, src, len(x))),
+        both(share * x[src] * grad[dst], by_edge),
+    )

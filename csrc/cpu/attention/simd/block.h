@@ -10,9 +10,6 @@ namespace ascend_ragged::cpu::attention::SIMD_LEVEL {
 constexpr int kBlockEdges = 32;  // Their rows stay in the L1 cache between the two sums.
 constexpr int kEdgesAhead = 8;
 
-#define INLINED __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
-
 // One lane of a vector in memory, in every lane.
 template <typename Reals>
 SIMD_INLINE Reals lane_of(const Reals& values, int lane) {

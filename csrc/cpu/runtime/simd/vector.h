@@ -13,7 +13,9 @@
 #include <arm_neon.h>
 #endif
 
-#define SIMD_INLINE inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))  // For lambdas.
+#define SIMD_INLINE inline INLINED
+#define UNROLLED _Pragma("GCC unroll 8")
 
 namespace ascend_ragged::cpu::SIMD_LEVEL {
 

@@ -2,11 +2,11 @@
 // Narrow rows go a tile at a time, so that the arithmetic fills every lane.
 #pragma once
 
+#include "csrc/cpu/grouping/simd/folds.h"
 #include "csrc/cpu/grouping/simd/table.h"
-#include "csrc/cpu/reduce/simd/folds.h"
 #include "csrc/cpu/runtime/simd/staging.h"
 
-namespace ascend_ragged::cpu::reduce::SIMD_LEVEL {
+namespace ascend_ragged::cpu::fold::SIMD_LEVEL {
 
 template <typename Format, Fold fold>
 class AnyOrder {
@@ -28,7 +28,7 @@ class AnyOrder {
       });
     }
     clear_table<Real>(cells, slots, F::kIdentity);
-    const auto count = [&, counts](int64_t group) __attribute__((always_inline)) {
+    const auto count = [&, counts](int64_t group) INLINED {
       if (__builtin_expect(++counts[group] % uint64_t{kShortSum} == 0, 0) && F::kAdds)
         spill(table, slots.pitch, group);
     };
@@ -36,12 +36,14 @@ class AnyOrder {
     const int64_t width = job.width, tile_rows = kTileElements / width;
     for (int64_t first = begin; first < end; first += tile_rows) {
       const int64_t rows = lesser(tile_rows, end - first);
-      const bool in_place = !F::kHasPivots && sizeof(Stored) == sizeof(Real) &&
+      const bool in_place = !F::kHasPivots && !job.walk.far.data &&
+                            sizeof(Stored) == sizeof(Real) &&
                             (first + rows) * width + kOverrun <= job.src.count;
-      if (!in_place) {
+      if (fold == kSum && job.walk.far.data) {
+        gather_terms(job, first, rows, terms);
+      } else if (!in_place) {
         for_each_term(job, slots.ids, first, rows,
-                      [&](int64_t i, int, Reals term)
-                          __attribute__((always_inline)) { store(terms + i, term); });
+                      [&](int64_t i, int, Reals term) INLINED { store(terms + i, term); });
       }
       const Real* values =
           in_place ? static_cast<const Real*>(job.src.data) + first * width : terms;
@@ -54,26 +56,25 @@ class AnyOrder {
     const Job job = shared_job;  // A copy cannot be what the stores overwrite.
     const bool folds = job.finish != Finish::kMeanFactor;
     for (int64_t group = first_group; group < end_group; ++group) {
-      for_each_vector<Real>(
-          job.width, [&](int64_t column, int lanes) __attribute__((always_inline)) {
-            const int64_t cell = group * pitch + column;
-            Reals total = broadcast<Real>(F::kIdentity);
-            int64_t rows = 0;
-            for (const PartTable* table = tables; table < tables + parts; ++table) {
-              rows += table->counts[group];
-              if (!folds) continue;
-              total = F::combine(total, load<Reals>(static_cast<const Real*>(table->cells) + cell));
-              if (F::kAdds && table->counts[group] >= kShortSum)
-                total += load_as<Real, kLanes<Real>>(table->spills + cell);
-            }
-            F::finish(job, group * job.width + column, lanes, total, rows);
-          });
+      for_each_vector<Real>(job.width, [&](int64_t column, int lanes) INLINED {
+        const int64_t cell = group * pitch + column;
+        Reals total = broadcast<Real>(F::kIdentity);
+        int64_t rows = 0;
+        for (const PartTable* table = tables; table < tables + parts; ++table) {
+          rows += table->counts[group];
+          if (!folds) continue;
+          total = F::combine(total, load<Reals>(static_cast<const Real*>(table->cells) + cell));
+          if (F::kAdds && table->counts[group] >= kShortSum)
+            total += load_as<Real, kLanes<Real>>(table->spills + cell);
+        }
+        F::finish(job, group * job.width + column, lanes, {total}, rows);
+      });
     }
   }
 
-  static void spread(const Job& job, Integers ids, int64_t begin, int64_t end, void* to) {
+  static void spread(const Job& job, Integers ids, int64_t begin, int64_t end) {
     const int64_t width = job.width;
-    Stored* const out = static_cast<Stored*>(to);
+    Stored* const out = static_cast<Stored*>(job.out);
     if constexpr (!F::kHasPivots) {
       constexpr int64_t kCachedBytes = 8 << 20, kSize = sizeof(Stored);
       if (width * kSize % 64 == 0 && (end - begin) * width * kSize > kCachedBytes) {
@@ -88,21 +89,36 @@ class AnyOrder {
         const Real* factors = tile_of_groups(job.gradient, width, ids, first, rows, buffer);
         const Stored* const values = static_cast<const Stored*>(job.src.data) + first * width;
         Stored* const results = out + first * width;
-        for_each_term(
-            job, ids, first, rows,
-            [=](int64_t i, int lanes, Reals term) __attribute__((always_inline)) {
-              Reals share = term * load_widened<NativeFormat<Real>>(factors + i, lanes);
-              if constexpr (fold == kExponentials) {  // A row of -inf has none, even of NaN.
-                const Reals x = load_widened<Format>(values + i, lanes);
-                share = (x == static_cast<Real>(-__builtin_inf())) | (term == 0) ? Reals{} : share;
-              }
-              store_narrowed<Format>(results + i, share, lanes);
-            });
+        for_each_term(job, ids, first, rows, [=](int64_t i, int lanes, Reals term) INLINED {
+          Reals share = term * load_widened<NativeFormat<Real>>(factors + i, lanes);
+          if constexpr (fold == kExponentials) {  // A row of -inf has none, even of NaN.
+            const Reals x = load_widened<Format>(values + i, lanes);
+            share = (x == static_cast<Real>(-__builtin_inf())) | (term == 0) ? Reals{} : share;
+          }
+          store_narrowed<Format>(results + i, share, lanes);
+        });
       }
     }
   }
 
  private:
+  // The weighted rows at the far ends of a tile's edges, which have been checked.
+  static void gather_terms(const Job& job, int64_t first, int64_t rows, Real* __restrict terms) {
+    alignas(64) Stored buffer[kTileElements + kOverrun];
+    const int64_t width = job.width, depth = width / job.heads;
+    const Real* const weights = static_cast<const Real*>(job.weights.data) + first * job.heads;
+    rows_of_groups(job.src.data, width, job.walk.far, first, rows, buffer);
+    for (int64_t i = 0; depth > 1 && i < rows * job.heads; ++i) {
+      for (int64_t at = 0; at < depth; at += kLanes<Real>)
+        store(terms + i * depth + at, broadcast(weights[i]));
+    }
+    for_each_vector<Real>(rows * width, [&](int64_t i, int lanes) INLINED {
+      const Reals scale =
+          load_widened<NativeFormat<Real>>((depth > 1 ? terms : weights) + i, lanes);
+      store(terms + i, scale * load_widened<Format>(buffer + i, lanes));
+    });
+  }
+
   // Fetching the lines of a large result, only to overwrite them, would double the traffic.
   static void stream_rows(const Job& job, Integers ids, int64_t begin, int64_t end, Stored* out) {
     constexpr int64_t kRowsAhead = 8;
@@ -145,11 +161,10 @@ class AnyOrder {
         F::kHasPivots && job.pivots.data
             ? tile_of_groups(job.pivots.data, job.width, ids, first, rows, buffer)
             : nullptr;
-    for_each_vector<Real>(
-        rows * job.width, [=](int64_t i, int lanes) __attribute__((always_inline)) {
-          const Reals pivot = pivots ? load_widened<Format>(pivots + i, lanes) : Reals{};
-          take(i, lanes, F::term(load_widened<Format>(values + i, lanes), pivot));
-        });
+    for_each_vector<Real>(rows * job.width, [=](int64_t i, int lanes) INLINED {
+      const Reals pivot = pivots ? load_widened<Format>(pivots + i, lanes) : Reals{};
+      take(i, lanes, F::term(load_widened<Format>(values + i, lanes), pivot));
+    });
   }
 
   __attribute__((noinline)) static void spill(const PartTable& table, int64_t pitch,
@@ -162,4 +177,4 @@ class AnyOrder {
   }
 };
 
-}  // namespace ascend_ragged::cpu::reduce::SIMD_LEVEL
+}  // namespace ascend_ragged::cpu::fold::SIMD_LEVEL
