@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 import ascend_ragged
+import fresh_process
 import many_cores
 from ascend_ragged.check import FAMILIES
 from harness import Settings, median_seconds
@@ -69,6 +70,7 @@ def main() -> None:
             else:
                 importlib.import_module(f"{backend}.{family}").run(settings)
     if "cpu" in backends and not (args.families or args.sweep):
+        fresh_process.run(settings)
         many_cores.run(settings)
     if args.json:
         args.json.write_text(json.dumps(RESULTS, ensure_ascii=False) + "\n")

@@ -48,6 +48,31 @@ def test_idle_blocks_are_bounded(setting, most_megabytes):
     assert int(held.split()[-1]) <= most_megabytes
 
 
+_TRAIN = """
+import resource, torch, ascend_ragged
+torch.set_num_threads(2)
+nodes, edges = 19_717, 108_365
+src, grad = torch.randn(edges, 8, requires_grad=True), torch.randn(nodes, 8)
+index = torch.randint(nodes, (edges,))
+def faults(reduce, steps):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(steps):
+        torch.autograd.grad(ascend_ragged.graph_reduce(src, index, nodes, reduce), src, grad)
+    return (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) // steps
+most = 0
+for reduce in ("sum", "mean", "max", "logsumexp"):
+    ascend_ragged.empty_cache()
+    faults(reduce, 10)
+    most = max(most, faults(reduce, 20))
+print(most)
+"""
+
+
+def test_a_steady_loop_takes_no_page_faults():
+    """The smallest block has 64 pages. Python's own heap may take a few."""
+    assert int(run(sys.executable, "-c", _TRAIN).split()[-1]) < 16
+
+
 _GIVE_BACK = """
 import psutil, torch, ascend_ragged
 ascend_ragged.repeat(torch.ones(1000), [8000])

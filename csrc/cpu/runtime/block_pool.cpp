@@ -7,6 +7,7 @@
 #include <torch/library.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
 #include <vector>
@@ -86,6 +87,8 @@ class BlockPool final : public c10::Allocator {
     const std::lock_guard<std::mutex> lock(pool.mutex_);
     pool.trim(0);
     pool.peak_bytes_ = pool.live_bytes_;
+    pool.dropped_sizes_ = {};
+    pool.regretted_bytes_ = 0;
   }
 
   c10::DeleterFnPtr raw_deleter() const override { return &release; }
@@ -127,9 +130,12 @@ class BlockPool final : public c10::Allocator {
       idle_.erase(std::next(fit).base());
       idle_bytes_ -= block->mapped_bytes;
     } else {
-      // Idle blocks may add only a quarter to the most that was ever in use.
+      // Idle blocks may add a quarter to the most that was ever in use. A loop's passes can need
+      // more between them, which shows when a size comes back after its block was dropped.
       const size_t peak = std::max(peak_bytes_, live_bytes_ + bytes);
-      trim(peak + peak / 4 - live_bytes_ - bytes);
+      if (std::count(dropped_sizes_.begin(), dropped_sizes_.end(), bytes) > 0)
+        regretted_bytes_ += bytes;
+      trim(peak + std::min(peak / 4 + regretted_bytes_, 3 * peak) - live_bytes_ - bytes);
       if ((block = map_block(bytes)) == nullptr) {
         trim(0);
         if ((block = map_block(bytes)) == nullptr) return nullptr;
@@ -144,6 +150,7 @@ class BlockPool final : public c10::Allocator {
     auto oldest = idle_.begin();
     for (; idle_bytes_ > limit; ++oldest) {
       idle_bytes_ -= (*oldest)->mapped_bytes;
+      dropped_sizes_[drops_++ % dropped_sizes_.size()] = (*oldest)->mapped_bytes;
       munmap((*oldest)->mapping, (*oldest)->mapped_bytes);
     }
     idle_.erase(idle_.begin(), oldest);
@@ -152,6 +159,8 @@ class BlockPool final : public c10::Allocator {
   std::mutex mutex_;
   std::vector<Block*> idle_;  // Oldest first.
   size_t idle_bytes_ = 0, live_bytes_ = 0, peak_bytes_ = 0;
+  std::array<size_t, 64> dropped_sizes_ = {};  // Of the latest blocks given back to the system.
+  size_t drops_ = 0, regretted_bytes_ = 0;
 };
 
 }  // namespace
