@@ -108,3 +108,27 @@ def test_a_mask_or_setting_is_not_saved(name, backend):
     for result in (out, expected):
         result.backward(torch.ones_like(result))
     torch.testing.assert_close(x.grad.cpu(), values.grad)
+
+
+def test_indices_made_in_inference_mode(backend):
+    with torch.inference_mode():
+        indices = backend.put(ROWS[1::2].clone())
+    x = backend.put(torch.randn(3, 4)).requires_grad_()
+    pull = torch.randn(2, 3, 4)
+    pad_input(x, indices, 2, 3).backward(backend.put(pull))
+    assert torch.equal(x.grad.cpu(), pull.view(6, 4)[1::2])
+
+
+@pytest.mark.parametrize(
+    ("call", "peers_error"),
+    [
+        (lambda: unpad_input(torch.ones(2, 3, 4), torch.ones(2, 9)), RuntimeError),
+        (lambda: pad_input(torch.ones(2, 4), ROWS, 2, 3), RuntimeError),
+        (lambda: pad_input(torch.ones(6, 4), ROWS.float(), 2, 3), IndexError),
+        (lambda: LogitsFilter(top_k=1.5)(None, torch.ones(2, 5)), ValueError),
+        (lambda: LogitsFilter(top_p=0.5)(None, torch.ones(())), IndexError),
+    ],
+)
+def test_a_clause_for_the_peers_error_catches_ours(call, peers_error):
+    with pytest.raises(peers_error, match="expected"):
+        call()

@@ -1,7 +1,8 @@
 """Argument checks that the operator families share."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from . import torch_private
 from .arguments import wrong_type
 
+Named = tuple[str, Tensor]
 FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 _READ_WITHOUT_SYNC = ("cpu",)
 
@@ -80,7 +82,7 @@ def shape_error(op: str, name: str, tensor: Tensor, expected: str) -> ValueError
 
 
 def check_same_device(op: str, name: str, tensor: Tensor, other_name: str, other: Tensor) -> None:
-    if tensor.device != other.device:
+    if not (tensor.is_cpu and other.is_cpu) and tensor.device != other.device:
         raise ValueError(
             f"{op}: {name} is on {tensor.device}, expected {other.device} like {other_name}"
         )
@@ -97,6 +99,23 @@ def check_alike(op: str, name: str, tensor: Tensor, other_name: str, other: Tens
     if tensor.shape != other.shape:
         raise shape_error(op, name, tensor, f"{list(other.shape)} like {other_name}")
     check_same_device(op, name, tensor, other_name, other)
+
+
+def check_form(
+    op: str, name: str, tensor: Any, dtype: torch.dtype, shape: Sequence[int], beside: Named
+) -> None:
+    """The tensor has just this type and shape, and is on the device of another."""
+    if (
+        tensor is None
+        or tensor.is_nested
+        or tensor.layout is not torch.strided
+        or tensor.dtype is not dtype
+    ):
+        check_dtype(op, name, tensor, dtype)
+    if not (tensor.is_cpu and beside[1].is_cpu):
+        check_same_device(op, name, tensor, *beside)
+    if tensor.shape != shape:
+        raise shape_error(op, name, tensor, str(list(shape)))
 
 
 def check_npu_float(op: str, name: str, tensor: Tensor) -> None:

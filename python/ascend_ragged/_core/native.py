@@ -26,7 +26,7 @@ _lock = threading.Lock()
 # By device, once tried: why the native kernels are not in use, or None if they are.
 _obstacles: dict[torch.device, str | None] = {}
 
-_CPU = torch.device("cpu")
+CPU = torch.device("cpu")
 
 
 class FallbackWarning(RuntimeWarning):
@@ -136,7 +136,7 @@ def obstacle(device: torch.device) -> str | None:
 
 def empty_cache() -> None:
     """Gives back to the system the freed CPU memory that is kept for reuse."""
-    if not obstacle(_CPU):
+    if not obstacle(CPU):
         torch.ops.ascend_ragged_native.empty_cache()
 
 
@@ -149,7 +149,7 @@ def backend(device: torch.device | str = "cpu") -> Backend:
         return "portable"
     device = torch.device(device)
     if device.type == "cpu":
-        return "portable" if obstacle(_CPU) else "cpu"
+        return "portable" if obstacle(CPU) else "cpu"
     if device.type == "npu" and device.index is None:
         device = torch.device("npu", torch.get_device_module(device).current_device())
     return "portable" if obstacle(device) else "ascendc"

@@ -28,6 +28,7 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[
 
 def softmax_type(scores: Tensor) -> torch.dtype:
     """That of a softmax made of `exp`, which autocast widens on some devices."""
-    if scores.is_meta or not torch.is_autocast_enabled(scores.device.type):
+    kind = "cpu" if scores.is_cpu else scores.device.type  # The first is much quicker.
+    if kind == "meta" or not torch.is_autocast_enabled(kind):
         return scores.dtype
     return scores.new_empty(0).exp().dtype

@@ -1,7 +1,8 @@
 """Ties an operator's schema to its checks, fake kernel, portable form and derivative.
 
 Each operator in `torch.ops.ascend_ragged` is a Python kernel. It checks its arguments, and calls
-its namesake in `torch.ops.ascend_ragged_native` or else its portable form.
+its namesake in `torch.ops.ascend_ragged_native` or else its portable form. Where the dispatcher
+would do nothing but call that kernel, the Python function calls it directly.
 """
 
 import re
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from . import native, torch_private
-from .arguments import as_tensor
+from .arguments import wrong_type
 from .capture import exports_to_onnx, is_captured
 from .checks import checks_requested, raises_on_bad_values
 from .recording import Derivative, record
@@ -24,6 +25,9 @@ Function = Callable[..., Any]
 _library = torch.library.Library("ascend_ragged", "DEF")
 _native_library = torch.library.Library("ascend_ragged_native", "FRAGMENT")
 
+_TAKING_ARGUMENTS = {"check", "fake", "portable", "check_values", "cannot_show_bad_values"}
+_TAKING_ARGUMENTS |= {"check_npu", "on_cpu", "on_npu", "training_on_npu"}
+
 
 def _nothing(*_: Any) -> None:
     pass
@@ -33,6 +37,7 @@ def _nothing(*_: Any) -> None:
 class Operator:
     """Each function takes all the schema's arguments in order, the first of them a tensor."""
 
+    read: Function | None = None  # If given, they take what this makes of the arguments instead.
     check: Function  # Raises on bad shapes and types.
     fake: Function  # Allocates the results.
     portable: Function  # Computes them in plain PyTorch, with NaN or -1 for bad values.
@@ -55,6 +60,9 @@ class Operator:
         self.signature = signature = Signature(getattr(torch.ops.ascend_ragged, name).default)
         self.places = [signature.names.index(argument) for argument in self.differentiable]
         self.native = define_native(re.sub(r"=[^,)]+|\*, ", "", schema))
+        self._native = torch_private.entry_of(self.native)
+        if self.read:
+            self._read_arguments_with(self.read)
         _library.impl(name, self._autograd_kernel, "Autograd", with_keyset=True)
         _library.impl(name, self._taking_defaults(self._compute), "CompositeExplicitAutograd")
         portably = self._taking_defaults(self._compute_portably)
@@ -65,7 +73,14 @@ class Operator:
         convert, portable = signature.converter(name.lstrip("_")), self.portable
 
         def call(*given: Any) -> Any:
-            args = convert(given)
+            is_alone = not torch_private.is_watched()
+            is_plain = is_alone and signature.are_plain(given)
+            args = given if is_plain else convert(given)
+            # An NPU's profiler cannot be asked whether it is running.
+            if (is_plain or (is_alone and signature.are_plain(args))) and args[0].is_cpu:
+                if torch_private.skips_autograd():
+                    return self._compute(*args)
+                return self._with_autograd(self._compute, args)
             if is_captured() and (
                 exports_to_onnx() or (torch.jit.is_tracing() and signature.has_traced_size(args))
             ):
@@ -73,6 +88,16 @@ class Operator:
             return signature.call(*args)
 
         return call
+
+    def _read_arguments_with(self, read: Function) -> None:
+        def reading(function: Function) -> Function:
+            return lambda *args: function(*read(*args))
+
+        for name, function in vars(self).items():
+            if name in _TAKING_ARGUMENTS and function not in (None, _nothing):
+                setattr(self, name, reading(function))
+        if derivative := self.derivative:
+            self.derivative = lambda result, *args: derivative(result, *read(*args))
 
     def _taking_defaults(self, function: Function) -> Function:
         return lambda *args, **kwargs: function(*self.signature.complete(args, kwargs))
@@ -84,18 +109,20 @@ class Operator:
         return self.fake(*args)
 
     def _compute(self, *args: Any) -> Any:
-        first = as_tensor(self.name, self.signature.names[0], args[0])
-        if native.obstacle(first.device):
+        if (first := args[0]) is None:  # The dispatcher lets it through.
+            raise wrong_type(self.name, self.signature.names[0], None, "a tensor")
+        on_cpu = first.is_cpu
+        if native.obstacle(native.CPU if on_cpu else first.device):
             return self._compute_portably(*args)
         self.check(*args)
-        if on_npu := _is_on_npu(first):
+        if not on_cpu:  # Only an NPU has kernels besides.
             self.check_npu(*args)
             if checks_requested() or self.cannot_show_bad_values(*args):
                 self.check_values(*args)
         elif not self.raises_on_cpu and checks_requested():
             self.check_values(*args)
         try:
-            return ((self.on_npu if on_npu else self.on_cpu) or self.native)(*args)
+            return ((self.on_cpu if on_cpu else self.on_npu) or self._native)(*args)
         except ValueError as error:
             refusal = error
         self.check_values(*args)  # The CPU kernels notice a bad value, and this names it.
@@ -117,13 +144,18 @@ class Operator:
         args = self.signature.complete(given, kwargs)
         # torch.func cannot enter a Function from inside the dispatcher, but it can transform plain
         # PyTorch.
-        if torch_private.in_func_transform() or (
-            not self.has_jvp and torch_private.in_forward_mode()
-        ):
+        if torch_private.in_func_transform():
             return self._compute_portably(*args)
         straight = torch_private.goes_straight_to_backend(keys)
-        compute = self._compute if straight else self._compute_below_autograd
-        if not (torch_private.in_forward_mode() or _needs_gradient(args)):
+        return self._with_autograd(
+            self._compute if straight else self._compute_below_autograd, args
+        )
+
+    def _with_autograd(self, compute: Function, args: Sequence[Any]) -> Any:
+        if torch_private.in_forward_mode():
+            if not self.has_jvp:
+                return self._compute_portably(*args)
+        elif not _needs_gradient(args):
             return compute(*args)
         if self.derivative is None:
             return self._without_derivative(compute, args)
@@ -133,7 +165,7 @@ class Operator:
                 self.check_npu(*args)
             if (result := self.training_on_npu(*args)) is not None:
                 return result
-        return record(self, compute, *args)
+        return record((self, compute), *args)
 
     def _without_derivative(self, compute: Function, args: Sequence[Any]) -> Any:
         floats = [isinstance(arg, Tensor) and arg.is_floating_point() for arg in args]
@@ -151,7 +183,7 @@ def _is_on_npu(tensor: Tensor) -> bool:
 def _needs_gradient(args: Sequence[Any]) -> bool:
     if torch.is_grad_enabled():
         for arg in args:  # A generator would be slower, and this runs on every call.
-            if isinstance(arg, Tensor) and arg.requires_grad:
+            if getattr(arg, "requires_grad", False):
                 return True
     return False
 
@@ -193,3 +225,7 @@ def define_composite(schema: str, function: Function) -> Function:
 def dense_like(tensor: Tensor, *_: Any) -> Tensor:
     """Results are row-major on every backend, whatever the input's strides."""
     return tensor.new_empty(tensor.shape)
+
+
+def with_rows(like: Tensor, rows: int) -> Tensor:
+    return like.new_empty((rows, *like.shape[1:]))

@@ -4,9 +4,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor
+from torch.nn import Parameter
 
 from . import torch_private
 from .arguments import CONVERTERS
+
+# The Python types that need no conversion, and that the dispatcher hands over as they are.
+_PLAIN_TYPES: dict[str, tuple[type, ...]] = {
+    "Tensor": (Tensor, Parameter),
+    "Optional[Tensor]": (Tensor, Parameter, type(None)),
+    "int": (int,),
+    "Optional[int]": (int, type(None)),
+    "float": (float,),
+    "bool": (bool,),
+    "str": (str,),
+}
 
 
 class Signature:
@@ -19,10 +31,26 @@ class Signature:
         self._types = [str(argument.type) for argument in arguments]
         self._defaults = [argument.default_value for argument in arguments]
         self._unnamed = sum(not argument.kwarg_only for argument in arguments)
+        self._integers = [at for at, kind in enumerate(self._types) if "int" in kind]
+        self._plain: dict[tuple[type, ...], bool] = {}
+
+    def are_plain(self, args: Sequence[Any]) -> bool:
+        """Whether a kernel would receive just these."""
+        types = tuple(map(type, args))
+        if (plain := self._plain.get(types)) is None:
+            pairs = zip(types, self._types, strict=True)
+            plain = self._plain[types] = all(t in _PLAIN_TYPES.get(kind, ()) for t, kind in pairs)
+        if plain:
+            for at in self._integers:
+                if args[at] and args[at].bit_length() > 63:
+                    return False
+        return plain
 
     def complete(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         if len(args) == len(self.names):
             return args
+        if not kwargs:
+            return (*args, *self._defaults[len(args) :])
         rest = zip(self.names[len(args) :], self._defaults[len(args) :], strict=True)
         return (*args, *(kwargs.get(name, default) for name, default in rest))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 from torch.utils import _pytree, checkpoint
 
 below_autograd = torch._C._AutoDispatchBelowAutograd
@@ -24,6 +24,31 @@ def goes_straight_to_backend(keys: Any) -> bool:
     if bits not in _straight_by_keys:
         _straight_by_keys[bits] = (keys & _AFTER_AUTOGRAD).highestPriorityTypeId() in _BACKEND_KEYS
     return _straight_by_keys[bits]
+
+
+_Key = torch._C.DispatchKey
+_AUTOGRAD = _Key.AutogradFunctionality
+_USUAL_KEYS = torch._C.DispatchKeySet(_Key.BackendSelect).add(_Key.ADInplaceOrView).raw_repr()
+
+
+def is_watched() -> bool:
+    """Whether a compiler, tracer, transform, mode or profiler wants to see each operator."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._dispatch_tls_local_include_set().raw_repr() & ~_USUAL_KEYS
+        or torch._C._is_torch_function_mode_enabled()
+        or profiler._is_profiler_enabled
+    )
+
+
+def skips_autograd() -> bool:
+    """As in inference mode, whether or not gradients are enabled."""
+    return torch._C._dispatch_tls_is_dispatch_key_excluded(_AUTOGRAD)
+
+
+def entry_of(op: Any) -> Callable[..., Any]:
+    """What calling the operator calls."""
+    return op._op
 
 
 def in_forward_mode() -> bool:

@@ -40,6 +40,11 @@ def upload(values: Tensor, device: torch.device) -> Tensor:
     return pinned.to(device, non_blocking=True)
 
 
+def to_device(values: Tensor, device: torch.device) -> Tensor:
+    """`values.to(device)`, which does not wait if they come from the host."""
+    return upload(values, device) if values.is_cpu else values.to(device)
+
+
 def upload_list(numbers: Sequence[float], dtype: torch.dtype, device: torch.device) -> Tensor:
     if not _can_pin_for(device):
         return torch.tensor(numbers, dtype=dtype, device=device)

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .._core.arguments import as_float
 from .._core.checks import check_same_device, shape_error
-from ..grouping.graph import Graph, as_graph
-from .call import Attended, Call, promoted_type
+from ..grouping.graph import Graph
+from .call import Attended, Call, Options
 from .checks import Shaped, check_shapes
 from .dropout import dropout_factors
 from .edge_matrices import EdgeMatrix, Operands, attend_with_edge_matrices
@@ -59,29 +59,16 @@ def graph_attention(
             f"{op}: got one of edge_attr and a matrix for it (edge_to_key, edge_to_value), "
             "expected both"
         )
-    required: dict[str, Any] = {"query": query}
+    nodes: list[Shaped] = [("query", query, "N H D")]
     if key is not None or not to_key.is_given:
-        required["key"] = key
+        nodes.append(("key", key, "M H D"))
     if value is not None or not to_value.is_given:
-        required["value"] = value
+        nodes.append(("value", value, "M H Dv"))
     matrices = {"edge_to_key": to_key.weight, "edge_to_value": to_value.weight}
-    dtype = promoted_type(op, required, bias=bias, edge_attr=edge_attr, **matrices)
-    sizes: dict[str, int] = {}
-    nodes: list[Shaped] = [("query", query, "N H D"), ("key", key, "M H D")]
-    check_shapes(op, [*nodes, ("value", value, "M H Dv")], sizes)
-    if "M" not in sizes:
-        sizes["M"] = graph.num_nodes[0] if isinstance(graph, Graph) else sizes["N"]
+    options = Options(self_loops, dropout_p, dropout_mask, return_weights)
+    call = Call(op, graph, options, nodes, bias=bias, edge_attr=edge_attr, **matrices)
+    sizes = call.sizes
     scale = max(sizes["D"], 1) ** -0.5 if scale is None else as_float(op, "scale", scale)
-    call = Call(
-        op,
-        dtype,
-        as_graph(op, graph, sizes["M"], sizes["N"]),
-        heads=sizes["H"],
-        self_loops=self_loops,
-        dropout_p=dropout_p,
-        dropout_mask=dropout_mask,
-        return_weights=return_weights,
-    )
     if edge_attr is None:
         assert key is not None
         results = call.attend(target=query, source=key, value=value, bias=bias, factor=scale)
@@ -93,26 +80,20 @@ def graph_attention(
     for name, tensor in {"bias": bias, "edge_attr": edge_attr, **matrices}.items():
         if tensor is not None:
             check_same_device(op, name, tensor, "query", query)
-    key = _with_bias_of(call, "edge_to_key", to_key, key, "D", sizes)
-    value = _with_bias_of(call, "edge_to_value", to_value, value, "Dv", sizes)
+    key = _with_bias_of(call, "edge_to_key", to_key, key, "D")
+    value = _with_bias_of(call, "edge_to_value", to_value, value, "Dv")
     operands = Operands(query, key, value, scale, bias, edge_attr, to_key, to_value)
     return call.finish(*attend_with_edge_matrices(call, operands))
 
 
-def _with_bias_of(
-    call: Call,
-    name: str,
-    matrix: EdgeMatrix,
-    rows: Tensor | None,
-    depth: str,
-    sizes: dict[str, int],
-) -> Tensor:
+def _with_bias_of(call: Call, name: str, matrix: EdgeMatrix, rows: Any, depth: str) -> Tensor:
     """Checks an edge matrix. Its bias is the same for every edge, so it joins the sources' rows."""
-    heads, weight = sizes["H"], getattr(matrix.module, "weight", matrix.weight)
+    sizes, weight = call.sizes, getattr(matrix.module, "weight", matrix.weight)
+    heads = sizes["H"]
     if depth not in sizes:
-        if weight is None or weight.dim() != 2 or weight.shape[0] % max(heads, 1):
-            if weight is None:
-                raise TypeError(f"{call.op}: {name} has no weight, expected one if value is None")
+        if weight is None:
+            raise TypeError(f"{call.op}: {name} has no weight, expected one if value is None")
+        if weight.dim() != 2 or weight.shape[0] % max(heads, 1):
             raise shape_error(call.op, name, weight, f"[H*{depth}, C] with H = {heads}")
         sizes[depth] = weight.shape[0] // max(heads, 1)
     sizes[f"H*{depth}"] = heads * sizes[depth]
@@ -143,24 +124,14 @@ def gat_attention(
         target_score: `[N, H]`.
         value: `[M, H, D]`.
     """
-    op = "gat_attention"
-    required = {"source_score": source_score, "target_score": target_score, "value": value}
-    dtype = promoted_type(op, required, bias=bias)
-    sizes: dict[str, int] = {}
-    check_shapes(
-        op, [("target_score", target_score, "N H"), ("source_score", source_score, "M H")], sizes
-    )
-    slope = as_float(op, "negative_slope", negative_slope)
-    call = Call(
-        op,
-        dtype,
-        as_graph(op, graph, sizes["M"], sizes["N"]),
-        heads=sizes["H"],
-        self_loops=self_loops,
-        dropout_p=dropout_p,
-        dropout_mask=dropout_mask,
-        return_weights=return_weights,
-    )
+    nodes: list[Shaped] = [
+        ("target_score", target_score, "N H"),
+        ("source_score", source_score, "M H"),
+        ("value", value, "M H Dv"),
+    ]
+    options = Options(self_loops, dropout_p, dropout_mask, return_weights)
+    call = Call("gat_attention", graph, options, nodes, bias=bias)
+    slope = as_float(call.op, "negative_slope", negative_slope)
     results = call.attend(
         target=target_score, source=source_score, value=value, bias=bias, factor=slope
     )
@@ -188,20 +159,13 @@ def gatv2_attention(
         att: `[H, D]`.
         edge_term: `[E, H, D]`.
     """
-    op = "gatv2_attention"
-    dtype = promoted_type(op, {"source": source, "target": target, "att": att}, edge_term=edge_term)
-    sizes: dict[str, int] = {}
-    check_shapes(op, [("target", target, "N H D"), ("source", source, "M H D")], sizes)
-    slope = as_float(op, "negative_slope", negative_slope)
-    call = Call(
-        op,
-        dtype,
-        as_graph(op, graph, sizes["M"], sizes["N"]),
-        heads=sizes["H"],
-        self_loops=self_loops,
-        dropout_p=dropout_p,
-        dropout_mask=dropout_mask,
-        return_weights=return_weights,
-    )
+    nodes: list[Shaped] = [
+        ("target", target, "N H D"),
+        ("source", source, "M H D"),
+        ("att", att, "H D"),
+    ]
+    options = Options(self_loops, dropout_p, dropout_mask, return_weights)
+    call = Call("gatv2_attention", graph, options, nodes, edge_term=edge_term)
+    slope = as_float(call.op, "negative_slope", negative_slope)
     results = call.attend(target=target, source=source, att=att, edge_term=edge_term, factor=slope)
     return call.finish(results.out, results.weights)

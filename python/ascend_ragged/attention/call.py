@@ -1,51 +1,57 @@
 """What the three attention functions share: their types, graph, loops and dropout."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .._core.arguments import as_flag, as_float, as_tensor
 from .._core.checks import check_dtype, check_float, check_same_device, shape_error
-from ..grouping.graph import Graph
+from ..grouping.graph import Graph, as_graph
+from .checks import Shaped, check_shapes
 from .dropout import dropout_factors
-from .inputs import Inputs, Results
+from .inputs import Results
 from .operators import attention
 
 Attended = Any  # The result, or with `return_weights` the result and the weights.
 
 
-def promoted_type(op: str, required: dict[str, Any], **optional: Any) -> torch.dtype:
-    """Also checks that each is a float tensor."""
-    given = {**required, **{name: t for name, t in optional.items() if t is not None}}
-    for name, tensor in given.items():
-        check_float(op, name, as_tensor(op, name, tensor))
-    return functools.reduce(torch.promote_types, [tensor.dtype for tensor in given.values()])
+class Options(NamedTuple):
+    self_loops: bool
+    dropout_p: float
+    dropout_mask: Tensor | None
+    return_weights: bool
 
 
 class Call:
+    """`nodes` must be given, and tell the graph's size. Of `others`, only the types matter here."""
+
     def __init__(
-        self,
-        op: str,
-        dtype: torch.dtype,
-        graph: Graph,
-        *,
-        heads: int,
-        self_loops: bool,
-        dropout_p: float,
-        dropout_mask: Tensor | None,
-        return_weights: bool,
+        self, op: str, graph: Any, options: Options, nodes: list[Shaped], **others: Any
     ) -> None:
-        self.op, self.dtype, self.graph = op, dtype, graph
-        self.self_loops = as_flag(op, "self_loops", self_loops)
-        self.return_weights = as_flag(op, "return_weights", return_weights)
+        given: list[tuple[str, Any]] = [(name, tensor) for name, tensor, _ in nodes]
+        given += [(name, tensor) for name, tensor in others.items() if tensor is not None]
+        for name, tensor in given:
+            check_float(op, name, as_tensor(op, name, tensor))
+        self.op = op
+        self.sizes: dict[str, int] = {}
+        self.dtype = functools.reduce(torch.promote_types, [t.dtype for _, t in given])
+        self.wide_type = torch.float64 if self.dtype is torch.float64 else torch.float32
+        check_shapes(op, nodes, sizes := self.sizes)
+        if "M" not in sizes:
+            sizes["M"] = graph.num_nodes[0] if isinstance(graph, Graph) else sizes["N"]
+        self.graph = graph = as_graph(op, graph, sizes["M"], sizes["N"])
+        self.self_loops = as_flag(op, "self_loops", options.self_loops)
+        self.return_weights = as_flag(op, "return_weights", options.return_weights)
         self.edge_rows = graph._by_target.slots.shape[1] if self.self_loops else graph.num_edges
-        self.dropout = self._dropout(as_float(op, "dropout_p", dropout_p), dropout_mask, heads)
+        dropout_p = as_float(op, "dropout_p", options.dropout_p)
+        self.dropout = self._dropout(dropout_p, options.dropout_mask, sizes["H"])
 
     def widened(self, tensor: Any) -> Any:
         """In the type of the arithmetic."""
-        return None if tensor is None else tensor.to(torch.promote_types(self.dtype, torch.float32))
+        is_ready = tensor is None or tensor.dtype is self.wide_type
+        return tensor if is_ready else tensor.to(self.wide_type)
 
     def _dropout(self, p: float, mask: Tensor | None, heads: int) -> Tensor | None:
         op, shape = self.op, (self.edge_rows, heads)
@@ -54,8 +60,8 @@ class Call:
         if mask is None:
             if p == 0:
                 return None
-            dtype = torch.promote_types(self.dtype, torch.float32)
-            return dropout_factors(torch.ones(shape, dtype=dtype, device=self.graph.device), p)
+            ones = torch.ones(shape, dtype=self.wide_type, device=self.graph.device)
+            return dropout_factors(ones, p)
         check_dtype(op, "dropout_mask", as_tensor(op, "dropout_mask", mask), torch.bool)
         check_same_device(op, "dropout_mask", mask, "graph", self.graph._edges)
         if mask.shape != shape:
@@ -78,29 +84,11 @@ class Call:
         needs_weights: bool = False,
     ) -> Results:
         """The operator. `Inputs` explains its arguments."""
-        edge_index, by_target, target_ptr, by_source, source_ptr = self.graph.tensors
-        inputs = Inputs(
-            target=self.widened(target),
-            source=self.widened(source),
-            value=self.widened(value),
-            att=self.widened(att),
-            bias=self.widened(bias),
-            edge_term=self.widened(edge_term),
-            edge_attr=self.widened(edge_attr),
-            edge_query=edge_query,
-            dropout=self.dropout,
-            edge_index=edge_index,
-            by_target=by_target,
-            target_ptr=target_ptr,
-            by_source=by_source,
-            source_ptr=source_ptr,
-            factor=factor,
-            self_loops=self.self_loops,
-            sums_edges=sums_edges,
-            return_weights=self.return_weights or needs_weights or edge_attr is not None,
-        )
-        return Results(*attention(*inputs))
+        floats = (target, source, value, att, bias, edge_term, edge_attr, edge_query, self.dropout)
+        return_weights = self.return_weights or needs_weights or edge_attr is not None
+        settings = (factor, self.self_loops, sums_edges, return_weights)
+        return Results(*attention(*map(self.widened, floats), *self.graph.tensors, *settings))
 
     def finish(self, out: Tensor, weights: Tensor) -> Attended:
-        out = out.to(self.dtype)
+        out = out if out.dtype is self.dtype else out.to(self.dtype)
         return (out, weights.to(self.dtype)) if self.return_weights else out

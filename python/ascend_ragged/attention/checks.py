@@ -17,19 +17,11 @@ def check_shapes(op: str, tensors: Iterable[Shaped], sizes: dict[str, int]) -> N
     for name, tensor, shape in tensors:
         if tensor is None:
             continue
-        check_float(op, name, tensor)
-        letters = shape.split()
-        known = [sizes.get(letter) for letter in letters]
-        if tensor.dim() != len(letters) or any(
-            size is not None and size != found
-            for size, found in zip(known, tensor.shape, strict=True)
-        ):
-            told = (
-                f"{a}" if size is None else f"{a} = {size}"
-                for a, size in zip(letters, known, strict=True)
-            )
+        letters, found = shape.split(), tensor.shape
+        if len(found) != len(letters) or tuple(map(sizes.get, letters, found)) != found:
+            told = (f"{a} = {sizes[a]}" if a in sizes else a for a in letters)
             raise shape_error(op, name, tensor, f"[{', '.join(told)}]")
-        sizes.update(zip(letters, tensor.shape, strict=True))
+        sizes.update(zip(letters, found, strict=True))
 
 
 def _node_tensors(x: Inputs) -> list[Shaped]:
@@ -54,14 +46,24 @@ def _check_combination(x: Inputs) -> None:
         )
 
 
+def _check_tensors(x: Inputs, op: str, tensors: list[Shaped], sizes: dict[str, int]) -> None:
+    dtype, first = torch.promote_types(x.target.dtype, torch.float32), _node_tensors(x)[0][0]
+    for name, tensor, _ in tensors:
+        if tensor is not None:
+            check_dtype(op, name, tensor, dtype)
+            check_same_device(op, name, tensor, first, x.target)
+    check_shapes(op, tensors, sizes)
+
+
 def check(x: Inputs, upstream: Upstream | None = None) -> None:
     check_float("graph_attention", "query", x.target)
     _check_combination(x)
-    sizes: dict[str, int] = {}
-    check_shapes(x.op, nodes := _node_tensors(x), sizes)
-    x.graph.check(x.op, x.target)
+    op = x.op
+    sizes = {"none": 0}
+    _check_tensors(x, op, _node_tensors(x), sizes)
+    (graph := x.graph).check(op, x.target)
     rows = "E+L" if x.self_loops else "E"
-    sizes[rows], sizes["Dv"] = x.graph.edge_rows, x.messages.shape[2]
+    sizes[rows], sizes["Dv"] = graph.edge_rows, x.messages.shape[2]
     others: list[Shaped] = [
         ("bias", x.bias, f"{rows} H"),
         ("edge_term", x.edge_term, f"{rows} H D"),
@@ -72,7 +74,7 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
     if upstream:
         others += [
             ("out", upstream.out, "N H Dv"),
-            ("weights", upstream.weights if x.return_weights else None, f"{rows} H"),
+            ("weights", upstream.weights, f"{rows} H" if x.return_weights else "none"),
             ("shift", upstream.shift, "N H"),
             ("total", upstream.total, "N H"),
             ("grad_out", upstream.grad_out, "N H Dv"),
@@ -83,12 +85,7 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
             upstream.grad_weights is not None and not x.return_weights
         ):
             raise ValueError(f"{x.op}: got the gradient of a result left out, expected None")
-    check_shapes(x.op, others, sizes)
-    dtype = torch.promote_types(x.target.dtype, torch.float32)
-    for name, tensor, _ in nodes + others:
-        if tensor is not None:
-            check_dtype(x.op, name, tensor, dtype)
-            check_same_device(x.op, name, tensor, nodes[0][0], x.target)
+    _check_tensors(x, op, others, sizes)
 
 
 def check_ids(x: Inputs, *_: object) -> None:

@@ -92,7 +92,8 @@ def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
 
 def _at_the_edges(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
     query, counts = call.widened(x.query), (x.key.shape[0], x.query.shape[0])
-    _, targets, is_replaced = GraphOperands(*call.graph.tensors, *counts, call.self_loops).ends()
+    graph = GraphOperands._make((*call.graph.tensors, *counts, call.self_loops))
+    _, targets, is_replaced = graph.ends()
     features = x.edge_attr.masked_fill(is_replaced[:, None], 0) if call.self_loops else x.edge_attr
     own_rows = torch.arange(call.edge_rows, device=query.device)
 

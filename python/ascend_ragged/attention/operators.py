@@ -1,6 +1,8 @@
 """The operator behind the three kinds of attention, and the one for its gradients."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,12 +16,12 @@ from .inputs import DIFFERENTIABLE, SCHEMA, UPSTREAM_SCHEMA, Gradients, Inputs, 
 _INPUTS = len(Inputs._fields)
 
 
-def _forward(function: Callable[[Inputs], Any]) -> Callable[..., Any]:
-    return lambda *args: function(Inputs(*args))
+def _read_forward(*args: Any) -> tuple[Inputs]:
+    return (Inputs._make(args),)
 
 
-def _backward(function: Callable[[Inputs, Upstream], Any]) -> Callable[..., Any]:
-    return lambda *args: function(Inputs(*args[:_INPUTS]), Upstream(*args[_INPUTS:]))
+def _read_backward(*args: Any) -> tuple[Inputs, Upstream]:
+    return Inputs._make(args[:_INPUTS]), Upstream._make(args[_INPUTS:])
 
 
 def _fake_results(x: Inputs) -> tuple[Tensor, ...]:
@@ -36,80 +38,69 @@ def _fake_results(x: Inputs) -> tuple[Tensor, ...]:
     return tuple(x.target.new_empty(shape) for shape in shapes)
 
 
-def _with_gradients(x: Inputs, upstream: Upstream) -> dict[str, Tensor]:
-    given = {name: getattr(x, name) for name in DIFFERENTIABLE if getattr(x, name) is not None}
-    return {name: t for name, t in given.items() if name != "edge_attr" or upstream.wants_edge_attr}
+def _fake_gradients(x: Inputs, upstream: Upstream) -> Gradients:
+    named = zip(DIFFERENTIABLE, x, strict=False)
+    return {name: t.new_empty(t.shape) for name, t in named if isinstance(t, Tensor)}
 
 
-def _in_order(function: Callable[[Inputs, Upstream], Gradients]) -> Callable[..., Any]:
+def _listed(find: Callable[..., Gradients], x: Inputs, upstream: Upstream) -> tuple[Tensor, ...]:
     """An argument that gets no gradient has an empty tensor in its place."""
-
-    def listed(x: Inputs, upstream: Upstream) -> tuple[Tensor, ...]:
-        found, wanted = function(x, upstream), _with_gradients(x, upstream)
-        return tuple(
-            found[name].contiguous() if name in wanted else x.target.new_empty(0)
-            for name in DIFFERENTIABLE
-        )
-
-    return _backward(listed)
+    found = find(x, upstream)
+    return tuple(
+        x.target.new_empty(0)
+        if given is None or (name == "edge_attr" and not upstream.wants_edge_attr)
+        else found[name].contiguous()
+        for name, given in zip(DIFFERENTIABLE, x, strict=False)
+    )
 
 
 class _Derivative(tuple[Any, ...]):
     """The Inputs, then the Results that the gradients need."""
 
-    def __new__(cls, *fields: Any) -> "_Derivative":
-        return super().__new__(cls, fields)
-
     def backward(self, wanted: Sequence[bool], grads: Sequence[Any]) -> list[Tensor | None]:
-        x, (out, weights, shift, total) = Inputs(*self[:_INPUTS]), self[_INPUTS:]
+        x, (out, weights, shift, total) = Inputs._make(self[:_INPUTS]), self[_INPUTS:]
         upstream = Upstream(
-            out,
-            weights,
-            shift,
-            total,
-            torch.zeros_like(out) if grads[0] is None else grads[0],
-            grads[1] if x.sums_edges else None,
-            grads[2] if x.return_weights else None,
-            wanted[DIFFERENTIABLE.index("edge_attr")],
+            *(out, weights, shift, total),
+            grad_out=torch.zeros_like(out) if grads[0] is None else grads[0],
+            grad_sums=grads[1] if x.sums_edges else None,
+            grad_weights=grads[2] if x.return_weights else None,
+            wants_edge_attr=wanted[DIFFERENTIABLE.index("edge_attr")],
         )
         # The kernels' gradients cannot be differentiated in their turn.
-        again = torch.is_grad_enabled() or torch_private.in_forward_mode()
-        found = (_portable_backward if again else _attention_backward)(*x, *upstream)
+        if torch.is_grad_enabled() or torch_private.in_forward_mode():
+            found = _listed(portable.gradients, x, upstream)
+        else:
+            found = _attention_backward(*x, *upstream)
         return [grad if wants else None for grad, wants in zip(found, wanted, strict=True)]
 
 
-def _derivative(results: Sequence[Tensor], *args: Any) -> _Derivative:
+def _derivative(results: Sequence[Tensor], x: Inputs) -> _Derivative:
     out, _, weights, shift, total = results
-    return _Derivative(*Inputs(*args)._replace(edge_index=None), out, weights, shift, total)
+    return _Derivative((*x._replace(edge_index=None), out, weights, shift, total))
 
 
-_native_forward = _forward(lambda x: tuple(native.attend(x)))
-attention = Operator(
-    check=_forward(checks.check),
-    check_values=_forward(checks.check_ids),
+_FORWARD = Operator(
+    read=_read_forward,
+    check=checks.check,
+    check_values=checks.check_ids,
     raises_on_cpu=False,
-    check_npu=_forward(checks.check_on_npu),
-    fake=_forward(_fake_results),
-    portable=_forward(lambda x: tuple(portable.attend(x))),
-    differentiable=DIFFERENTIABLE,
-    derivative=_derivative,
-    has_jvp=False,
-    on_cpu=_native_forward,
-    on_npu=_native_forward,
+    check_npu=checks.check_on_npu,
+    fake=_fake_results,
+    portable=portable.attend,
+    on_cpu=native.attend,
+    on_npu=native.attend,
+)
+attention = replace(
+    _FORWARD, differentiable=DIFFERENTIABLE, derivative=_derivative, has_jvp=False
 ).define(f"_attention({SCHEMA}) -> ({', '.join(f'Tensor {name}' for name in Results._fields)})")
 
-_portable_backward = _in_order(portable.gradients)
-_attention_backward = Operator(
-    check=_backward(checks.check),
-    check_values=_backward(checks.check_ids),
-    raises_on_cpu=False,
-    check_npu=_backward(checks.check_on_npu),
-    fake=_in_order(
-        lambda *args: {name: t.new_empty(t.shape) for name, t in _with_gradients(*args).items()}
-    ),
-    portable=_portable_backward,
-    on_cpu=_in_order(native.gradients),
-    on_npu=_in_order(native.gradients),
+_attention_backward = replace(
+    _FORWARD,
+    read=_read_backward,
+    fake=partial(_listed, _fake_gradients),
+    portable=partial(_listed, portable.gradients),
+    on_cpu=partial(_listed, native.gradients),
+    on_npu=partial(_listed, native.gradients),
 ).define(
     f"_attention_backward({SCHEMA}, {UPSTREAM_SCHEMA}) "
     f"-> ({', '.join(['Tensor'] * len(DIFFERENTIABLE))})"

@@ -16,6 +16,11 @@ from .inputs import Gradients, Inputs, Results, Upstream
 _ELEMENTS_AT_A_TIME = 1 << 20
 
 
+def _heads(table: Tensor) -> tuple[Tensor, ...]:
+    """An empty tensor may have any strides, and `unbind` overflows on vast ones."""
+    return table.clone(memory_format=torch.contiguous_format).unbind()
+
+
 class _Attention:
     def __init__(self, x: Inputs) -> None:
         self.x, self.sources, self.targets = x, x.source.shape[0], x.target.shape[0]
@@ -45,7 +50,7 @@ class _Attention:
         return per_edge if self.x.dropout is None else per_edge * self.x.dropout
 
     def slopes(self, sums: Tensor) -> Tensor:
-        return torch.full_like(sums, self.x.factor).masked_fill(sums > 0, 1)
+        return (torch.ones_like(sums) * self.x.factor).masked_fill(sums > 0, 1)
 
     def gat_sums(self) -> Tensor:
         sums = self.x.source[self.src] + self.x.target[self.dst]
@@ -65,7 +70,8 @@ class _Attention:
 
     def feature_dots(self, table: Tensor) -> Tensor:
         """Each edge's features times its target's row of `table [H, N, C]`."""
-        dots = [(head[self.dst] * self.features).sum(1) for head in table]
+        assert self.features is not None
+        dots = [(head[self.dst] * self.features).sum(1) for head in _heads(table)]
         return torch.stack(dots, 1) if dots else table.new_zeros((self.dst.shape[0], 0))
 
     def feature_sums(self, weights: Tensor) -> Tensor:
@@ -145,6 +151,6 @@ def gradients(x: Inputs, upstream: Upstream) -> Gradients:
     if x.edge_attr is not None and upstream.wants_edge_attr:
         found["edge_attr"] = torch.zeros_like(x.edge_attr)
         for weights, table in ((of_scores, x.edge_query), (a.dropped, grad_sums)):
-            for head, rows in enumerate(() if table is None else table):
+            for head, rows in enumerate(() if table is None else _heads(table)):
                 found["edge_attr"] = found["edge_attr"] + weights[:, head, None] * rows[a.dst]
     return found

@@ -23,7 +23,7 @@ def _magnitudes(x: Inputs) -> Inputs:
 
 def _ends(x: Inputs) -> Tensor:
     loops = torch.arange(min(len(x.source), len(x.target)) if x.self_loops else 0).expand(2, -1)
-    return torch.cat([x.graph.index(), loops], 1)
+    return torch.cat([x.graph.given_edges(), loops], 1)
 
 
 def _sums(x: Inputs, per_edge: Tensor) -> Tensor:
@@ -47,7 +47,7 @@ def _scores(x: Inputs) -> Tensor:
 def _softmax(x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
     """The weights, and each target's shift and total."""
     src, dst = _ends(x)
-    replaced = (src == dst) & (torch.arange(len(src)) < x.edge_index.shape[1]) & x.self_loops
+    replaced = (src == dst) & (torch.arange(len(src)) < x.graph.edges) & x.self_loops
     scores = _scores(x).masked_fill(replaced[:, None], -torch.inf)
     shift = scores.new_full((len(x.target), scores.shape[1]), -torch.inf).scatter_reduce(
         0, dst[:, None].expand_as(scores), scores.detach(), "amax"

@@ -5,6 +5,7 @@ gradient g, every derivative is one of the three of `sum(p * weight[e] * x[s] * 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -13,13 +14,13 @@ from torch import Tensor
 from .._core.checks import (
     check_alike,
     check_dtype,
-    check_float,
+    check_form,
     check_npu_float,
     check_same_device,
     shape_error,
 )
 from .._core.precision import widen
-from .._core.registry import Operator
+from .._core.registry import Operator, with_rows
 from ..grouping.checks import check_ids, check_rows
 from ..grouping.operands import GRAPH_SCHEMA, GraphOperands
 from .checks import check_npu_width
@@ -40,18 +41,18 @@ class _Call(NamedTuple):
     by_target: Tensor
     target_ptr: Tensor
     by_source: Tensor | None
-    source_ptr: Tensor | None
+    source_ptr: Any
     self_loops: bool
     reduce: str
-    x: Tensor | None = None  # These two show the gradient of an extreme which edges tie.
-    out: Tensor | None = None
+    x: Any = None  # These two show the gradient of an extreme which edges tie.
+    out: Any = None
 
-    def graph(self, is_gradient: bool) -> GraphOperands:
+    def graph(self, is_gradient: bool = False) -> GraphOperands:
         ptr = self.source_ptr if is_gradient else None
         sources = self.rows.shape[0] if ptr is None else ptr.shape[0] - 1
         return GraphOperands(*self[2:7], sources, self.target_ptr.shape[0] - 1, self.self_loops)
 
-    def messages(self, is_gradient: bool) -> Messages:
+    def messages(self, is_gradient: bool = False) -> Messages:
         graph = self.graph(is_gradient)
         ends, counts = graph.ends(), (graph.sources, graph.targets)
         return Messages(*ends, *counts, self.weight, self.reduce, self.x, self.out)
@@ -64,18 +65,17 @@ class _Call(NamedTuple):
                 f"{OP}: reduce is {self.reduce!r}, expected 'sum', 'mean', 'max' or 'min'"
             )
         for ptr in (self.target_ptr, self.source_ptr)[: 1 + is_gradient]:
-            check_ids(OP, "graph", ptr)  # type: ignore[arg-type]
-            if ptr is not None and ptr.shape[0] == 0:
+            check_ids(OP, "graph", ptr)
+            if ptr.shape[0] == 0:
                 raise shape_error(OP, "graph", ptr, "at least one boundary")
         (graph := self.graph(is_gradient)).check(OP, rows)
         if weight is not None:
-            check_float(OP, "weight", weight)
+            check_dtype(OP, "weight", weight, rows.dtype)
             shapes = [(graph.edge_rows,), (graph.edge_rows, *rows.shape[1:2])]
             if weight.shape not in shapes:
                 expected = " or ".join(str(list(shape)) for shape in shapes[: rows.dim()])
                 loops = " and added loop" if self.self_loops else ""
                 raise shape_error(OP, "weight", weight, f"{expected}, a row for each edge{loops}")
-            check_dtype(OP, "weight", weight, rows.dtype)
             check_same_device(OP, "weight", weight, "x", rows)
         if is_gradient:
             self._check_gradient(graph)
@@ -85,17 +85,14 @@ class _Call(NamedTuple):
         if grad.shape[0] != graph.targets:
             raise shape_error(OP, "grad", grad, f"{graph.targets} rows")
         if self.reduce in EXTREMES:
-            check_alike(OP, "out", self.out, "grad", grad)  # type: ignore[arg-type]
-            like_x = grad.new_empty(()).expand(graph.sources, *grad.shape[1:])
-            check_alike(OP, "x", self.x, "the result", like_x)  # type: ignore[arg-type]
+            check_alike(OP, "out", self.out, "grad", grad)
+            shape = graph.sources, *grad.shape[1:]
+            check_form(OP, "x", self.x, grad.dtype, shape, ("grad", grad))
         elif self.x is not None or self.out is not None:
             raise ValueError(f"{OP}: got x or out for the gradient of a sum, expected None")
 
     def to_sources(self, grad: Tensor) -> Tensor:
-        by_source, source_ptr = self.graph(False).grouped_by_source()
-        return _aggregate_grad(
-            *self._replace(rows=grad, by_source=by_source, source_ptr=source_ptr)
-        )
+        return _aggregate_grad(grad, *self[1:5], *self.graph().grouped_by_source(), *self[7:])
 
     def to_targets(self, x: Tensor) -> Tensor:
         if self.reduce in EXTREMES:
@@ -106,8 +103,8 @@ class _Call(NamedTuple):
         assert self.weight is not None
         of_x = self._replace(rows=x)
         if self.reduce in EXTREMES:
-            return of_x.messages(False).to_edges(grad, x)
-        grad, (src, dst, is_replaced) = by_head(grad, self.weight), of_x.graph(False).ends()
+            return of_x.messages().to_edges(grad, x)
+        grad, (src, dst, is_replaced) = by_head(grad, self.weight), of_x.graph().ends()
         if self.reduce == "mean":
             ones = x.new_ones(x.shape[0], dtype=torch.float32)
             sizes = aggregate(ones, None, *self[2:8], "sum")
@@ -133,44 +130,38 @@ class _Gradient(_Call):
         )
 
 
-def _derivative(out: Tensor, x: Tensor, weight: Tensor | None, *rest: Any) -> _Aggregate:
+def _derivative(out: Tensor, call: _Call, _: bool) -> _Aggregate:
     """Saves only what is needed, so that the caller may change the rest in place."""
-    edge_index, *groupings, self_loops, reduce = rest
-    ties = (x, out) if reduce in EXTREMES else ()
+    x, weight, edge_index = call[:3]
+    ties = (x, out) if call.reduce in EXTREMES else (None, None)
     if weight is None or not weight.requires_grad:
         x, edge_index = x.new_empty((x.shape[0], 0)), None
-    return _Aggregate(x, weight, edge_index, *groupings, self_loops, reduce, *ties)  # type: ignore[call-arg]
+    return _Aggregate._make((x, weight, edge_index, *call[3:9], *ties))
 
 
-def _with_rows(like: Tensor, rows: int) -> Tensor:
-    return like.new_empty((rows, *like.shape[1:]))
+def _check_on_npu(call: _Call, _: bool) -> None:
+    check_npu_float(OP, "x", call.rows)
+    check_npu_width(OP, "x", call.rows)
 
 
-def _check_on_npu(rows: Tensor, *_: Any) -> None:
-    check_npu_float(OP, "x", rows)
-    check_npu_width(OP, "x", rows)
-
-
-aggregate = Operator(
-    check=lambda *args: _Call(*args).check(False),
-    check_values=lambda *args: _Call(*args).graph(False).check_ids(OP),
+_FORWARD = Operator(
+    read=lambda *args: (_Call(*args), False),
+    check=_Call.check,
+    check_values=lambda call, is_gradient: call.graph(is_gradient).check_ids(OP),
     raises_on_cpu=False,
     check_npu=_check_on_npu,
-    fake=lambda x, *args: _with_rows(x, _Call(x, *args).graph(False).targets),
-    portable=lambda x, *args: _Call(x, *args).messages(False).reduced(x),
+    fake=lambda call, _: with_rows(call.rows, call.graph().targets),
+    portable=lambda call, _: call.messages().reduced(call.rows),
     differentiable=["x", "weight"],
     derivative=_derivative,
     has_jvp=False,
-).define(f"_aggregate(Tensor x, {_SCHEMA}) -> Tensor")
-
-_aggregate_grad = Operator(
-    check=lambda *args: _Call(*args).check(True),
-    check_values=lambda *args: _Call(*args).graph(True).check_ids(OP),
-    raises_on_cpu=False,
-    check_npu=_check_on_npu,
-    fake=lambda grad, *args: _with_rows(grad, _Call(grad, *args).graph(True).sources),
-    portable=lambda grad, *args: _Call(grad, *args).messages(True).to_sources(grad),
+)
+aggregate = replace(_FORWARD).define(f"_aggregate(Tensor x, {_SCHEMA}) -> Tensor")
+_aggregate_grad = replace(
+    _FORWARD,
+    read=lambda *args: (_Call(*args), True),
+    fake=lambda call, _: with_rows(call.rows, call.graph(True).sources),
+    portable=lambda call, _: call.messages(True).to_sources(call.rows),
     differentiable=["grad", "weight"],
-    derivative=lambda _, *args: _Gradient(*args),
-    has_jvp=False,
+    derivative=lambda result, call, _: _Gradient(*call),
 ).define(f"_aggregate_grad(Tensor grad, {_SCHEMA}, Tensor? x, Tensor? out) -> Tensor")

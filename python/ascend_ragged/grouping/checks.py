@@ -80,6 +80,8 @@ def check_boundary_values(op: str, name: str, bounds: Tensor, rows: int | None =
 
 
 def check_graph_fits(op: str, sizes: tuple[int, int], sources: int, targets: int) -> None:
-    for side, size, count in zip(("sources", "targets"), sizes, (sources, targets), strict=True):
-        if size != count:
-            raise ValueError(f"{op}: graph has {size} {side}, expected {count} like the features")
+    if sizes[0] != sources or sizes[1] != targets:
+        side, at, count = (
+            ("sources", 0, sources) if sizes[0] != sources else ("targets", 1, targets)
+        )
+        raise ValueError(f"{op}: graph has {sizes[at]} {side}, expected {count} like the features")

@@ -84,8 +84,7 @@ def check_edge_index(op: str, edge_index: Tensor, sources: int, targets: int) ->
     edges = edge_index.shape[1]
     for count in (sources, targets):
         check_node_count(op, "num_nodes", count, edges)
-    sizes = (edges, sources, targets)
-    if all(isinstance(size, int) for size in sizes) and edges + max(sources, targets) >= _INT32_END:
+    if isinstance(edges + sources + targets, int) and edges + max(sources, targets) >= _INT32_END:
         raise ValueError(
             f"{op}: there are {edges} edges and {max(sources, targets)} nodes, "
             "expected under 2^31 in all"
@@ -95,6 +94,10 @@ def check_edge_index(op: str, edge_index: Tensor, sources: int, targets: int) ->
 def check_edge_ends(op: str, edge_index: Tensor, sources: int, targets: int) -> None:
     check_id_values(op, "edge_index[0]", edge_index[0], "sources", sources)
     check_id_values(op, "edge_index[1]", edge_index[1], "targets", targets)
+
+
+def spare_loops(sources: int, targets: int) -> int:
+    return (min if type(sources) is type(targets) is int else torch.sym_min)(sources, targets)
 
 
 def with_loops(edge_index: Tensor, sources: int, targets: int) -> Tensor:

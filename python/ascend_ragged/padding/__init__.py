@@ -7,6 +7,7 @@ from .._core import torch_private
 from .._core.arguments import as_size, as_tensor
 from .._core.capture import needs_plain_torch
 from .._core.checks import FLOAT_TYPES, check_same_device, read_integers, shape_error
+from .._core.errors import with_peers_errors
 from .masks import mask_layout, mask_sizes, plain_layout
 from .rows import gather_rows, scatter_rows
 from .token_ids import unpad
@@ -25,6 +26,7 @@ def _kept_rows(padded: Tensor, indices: Tensor) -> Tensor:
     return gather_rows(padded.flatten(0, 1), indices)
 
 
+@with_peers_errors
 def unpad_input(
     hidden_states: Tensor,
     attention_mask: Tensor,
@@ -78,6 +80,7 @@ def unpad_input(
     return _kept_rows(padded, indices), indices, cu_seqlens, longest, used_seqlens
 
 
+@with_peers_errors
 def pad_input(hidden_states: Tensor, indices: Tensor, batch: int, seqlen: int) -> Tensor:
     """The inverse of `unpad_input`: `[batch, seqlen, *]`, with zeros in the gaps.
 

@@ -29,17 +29,21 @@ def index_of(ptr: Tensor, rows: int) -> Tensor:
     return starts.scatter_add(0, inner, torch.ones_like(inner)).cumsum(0)[:-1]
 
 
+def _in_softmax_type(rows: Tensor) -> Tensor:
+    return rows if (dtype := softmax_type(rows)) is rows.dtype else rows.to(dtype)
+
+
 @torch.jit.unused
 @with_peers_errors
 def _by_index(rows: Tensor, index: Tensor, num_nodes: int | None) -> Tensor:
-    rows = rows.to(softmax_type(rows))
+    rows = _in_softmax_type(rows)
     return (_plain_softmax if needs_plain_torch() else graph_softmax)(rows, index, num_nodes)
 
 
 @torch.jit.unused
 @with_peers_errors
 def _by_ptr(rows: Tensor, ptr: Tensor) -> Tensor:
-    rows = rows.to(softmax_type(rows))
+    rows = _in_softmax_type(rows)
     if needs_plain_torch():
         return _plain_softmax(rows, index_of(ptr, rows.shape[0]), ptr.shape[0])
     return segment_softmax(rows, ptr)

@@ -16,6 +16,7 @@ from .versions import check_pyg_version
 
 check_pyg_version()
 
+_SMALL_SUM = 8192
 _EXTREMES = ("max", "min")
 _SCATTER_NAMES = {"add": "sum", "amax": "max", "amin": "min"}
 
@@ -27,8 +28,11 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
         isinstance(src, Tensor)  # torch.fx passes proxies.
         and isinstance(groups, Tensor)
         and reduce in ("sum", "mean", "max", "min")
-        and src.device.type in ("cpu", "npu")
-        and src.device == groups.device
+        and (
+            groups.is_cpu
+            if src.is_cpu
+            else src.device.type == "npu" and src.device == groups.device
+        )
         and src.layout is torch.strided
         and src.dtype in FLOAT_TYPES
         and groups.dtype in (torch.int64, torch.int32)
@@ -38,9 +42,33 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
 
 
 @torch.jit.unused
+def _is_small_sum(src: Tensor, index: Tensor, dim: int, dim_size: int | None) -> bool:
+    """torch sums so few numbers in less time than it takes to call one of our operators."""
+    return (
+        not torch_private.is_watched()
+        and type(src) is type(index) is Tensor
+        and type(dim_size) is int
+        and src.is_cpu
+        and src.dtype is torch.float32
+        and index.dtype is torch.int64
+        and (src.dim(), index.dim()) == (2, 1)
+        and dim in (0, -2)
+        and src.numel() <= _SMALL_SUM
+        and src.layout is torch.strided
+        and 0 < index.numel() == src.shape[0]
+    )
+
+
+@torch.jit.unused
 @with_peers_errors
 def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce: str) -> Tensor:
     name = _SCATTER_NAMES.get(reduce, reduce)
+    if name == "sum" and dim_size and _is_small_sum(src, index, dim, dim_size):
+        ids = index.unsqueeze(1).expand_as(src)
+        try:
+            return src.new_zeros((dim_size, src.shape[1])).scatter_add_(0, ids, src)
+        except RuntimeError:
+            pass  # Our operator words the error.
     if not (
         _is_ours(src, index, name)
         and -src.dim() <= dim < src.dim()

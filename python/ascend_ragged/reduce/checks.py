@@ -9,6 +9,7 @@ from torch import Tensor
 from .._core.checks import (
     check_alike,
     check_dtype,
+    check_form,
     check_npu_float,
     check_npu_limit,
     check_same_device,
@@ -38,11 +39,9 @@ def _check_result(op: str, rows: int, like: Tensor) -> None:
 
 
 def _check_grouping(op: str, index: Tensor, groups: int, slots: Tensor, ptr: Tensor) -> None:
-    for name, tensor in (("slots", slots), ("ptr", ptr)):
-        check_dtype(op, name, tensor, torch.int32)
-        check_same_device(op, name, tensor, "index", index)
-    if ptr.shape != (groups + 1,):
-        raise shape_error(op, "ptr", ptr, f"[{groups + 1}]")
+    check_form(op, "ptr", ptr, torch.int32, (groups + 1,), ("index", index))
+    check_dtype(op, "slots", slots, torch.int32)
+    check_same_device(op, "slots", slots, "index", index)
     rows = index.shape[0]
     of_a_graph = slots.dim() == 2 and slots.shape[0] == 3 and 0 <= slots.shape[1] - rows <= groups
     if not of_a_graph and slots.shape != (2, rows):
@@ -98,10 +97,7 @@ def gradient(
             raise ValueError(f"{op}: {name} is {found}, expected {expected} for {reduce!r}")
     if src is not None and out is not None:
         check_alike(op, "out", out, "grad", grad)
-        check_dtype(op, "src", src, grad.dtype)
-        check_same_device(op, "src", src, "grad", grad)
-        if src.shape != (shape := (rows, *grad.shape[1:])):
-            raise shape_error(op, "src", src, str(list(shape)))
+        check_form(op, "src", src, grad.dtype, (rows, *grad.shape[1:]), ("grad", grad))
 
 
 def on_npu(op: str, name: str, like: Tensor, rows: int, groups: int) -> None:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .._core.precision import widen
-from .._core.registry import Function, Operator
+from .._core.registry import Function, Operator, with_rows
 from ..grouping.checks import check_boundary_values, check_id_values
 from ..grouping.order import group_rows
 from . import checks, portable
@@ -67,50 +67,41 @@ def _reduction(
 ) -> _Reduction:
     saved = (src, out) if reduce in checks.WEIGHING_ROWS else (None, None)
     slots, ptr = grouping or (None, None)
-    return _Reduction(groups, rows, *saved, reduce, slots, ptr, out.shape[0])
+    return _Reduction._make((groups, rows, *saved, reduce, slots, ptr, out.shape[0]))
 
 
-class _Gradient(NamedTuple):
-    grad: Tensor
-    groups: Tensor
-    rows: int | None
-    src: Tensor | None
-    out: Tensor | None
-    reduce: str
-    slots: Tensor | None
-    ptr: Tensor | None
+class _Gradient(tuple[Any, ...]):
+    """The arguments of the gradient's operator."""
 
-    def _reduction(self) -> _Reduction:
-        return _Reduction(*self[1:], self.grad.shape[0])
+    def _parts(self) -> tuple[Tensor, _Reduction]:
+        return self[0], _Reduction._make((*self[1:], self[0].shape[0]))
 
     def backward(self, wanted: Sequence[bool], change: Tensor) -> tuple[Tensor | None, ...]:
-        reduction, wide = self._reduction(), widen(change)
+        (grad, reduction), wide = self._parts(), widen(change)
         of_grad = reduction.weighted_sums(wide) if wanted[0] else None
-        curves = wanted[1] and self.reduce == "logsumexp"
-        of_src = reduction.curvature(self.grad, wide) if curves else None
+        curves = wanted[1] and reduction.reduce == "logsumexp"
+        of_src = reduction.curvature(grad, wide) if curves else None
         return tuple(None if d is None else d.to(change.dtype) for d in (of_grad, of_src))
 
     def jvp(self, tangents: Sequence[Tensor | None]) -> Tensor:
-        reduction, (of_grad, of_src) = self._reduction(), tangents
-        change = reduction.spread(torch.zeros_like(self.grad) if of_grad is None else of_grad)
-        if of_src is not None and self.reduce == "logsumexp":
-            change = change + reduction.curvature(self.grad, widen(of_src))
-        return change.to(self.grad.dtype)
-
-
-def _with_rows(like: Tensor, rows: int) -> Tensor:
-    return like.new_empty((rows, *like.shape[1:]))
+        (grad, reduction), (of_grad, of_src) = self._parts(), tangents
+        change = reduction.spread(torch.zeros_like(grad) if of_grad is None else of_grad)
+        if of_src is not None and reduction.reduce == "logsumexp":
+            change = change + reduction.curvature(grad, widen(of_src))
+        return change.to(grad.dtype)
 
 
 # Stored torch.export programs call `graph_reduce` with these.
 _FORMER_NAMES = {"max_into_zeros": "max", "min_into_zeros": "min"}
 
 
-def _renaming(function: Function) -> Function:
-    return lambda *args: function(*args[:-1], _FORMER_NAMES.get(args[-1], args[-1]))
+def _with_current_name(src: Tensor, index: Tensor, nodes: int, reduce: str) -> tuple[Any, ...]:
+    return src, index, nodes, _FORMER_NAMES.get(reduce, reduce)
 
 
-_native = _renaming(lambda *args: torch.ops.ascend_ragged_native.graph_reduce.default(*args))
+def _native(*args: Any) -> Tensor:
+    return torch.ops.ascend_ragged_native.graph_reduce.default(*args)
+
 
 _BY_INDEX = Operator(
     check=checks.by_index,
@@ -120,7 +111,7 @@ _BY_INDEX = Operator(
     check_npu=lambda src, index, nodes, *_: checks.on_npu(
         "graph_reduce", "src", src, len(src), nodes
     ),
-    fake=lambda src, index, nodes, *_: _with_rows(src, nodes),
+    fake=lambda src, index, nodes, *_: with_rows(src, nodes),
     portable=lambda src, index, nodes, how, *_: portable.reduce(src, index, None, nodes, how),
     differentiable=["src"],
     derivative=lambda out, src, index, _, *rest: _reduction(out, src, index, None, *rest),
@@ -137,12 +128,10 @@ def _grouping_once(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tenso
 
 graph_reduce = replace(
     _BY_INDEX,
-    check=_renaming(_BY_INDEX.check),
-    portable=_renaming(_BY_INDEX.portable),
-    derivative=_renaming(_BY_INDEX.derivative),  # type: ignore[arg-type]
+    read=_with_current_name,
     on_cpu=_native,
     on_npu=_native,
-    training_on_npu=_renaming(_grouping_once),
+    training_on_npu=_grouping_once,
 ).define(f"graph_reduce({_ARGUMENTS}) -> Tensor")
 
 # Takes the index's Grouping too: its own, or that of a Graph whose targets it lists.
@@ -156,7 +145,7 @@ segment_reduce = Operator(
     check_npu=lambda src, ptr, _: checks.on_npu(
         "segment_reduce", "src", src, len(src), len(ptr) - 1
     ),
-    fake=lambda src, ptr, _: _with_rows(src, ptr.shape[0] - 1),
+    fake=lambda src, ptr, _: with_rows(src, ptr.shape[0] - 1),
     portable=lambda src, ptr, reduce: portable.reduce(
         src, ptr, src.shape[0], ptr.shape[0] - 1, reduce
     ),
@@ -183,10 +172,10 @@ _reduce_grad = Operator(
     check_npu=lambda grad, groups, rows, *_: checks.on_npu(
         "reduce_grad", "grad", grad, _rows_of(groups, rows), len(grad)
     ),
-    fake=lambda grad, groups, rows, *_: _with_rows(grad, _rows_of(groups, rows)),
+    fake=lambda grad, groups, rows, *_: with_rows(grad, _rows_of(groups, rows)),
     portable=lambda *args: portable.gradient(*args[:6]),
     differentiable=["grad", "src"],
-    derivative=lambda _, *args: _Gradient(*args),
+    derivative=lambda _, *args: _Gradient(args),
 ).define(
     "_reduce_grad(Tensor grad, Tensor groups, SymInt? rows, Tensor? src, Tensor? out, "
     "str reduce, Tensor? slots=None, Tensor? ptr=None) -> Tensor"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_float, as_integer, as_tensor, is_listed
-from .._core.upload import upload_list
+from .._core.upload import to_device, upload_list
 from . import logprobs, operators
 from .checks import check_one_source, draw_uniform
 from .settings import read_settings
@@ -20,7 +20,7 @@ Counters = int | Sequence[int] | Tensor | None
 def _per_row(op: str, name: str, value: Any, logits: Tensor) -> Tensor | None:
     """`uniform`, `seeds` or `offsets` as a tensor."""
     if isinstance(value, Tensor) and value.dim() == 0 and name != "uniform":
-        return value.to(logits.device).expand(logits.shape[:1])
+        return to_device(value, logits.device).expand(logits.shape[:1])
     if value is None or isinstance(value, Tensor):
         return value
     listed = is_listed(value)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_tensor
+from .._core.errors import with_peers_errors
 from .._core.precision import widen
 from . import operators
 from .checks import check_vocabulary
@@ -58,6 +59,7 @@ class LogitsFilter:
     min_p: Setting = 0.0
     min_tokens_to_keep: int | None = 1
 
+    @with_peers_errors
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         op, filters = "LogitsFilter", (self.temperature, self.top_k, self.top_p, self.min_p)
         given = read_settings(op, as_tensor(op, "scores", scores), filters, self.min_tokens_to_keep)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._core.arguments import as_float, as_integer, is_listed
 from .._core.checks import check_float, check_integer, checks_requested
-from .._core.upload import upload_list
+from .._core.upload import to_device, upload_list
 from .checks import check_per_row, check_vocabulary
 
 FILTERS = (
@@ -133,9 +133,10 @@ def _count(op: str, name: str, value: Any) -> Any:
 
 def per_row_setting(op: str, name: str, value: Any, logits: Tensor) -> Any:
     """One of the four settings as a number, or as a tensor with a value for each row."""
-    rows = logits.shape[:1]
     if isinstance(value, Tensor):
-        return value.to(logits.device).expand(rows) if value.dim() == 0 else value
+        return (
+            to_device(value, logits.device).expand(logits.shape[:1]) if value.dim() == 0 else value
+        )
     if is_listed(value):
         numbers = [_number(op, name, each) for each in value]
         return upload_list(numbers, _dtype(name), logits.device)
@@ -143,16 +144,16 @@ def per_row_setting(op: str, name: str, value: Any, logits: Tensor) -> Any:
     varies = name != "top_k" and torch.compiler.is_dynamo_compiling() and number not in (0, 1)
     if varies and _is_in_range(name, number):
         # As an operator's argument, each new value would be compiled anew.
-        return logits.new_ones(rows, dtype=torch.float32) * number
+        return logits.new_ones(logits.shape[:1], dtype=torch.float32) * number
     return number
 
 
 def read_settings(op: str, logits: Tensor, filters: tuple[Any, ...], min_tokens: Any) -> list[Any]:
     """The schemas' arguments for (temperature, top_k, top_p, min_p) and min_tokens_to_keep."""
     values = [per_row_setting(op, *pair, logits) for pair in zip(_OFF, filters, strict=True)]
-    offs = zip(values, _OFF.values(), strict=True)
-    return [
-        *(off if isinstance(value, Tensor) else value for value, off in offs),
-        *(value if isinstance(value, Tensor) else None for value in values),
-        1 if min_tokens is None else _count(op, "min_tokens_to_keep", min_tokens),
-    ]
+    tensors: list[Tensor | None] = [None] * len(values)
+    for at, off in enumerate(_OFF.values()):
+        if isinstance(values[at], Tensor):
+            values[at], tensors[at] = off, values[at]
+    least = 1 if min_tokens is None else _count(op, "min_tokens_to_keep", min_tokens)
+    return [*values, *tensors, least]
