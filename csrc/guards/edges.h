@@ -47,6 +47,17 @@ struct Aggregation {
             (rows.dim() > 1 && weight->sizes().equals({edges, rows.size(1)})));
   }
 
+  // The rest of a graph, which a kernel may have no use for.
+  void require_rest(const OptionalTensor& ends, const OptionalTensor& back_slots,
+                    const OptionalTensor& back_ptr, int64_t sources) const {
+    if (ends) guards::edge_index(*ends, sources, by_target.groups());
+    REQUIRE(!ends || (ends->size(1) == by_target.edges && beside(*ends, rows)));
+    REQUIRE(back_slots.has_value() == back_ptr.has_value());
+    if (!back_slots) return;
+    REQUIRE(back_slots->sizes() == by_target.slots.sizes() && back_ptr->numel() - 1 == sources);
+    guards::graph_side({*back_slots, *back_ptr, by_target.edges}, rows);
+  }
+
   const Tensor& rows;
   Tensor weight;  // May be undefined.
   Grouping by_target;
@@ -55,22 +66,25 @@ struct Aggregation {
 
 // The native operators, made of functions that take that struct.
 template <auto function>
-Tensor aggregate_with(const Tensor& x, const OptionalTensor& weight, const OptionalTensor&,
-                      const Tensor& slots, const Tensor& ptr, const OptionalTensor&,
-                      const OptionalTensor&, bool self_loops, std::string_view reduce) {
-  return function({x, weight, slots, ptr, guards::rows(x), self_loops, reduce});
+Tensor aggregate_with(const Tensor& x, const OptionalTensor& weight, const OptionalTensor& ends,
+                      const Tensor& slots, const Tensor& ptr, const OptionalTensor& back_slots,
+                      const OptionalTensor& back_ptr, bool self_loops, std::string_view reduce) {
+  const Aggregation call(x, weight, slots, ptr, guards::rows(x), self_loops, reduce);
+  call.require_rest(ends, back_slots, back_ptr, x.size(0));
+  return function(call);
 }
 
 // `x` and `out` reach the function undefined, except for an extreme.
 template <auto function>
-Tensor aggregate_grad_with(const Tensor& grad, const OptionalTensor& weight, const OptionalTensor&,
-                           const Tensor& slots, const Tensor& ptr, const OptionalTensor& back_slots,
-                           const OptionalTensor& back_ptr, bool self_loops, std::string_view reduce,
-                           const OptionalTensor& x, const OptionalTensor& out) {
-  REQUIRE(back_slots && back_ptr && back_slots->sizes() == slots.sizes());
+Tensor aggregate_grad_with(const Tensor& grad, const OptionalTensor& weight,
+                           const OptionalTensor& ends, const Tensor& slots, const Tensor& ptr,
+                           const OptionalTensor& back_slots, const OptionalTensor& back_ptr,
+                           bool self_loops, std::string_view reduce, const OptionalTensor& x,
+                           const OptionalTensor& out) {
+  REQUIRE(back_slots && back_ptr);
   const Aggregation call(grad, weight, slots, ptr, back_ptr->numel() - 1, self_loops, reduce);
   const Grouping by_source = {*back_slots, *back_ptr, call.by_target.edges, self_loops};
-  guards::graph_side(by_source, grad);
+  call.require_rest(ends, back_slots, back_ptr, by_source.groups());
   REQUIRE(grad.size(0) == call.by_target.groups());
   REQUIRE(x.has_value() == weighs_rows(call.reduce) && out.has_value() == x.has_value());
   REQUIRE(!x || (alike(*out, grad) && x->dtype() == grad.dtype() && beside(*x, grad) &&

@@ -16,11 +16,9 @@ from .operators import OPERATORS
 from .trial import Trial
 
 SECONDS_TO_A_HANG = 120
-# No judge can know what a grouping holds, so test_groupings.py and test_attention.py cover these.
+# No judge can know what the NPU kernels' own grouping holds, so test_groupings.py covers these.
 WITH_A_GROUPING = {"_group", "_grouped_softmax", "_grouped_softmax_grad"}
 WITH_A_GROUPING |= {"_grouped_log_softmax", "_grouped_log_softmax_grad"}
-WITH_A_GROUPING |= {"_order_edges", "_attention", "_attention_backward"}
-WITH_A_GROUPING |= {"_order_rows", "_aggregate", "_aggregate_grad", "_grouped_reduce"}
 
 
 def test_every_operator_is_covered():

@@ -9,6 +9,9 @@ from .operators import OPERATORS
 from .trial import Trial
 from .verdicts import CostlyError, InvalidError, VastError
 
+# Attention's native operators take other arguments than its Python ones.
+WITH_A_NAMESAKE = [op for op in OPERATORS if op.name in operators and "attention" not in op.name]
+
 
 def is_refused(function, args):
     try:
@@ -30,7 +33,7 @@ def is_affordable(judge, args):
 @pytest.mark.backends("cpu", "model", "npu")
 @pytest.mark.one_core_count
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("hostile", [op for op in OPERATORS if op.name in operators], ids=str)
+@pytest.mark.parametrize("hostile", WITH_A_NAMESAKE, ids=str)
 def test_python_and_the_guards_refuse_the_same_calls(hostile, backend):
     operator, disputed = operators[hostile.name], []
     for number in range(100):
@@ -41,4 +44,4 @@ def test_python_and_the_guards_refuse_the_same_calls(hostile, backend):
             by_python = is_refused(operator.signature.call, trial.placed)
             if by_python != is_refused(operator.native, trial.placed):
                 disputed.append(f"{trial}: {'Python' if by_python else 'C++'} alone refuses")
-    assert disputed == []
+    assert not disputed, "\n".join(disputed)

@@ -50,6 +50,8 @@ class Trial:
         self.operator, self.number, self.backend = operator, number, backend
         dice = Dice(f"{operator} {number}")
         self.mode = MODES[number % len(MODES)]
+        if self.mode == "requires_grad" and not operator.has_derivative:
+            self.mode = "normal"
         self.checked, self.as_on_a_device = dice.chance(0.2), dice.chance(0.5)
         self.args = operator.draw(dice)
         for mutate in dice.choices(MUTATIONS, k=dice.choice([0, 0, 1, 1, 1, 1, 2, 3])):
@@ -114,7 +116,7 @@ class Trial:
 
     def _may_raise(self, verdict, error):
         vast = self.has_vast_input or isinstance(verdict, VastError)
-        if isinstance(error, RuntimeError | MemoryError):
+        if isinstance(error, RuntimeError | MemoryError) and not isinstance(error, _REFUSALS):
             return vast and _NO_MEMORY.search(f"{type(error).__name__} {error}")
         name = self.operator.serves or self.operator.name
         clear = isinstance(error, _REFUSALS) and re.match(f"{name}: .*, expected ", str(error))

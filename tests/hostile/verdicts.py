@@ -24,6 +24,10 @@ class CostlyError(Exception):
     """The call is not made, since it might take gigabytes and succeed."""
 
 
+class UndefinedError(CostlyError):
+    """The call has no right result, as with a forged grouping. test_forgeries.py makes these."""
+
+
 @dataclass(frozen=True)
 class Answer:
     verify: Callable[..., None]  # Takes the results, on the CPU.
@@ -40,6 +44,7 @@ class Operator:
     draw: Callable[..., list]
     judge: Callable[..., Answer]
     serves: str | None = None  # The public name, which a private operator uses in its errors.
+    has_derivative: bool = True
 
     def __str__(self):
         return self.name

@@ -17,7 +17,7 @@ LAYERS = [
     "kernels",
     "python/ascend_ragged/check",
     "tests/ops",
-    "tests/hostile",
+    "tests/hostile/operators",
     "benchmarks/cpu",
     "benchmarks/npu",
 ]
@@ -76,7 +76,9 @@ def test_one_file_names_torchs_private_api():
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("layer", LAYERS)
 def test_every_layer_has_the_family(layer, family):
-    assert list(ROOT.glob(f"{layer}/**/*{family}*"))
+    place = ROOT / layer / family
+    sources = [place.with_suffix(".py"), *place.glob("*")]
+    assert any(p.is_file() and p.suffix in SOURCE_SUFFIXES and p.stat().st_size for p in sources)
 
 
 @pytest.mark.parametrize("folder", [*FAMILIES, "grouping", "common", "runtime"])

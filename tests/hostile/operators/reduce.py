@@ -5,6 +5,7 @@ from ops.reduce.verify import REDUCTIONS
 
 from ..verdicts import (
     Operator,
+    UndefinedError,
     afford,
     close_to,
     need,
@@ -14,6 +15,7 @@ from ..verdicts import (
     rises_from_zero,
     spoiled,
 )
+from .grouping import row_slots, trust
 
 
 def _draw_by_index(dice):
@@ -43,7 +45,26 @@ def _draw_gradient(dice):
     out = oracle.reduce(src, index, nodes, how).values.to(src.dtype)
     groups = (_ptr(index, nodes), len(src)) if by_ptr else (index, None)
     saved = (None, None) if how in ("sum", "mean") else (src, out)
-    return [torch.randn(out.shape).to(src.dtype), *groups, *saved, how]
+    grouping = row_slots(index, nodes) if not by_ptr and dice.chance(0.5) else (None, None)
+    return [torch.randn(out.shape).to(src.dtype), *groups, *saved, how, *grouping]
+
+
+def _draw_grouped(dice):
+    args = _draw_by_index(dice)
+    return [*args, *row_slots(*args[1:3])]
+
+
+def _need_grouping(index, nodes, slots, ptr):
+    need(slots.dtype == ptr.dtype == torch.int32 and ptr.shape == (nodes + 1,) and slots.dim() == 2)
+    spare = slots.shape[1] - len(index)  # A Graph's has three rows, and loops.
+    need((len(slots), spare) == (2, 0) or (len(slots) == 3 and 0 <= spare <= nodes))
+    need(max(slots.shape[1], nodes) < 2**31)
+
+
+def _trust_grouping(index, nodes, *grouping):
+    if _index(index, None, nodes) is None:
+        raise UndefinedError
+    trust(grouping, row_slots(index, nodes))
 
 
 def _need_rows(rows, groups, how):
@@ -74,14 +95,24 @@ def _judge_by_index(src, index, nodes, how):
     return _judge(src, index, None, nodes, how)
 
 
+def _judge_grouped(src, index, nodes, how, *grouping):
+    _need_rows(src, index, how)
+    _need_grouping(index, nodes, *grouping)
+    need(len(index) == len(src) and nodes >= min(len(src), 1))
+    _trust_grouping(index, nodes, *grouping)
+    return _judge(src, index, None, nodes, how)
+
+
 def _judge_by_ptr(src, ptr, how):
     _need_rows(src, ptr, how)
     need(len(ptr) > 0)
     return _judge(src, ptr, len(src), len(ptr) - 1, how)
 
 
-def _judge_gradient(grad, groups, rows, src, out, how):
+def _judge_gradient(grad, groups, rows, src, out, how, slots, ptr):
     _need_rows(grad, groups, how)
+    if slots is not None:
+        _need_grouping(groups, len(grad), slots, ptr)
     shape = (len(groups) if rows is None else rows, *grad.shape[1:])
     need(
         len(grad) >= min(len(groups), 1)
@@ -92,6 +123,8 @@ def _judge_gradient(grad, groups, rows, src, out, how):
     if src is not None:
         need_alike(out, grad)
         need((src.dtype, src.shape) == (grad.dtype, shape))
+    if slots is not None:
+        _trust_grouping(groups, len(grad), slots, ptr)
     afford(grad.shape, groups.shape, shape)
     if (index := _index(groups, rows, len(grad))) is not None:
         return close_to(oracle.gradient(grad, index, src, out, how), grad.dtype)
@@ -105,6 +138,7 @@ def _judge_gradient(grad, groups, rows, src, out, how):
 
 OPERATORS = [
     Operator("graph_reduce", _draw_by_index, _judge_by_index),
+    Operator("_grouped_reduce", _draw_grouped, _judge_grouped, serves="graph_reduce"),
     Operator("segment_reduce", _draw_by_ptr, _judge_by_ptr),
     Operator("_reduce_grad", _draw_gradient, _judge_gradient, serves="reduce_grad"),
 ]
