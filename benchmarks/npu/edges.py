@@ -1,4 +1,4 @@
-"""The Ascend C kernels of edge_aggregate and edge_dot, counted on the host model."""
+"""The Ascend C kernels of aggregate, edge_aggregate and edge_dot, counted on the host model."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 import ascend_ragged
 import workloads
-from harness import Settings
+from harness import Settings, draw
 from tables import Table, judged
 
 from .counts import CORES, MAX_BUSY_RATIO, Counts, Targets, npu_model
@@ -71,6 +71,52 @@ def _compare_busy_sources(settings: Settings) -> None:
             )
 
 
+def _count_aggregate(settings: Settings) -> None:
+    table = Table(
+        f"aggregate with a Graph, float32, 64 columns: estimates on the host model, {CORES} cores; "
+        "no NPU was used",
+        [
+            "workload",
+            "transfers an edge",
+            "estimated µs",
+            "with backward",
+            "launches",
+            "over uniform",
+        ],
+    )
+
+    def row(name: str, index: Tensor, nodes: int, reduce: str, uniform_us: float = 0) -> float:
+        graph = ascend_ragged.Graph(index, nodes).to("npu")
+        x = draw([nodes, 64]).to("npu").requires_grad_()
+        with npu_model.record() as forward:
+            out = ascend_ragged.aggregate(x, graph, reduce)
+        with npu_model.record() as backward:
+            torch.autograd.grad(out, x, out)
+        both_us, has_targets = forward.estimated_us + backward.estimated_us, name == "sum, PubMed"
+        table.add(
+            name,
+            judged(forward.transfers / index.shape[1], 1 if has_targets else None),
+            judged(forward.estimated_us, 50 if has_targets else None),
+            f"{both_us:.1f}",
+            f"{forward.launches} + {backward.launches}",
+            judged(both_us / uniform_us, MAX_BUSY_RATIO) if uniform_us else "",
+        )
+        return both_us
+
+    edges, nodes = 100_000, 20_000
+    dst = workloads.uniform(edges, nodes).index
+    for reduce in ("sum", "mean", "max"):
+        if settings.wants_row(name := f"{reduce}, PubMed"):
+            row(name, *workloads.real_edges("pubmed", settings.data), reduce)
+        if reduce != "mean" and settings.wants_row(f"{reduce}, busy"):
+            uniform_us = 0.0
+            for name, src in workloads.busy_sources(edges, nodes).items():
+                both_us = row(
+                    f"{reduce}, {name}", torch.stack([src, dst]), nodes, reduce, uniform_us
+                )
+                uniform_us = uniform_us or both_us
+
+
 def run(settings: Settings) -> None:
     source = "the real graph" if settings.data else "a synthetic graph of the real size"
     counts = Counts(f"Edge operators, float32, {HEADS} heads of {DEPTH}, {source}", "an edge")
@@ -84,3 +130,4 @@ def run(settings: Settings) -> None:
             if settings.wants_row(name := f"{form}, {workload}"):
                 _count(counts, name, sources[order], targets[order], nodes)
     _compare_busy_sources(settings)
+    _count_aggregate(settings)

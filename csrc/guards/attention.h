@@ -4,11 +4,14 @@
 
 namespace ascend_ragged {
 
+// Both backends' kernels take a head's row in whole blocks of 8 numbers.
+inline int64_t whole_blocks(int64_t size) { return (size + 7) / 8 * 8; }
+
 // See attention/inputs.py.
 struct AttentionOperands {
-  const Tensor &target, &source;
-  const OptionalTensor &value, &att, &bias, &edge_term, &keep;
-  double factor;
+  Tensor target, source;
+  OptionalTensor value, att, bias, edge_term, dropout;
+  double scale_or_slope;
 
   const Tensor& messages() const { return value ? *value : source; }
   int64_t heads() const { return target.size(1); }
@@ -28,10 +31,10 @@ template <auto function>
 std::vector<Tensor> attend_with(const Tensor& target, const Tensor& source,
                                 const OptionalTensor& value, const OptionalTensor& att,
                                 const OptionalTensor& bias, const OptionalTensor& edge_term,
-                                const OptionalTensor& keep, double factor, const Tensor& slots,
-                                const Tensor& ptr, int64_t edges, bool self_loops,
-                                bool return_weights) {
-  return function({target, source, value, att, bias, edge_term, keep, factor},
+                                const OptionalTensor& dropout, double scale_or_slope,
+                                const Tensor& slots, const Tensor& ptr, int64_t edges,
+                                bool self_loops, bool return_weights) {
+  return function({target, source, value, att, bias, edge_term, dropout, scale_or_slope},
                   {slots, ptr, edges, self_loops}, return_weights);
 }
 
@@ -39,11 +42,11 @@ template <auto function>
 AttentionGradients attend_backward_with(
     const Tensor& target, const Tensor& source, const OptionalTensor& value,
     const OptionalTensor& att, const OptionalTensor& bias, const OptionalTensor& edge_term,
-    const OptionalTensor& keep, double factor, const Tensor& slots, const Tensor& ptr,
+    const OptionalTensor& dropout, double scale_or_slope, const Tensor& slots, const Tensor& ptr,
     int64_t edges, bool self_loops, const Tensor& by_source, const Tensor& source_ptr,
     const Tensor& out, const Tensor& shift, const Tensor& total, const Tensor& grad_out,
     const OptionalTensor& grad_weights, const OptionalTensor& weighted_grads) {
-  return function({target, source, value, att, bias, edge_term, keep, factor},
+  return function({target, source, value, att, bias, edge_term, dropout, scale_or_slope},
                   {slots, ptr, edges, self_loops}, {by_source, source_ptr, edges, self_loops},
                   {out, shift, total, grad_out, grad_weights, weighted_grads});
 }
@@ -62,24 +65,22 @@ inline bool is_operand(const OptionalTensor& tensor, const Tensor& first, at::In
                      tensor->dtype() == first.dtype() && tensor->sizes() == sizes);
 }
 
-inline bool is_whole_blocks(int64_t size) { return size > 0 && size % 8 == 0; }
-
 inline void attention(const AttentionOperands& x, const Grouping& by_target) {
   const Tensor& target = x.target;
   graph_side(by_target, target);
   REQUIRE(by_target.groups() > 0 && by_target.edges < by_target.slots.size(1));
   REQUIRE((target.dim() == 2 || target.dim() == 3) && x.messages().dim() == 3);
   const int64_t sources = x.messages().size(0), heads = x.heads(), rows = by_target.edge_rows();
-  const int64_t depth = target.dim() == 3 ? target.size(2) : 8;
-  REQUIRE(sources > 0 && heads > 0 && is_whole_blocks(depth) &&
-          is_whole_blocks(x.messages().size(2)));
+  const int64_t depth = target.dim() == 3 ? target.size(2) : 1;
+  REQUIRE(sources > 0 && heads > 0 && depth > 0 && x.messages().size(2) > 0);
   REQUIRE(x.att ? target.dim() == 3 && !x.value && !x.bias : x.value && !x.edge_term);
   REQUIRE(is_operand(target, target, with_rows(target, by_target.groups())));
   REQUIRE(is_operand(x.source, target, with_rows(target, sources)));
   REQUIRE(is_operand(x.value, target, {sources, heads, x.messages().size(2)}));
   REQUIRE(is_operand(x.att, target, {heads, depth}) &&
           is_operand(x.edge_term, target, {rows, heads, depth}));
-  REQUIRE(is_operand(x.bias, target, {rows, heads}) && is_operand(x.keep, target, {rows, heads}));
+  REQUIRE(is_operand(x.bias, target, {rows, heads}) &&
+          is_operand(x.dropout, target, {rows, heads}));
 }
 
 inline void attention_backward(const AttentionOperands& x, const Grouping& by_target,
@@ -111,8 +112,7 @@ inline FeatureShape edge_features(const OptionalTensor& table, const OptionalTen
   REQUIRE(order.groups() > 0 && order.edges < order.slots.size(1));
   REQUIRE(first.dim() > 1 && (table || weights->dim() == 2));
   const int64_t heads = table ? table->size(0) : weights->size(1), columns = first.size(-1);
-  REQUIRE(heads > 0 && is_whole_blocks(columns) &&
-          product_below({heads, order.groups(), columns}, 8));
+  REQUIRE(heads > 0 && columns > 0 && product_below({heads, order.groups(), columns}, 8));
   REQUIRE(is_operand(table, first, {heads, order.groups(), columns}));
   REQUIRE(is_operand(features, first, {order.edge_rows(), columns}));
   REQUIRE(is_operand(weights, first, {order.edge_rows(), heads}));

@@ -1,6 +1,6 @@
 // The passes of attention. Each computes the scores anew, to the same bits, which costs less than
 // moving them between the two orders of the edges.
-#include "slot_walk.h"
+#include "rows.h"
 
 namespace ascend_ragged::attention {
 
@@ -8,7 +8,7 @@ namespace ascend_ragged::attention {
 class OwnRows {
  public:
   __aicore__ inline OwnRows(TPipe& pipe, const Launch& args, const Buffers& buffers)
-      : blocks_(args.own_pitch / kBlockWords),
+      : blocks_(args.own_width / kBlockWords),
         rows_(scratch<float>(pipe, buffers.own)),
         edges_(scratch<int32_t>(pipe, buffers.own / kBlockWords)),
         columns_(scratch<int32_t>(pipe, buffers.own / kBlockWords)),
@@ -38,122 +38,127 @@ class OwnRows {
 
 class AttentionMath {
  public:
-  __aicore__ inline AttentionMath(TPipe& pipe, const Launch& args, const Buffers& buffers)
+  __aicore__ inline AttentionMath(TPipe& pipe, const Launch& args)
       : args_(args),
-        padded_heads_(buffers.padded_heads),
-        key_width_(buffers.key_width),
-        value_width_(buffers.value_width),
-        terms_(vec::zeros<float>(pipe, buffers.wide)),
-        sums_(vec::zeros<float>(pipe, buffers.wide)),
-        slopes_(vec::zeros<float>(pipe, buffers.wide)),
-        spare_(vec::zeros<float>(pipe, larger(buffers.wide / 8, buffers.narrow) + kRepeatWords)),
-        scores_{vec::zeros<float>(pipe, buffers.narrow), padded_heads_},
-        grads_{vec::zeros<float>(pipe, buffers.narrow), padded_heads_},
-        blocks_(vec::zeros<float>(pipe, kBlockWords * buffers.narrow)),
-        is_positive_(vec::new_mask(pipe, buffers.wide)),
-        own_(pipe, args, buffers),
-        keys_(pipe, buffers, args.heads, args.key_depth, terms_),
-        values_(pipe, buffers, args.heads, args.value_depth, terms_) {
+        sizes_(args),
+        results_{scratch<float>(pipe, larger(sizes_.results, 1)), args.out_width},
+        terms_(vec::zeros<float>(pipe, sizes_.wide)),
+        sums_(vec::zeros<float>(pipe, sizes_.wide)),
+        slopes_(vec::zeros<float>(pipe, sizes_.wide)),
+        spare_(vec::zeros<float>(pipe, larger(sizes_.wide / 8, sizes_.narrow) + kRepeatWords)),
+        scores_{vec::zeros<float>(pipe, sizes_.narrow), sizes_.padded_heads},
+        grads_{vec::zeros<float>(pipe, sizes_.narrow), sizes_.padded_heads},
+        blocks_(vec::zeros<float>(pipe, kBlockWords * sizes_.narrow)),
+        is_positive_(vec::new_mask(pipe, sizes_.wide)),
+        own_(pipe, args, sizes_),
+        keys_(pipe, sizes_, args.heads, args.key_depth, terms_),
+        values_(pipe, sizes_, args.heads, args.value_depth, terms_) {
     if (args.score != Score::kGatV2) return;
-    att_ = {scratch<float>(pipe, key_width_), 0};
-    load(att_.first, global<float>(args.att), key_width_);
+    att_ = {scratch<float>(pipe, sizes_.key_width), 0};
+    load(att_.first, global<float>(args.att), sizes_.key_width);
     order<HardEvent::MTE2_V>();
   }
 
+  __aicore__ inline const Ub<float>& results() const { return results_.first; }
+
   __aicore__ inline void compute(const Tile& tile, const TileRows& rows) {
     const Pass pass = args_.pass;
-    const Shape narrow = {edges_ = tile.edges, padded_heads_};
-    const Rows own = own_.of(tile, rows.window);
-    const Rows target = pass == Pass::kBySource ? rows.neighbours : own;
-    const Rows source = pass == Pass::kBySource ? own : rows.neighbours;
+    const Shape narrow = {edges_ = tile.edges, sizes_.padded_heads};
+    const Rows own = own_.of(tile, rows.own);
+    const Rows target = pass == Pass::kBySource ? rows.far : own;
+    const Rows source = pass == Pass::kBySource ? own : rows.far;
     find_scores(target, source, rows);
     if (pass == Pass::kMaxima) {
       // A shift stays finite under scores of -inf, and is -inf only for a node without edges.
-      return vec::max(rows.results.first, scores_.first, vec::kLowestFloat, narrow.size());
+      return vec::max(results_.first, scores_.first, vec::kLowestFloat, narrow.size());
     }
     const Rows& weights = scores_;
-    sub(weights, scores_, target.from(key_width_), narrow);
+    sub(weights, scores_, target.from(sizes_.key_width), narrow);
     vec::exp(weights.first, weights.first, narrow.size());
     if (pass == Pass::kSums) {
-      copy(rows.results.from(value_width_), weights, narrow);
+      copy(results_.from(sizes_.value_width), weights, narrow);
     } else {
-      div(pass == Pass::kWeights ? rows.edge_results : weights, weights,
-          target.from(key_width_ + padded_heads_), narrow);
+      div(pass == Pass::kWeights ? rows.edge_out : weights, weights,
+          target.from(sizes_.key_width + sizes_.padded_heads), narrow);
       if (pass == Pass::kWeights) return;
     }
 
-    const Rows value = source.from(args_.score == Score::kGatV2 ? 0 : key_width_);
-    const Rows keep = rows.numbers.from(args_.has_bias && args_.has_keep ? padded_heads_ : 0);
-    Rows message = value, to = rows.results;
+    const Rows value = source.from(args_.score == Score::kGatV2 ? 0 : sizes_.key_width);
+    const Rows dropout =
+        rows.weights.from(args_.has_bias && args_.has_dropout ? sizes_.padded_heads : 0);
+    Rows message = value, to = results_;
     if (pass != Pass::kSums) {
-      const Rows delta = target.from(key_width_ + 2 * padded_heads_);
-      message = delta.from(padded_heads_);
-      find_score_grads(message, value, keep, delta, rows);
+      const Rows delta = target.from(sizes_.key_width + 2 * sizes_.padded_heads);
+      message = delta.from(sizes_.padded_heads);
+      find_score_grads(message, value, dropout, delta, rows);
       write_own_gradient(rows);
       if (pass == Pass::kByTarget) return;
-      to = to.from(key_width_);
+      to = to.from(sizes_.key_width);
     }
-    if (args_.has_keep) mul(weights, weights, keep, narrow);
-    values_.spread(terms_, weights.first, blocks_, edges_);
-    mul(to, {terms_, value_width_}, message, {edges_, value_width_});
+    if (args_.has_dropout) mul(weights, weights, dropout, narrow);
+    values_.spreader.spread(terms_, weights.first, blocks_, edges_);
+    mul(to, {terms_, sizes_.value_width}, message, {edges_, sizes_.value_width});
   }
 
  private:
-  // GAT and GATv2 leave what they apply leaky_relu to, and its slopes.
+  // GAT and GATv2 also leave leaky_relu's inputs in `sums_`, and its slopes in `slopes_`.
   __aicore__ inline void find_scores(const Rows& target, const Rows& source, const TileRows& rows) {
-    const Shape shape = {edges_, key_width_}, narrow = {edges_, padded_heads_};
-    const Rows terms = {terms_, key_width_}, sums = {sums_, key_width_};
+    const Shape shape = {edges_, sizes_.key_width}, narrow = {edges_, sizes_.padded_heads};
+    const Rows terms = {terms_, sizes_.key_width}, sums = {sums_, sizes_.key_width};
     if (args_.score == Score::kDot) {
       mul(terms, target, source, shape);
     } else {
       const bool is_gat = args_.score == Score::kGat;
       add(sums, target, source, shape);
-      if (is_gat ? args_.has_bias : args_.term_pitch > 0)
-        add(sums, sums, is_gat ? rows.numbers : rows.terms, shape);
+      if (is_gat ? args_.has_bias : args_.terms_width > 0)
+        add(sums, sums, is_gat ? rows.weights : rows.terms, shape);
       vec::fill(slopes_, 1, shape.size());
       vec::compare(is_positive_, sums_, AscendC::CMPMODE::GT, 0.0f, shape.size());
-      vec::select(slopes_, is_positive_, slopes_, args_.factor, shape.size());
+      vec::select(slopes_, is_positive_, slopes_, args_.slope, shape.size());
       vec::mul(is_gat ? scores_.first : terms_, sums_, slopes_, shape.size());
       if (is_gat) return;
       mul(terms, terms, att_, shape);
     }
     keys_.sum(scores_.first, terms_, spare_, edges_);
     if (args_.score == Score::kGatV2) return;
-    vec::mul(scores_.first, scores_.first, args_.factor, narrow.size());
-    if (args_.has_bias) add(scores_, scores_, rows.numbers, narrow);
+    vec::mul(scores_.first, scores_.first, args_.scale, narrow.size());
+    if (args_.has_bias) add(scores_, scores_, rows.weights, narrow);
   }
 
-  __aicore__ inline void find_score_grads(const Rows& grad_out, const Rows& value, const Rows& keep,
-                                          const Rows& delta, const TileRows& rows) {
-    const Shape narrow = {edges_, padded_heads_};
-    mul({terms_, value_width_}, grad_out, value, {edges_, value_width_});
+  __aicore__ inline void find_score_grads(const Rows& grad_out, const Rows& value,
+                                          const Rows& dropout, const Rows& delta,
+                                          const TileRows& rows) {
+    const Shape narrow = {edges_, sizes_.padded_heads};
+    mul({terms_, sizes_.value_width}, grad_out, value, {edges_, sizes_.value_width});
     values_.sum(grads_.first, terms_, spare_, edges_);
-    if (args_.has_keep) mul(grads_, grads_, keep, narrow);
+    if (args_.has_dropout) mul(grads_, grads_, dropout, narrow);
     if (args_.has_grad_weights)
-      add(grads_, grads_, rows.numbers.from(args_.number_pitch - padded_heads_), narrow);
+      add(grads_, grads_, rows.weights.from(args_.weights_width - sizes_.padded_heads), narrow);
     sub(grads_, grads_, delta, narrow);
     vec::mul(grads_.first, grads_.first, scores_.first, narrow.size());
   }
 
-  // That of the score's operand at this end of the edges, and what goes with it.
+  // The gradient of the score's operand at this end of the edges, and those of att and the edges.
   __aicore__ inline void write_own_gradient(const TileRows& rows) {
-    const Shape shape = {edges_, key_width_}, narrow = {edges_, padded_heads_};
-    const Rows terms = {terms_, key_width_};
-    const bool is_v2 = args_.score == Score::kGatV2, writes_edges = args_.edge_out_pitch > 0;
+    const Shape shape = {edges_, sizes_.key_width}, narrow = {edges_, sizes_.padded_heads};
+    const Rows terms = {terms_, sizes_.key_width};
+    const bool is_v2 = args_.score == Score::kGatV2, writes_edges = args_.edge_out_width > 0;
     if (args_.score == Score::kGat) vec::mul(grads_.first, grads_.first, slopes_, narrow.size());
-    if (writes_edges && !is_v2) vec::copy(rows.edge_results.first, grads_.first, narrow.size());
-    if (args_.score == Score::kGat) return copy(rows.results, grads_, narrow);
-    if (!is_v2) vec::mul(grads_.first, grads_.first, args_.factor, narrow.size());
-    keys_.spread(terms_, grads_.first, blocks_, edges_);
+    if (writes_edges && !is_v2) vec::copy(rows.edge_out.first, grads_.first, narrow.size());
+    if (args_.score == Score::kGat) return copy(results_, grads_, narrow);
+    if (!is_v2) vec::mul(grads_.first, grads_.first, args_.scale, narrow.size());
+    keys_.spreader.spread(terms_, grads_.first, blocks_, edges_);
     if (is_v2) vec::mul(terms_, terms_, slopes_, shape.size());
-    mul(rows.results, terms, is_v2 ? att_ : rows.neighbours, shape);
+    mul(results_, terms, is_v2 ? att_ : rows.far, shape);
     if (!is_v2 || args_.pass != Pass::kByTarget) return;
-    mul(rows.results.from(key_width_), terms, {sums_, key_width_}, shape);
-    if (writes_edges) copy(rows.edge_results, rows.results, shape);
+    mul(results_.from(sizes_.key_width), terms, {sums_, sizes_.key_width}, shape);
+    if (writes_edges) copy(rows.edge_out, results_, shape);
   }
 
   const Launch& args_;
-  int32_t padded_heads_, key_width_, value_width_, edges_ = 0;
+  Buffers sizes_;
+  Rows results_;
+  int32_t edges_ = 0;
   Ub<float> terms_, sums_, slopes_, spare_;
   Rows scores_, grads_, att_ = {};
   Ub<float> blocks_;
@@ -162,7 +167,9 @@ class AttentionMath {
   Heads keys_, values_;
 };
 
-static __aicore__ inline void run(const Launch& args) { run_pass<AttentionMath>(args); }
+static __aicore__ inline void run(const Launch& args) {
+  grouping::walk_slots<AttentionMath>(args, identity_of(args.fold));
+}
 
 }  // namespace ascend_ragged::attention
 

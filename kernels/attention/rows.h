@@ -1,18 +1,13 @@
 // Arithmetic on a tile's rows, or on some columns of them, where they lie.
 #pragma once
 
-#include "../common/vector.h"
+#include "../grouping/slot_walk.h"
+#include "../grouping/spreader.h"
 #include "launch.h"
 
 namespace ascend_ragged::attention {
 
-struct Rows {
-  Ub<float> first;
-  int32_t pitch;  // 0 gives every edge the same row.
-
-  __aicore__ inline Rows from(int32_t column) const { return {first[column], pitch}; }
-  __aicore__ inline uint8_t stride() const { return static_cast<uint8_t>(pitch / kBlockWords); }
-};
+using grouping::Rows, grouping::Tile, grouping::TileRows, grouping::write_positions;
 
 struct Shape {
   int32_t rows, width;
@@ -54,17 +49,6 @@ __aicore__ inline void copy(const Rows& to, const Rows& from, const Shape& shape
   vec::barrier();
 }
 
-// For i from 0 on: rows[i] = i / width, and columns[i] = i % width.
-__aicore__ inline void write_positions(const Ub<int32_t>& rows, const Ub<int32_t>& columns,
-                                       int32_t width, int32_t count) {
-  order<HardEvent::V_S>();
-  vec::write_iota(columns, count);
-  vec::quotients(rows, columns, width, count);
-  vec::mul(rows, rows, width, count);
-  vec::sub(columns, columns, rows, count);
-  vec::quotients(rows, rows, width, count);
-}
-
 // Goes between dense rows of [heads, depth] and dense rows with a number for each head.
 class Heads {
  public:
@@ -86,13 +70,8 @@ class Heads {
     vec::add(sum_offsets_, sum_offsets_, edges, lanes);
     vec::mul(sum_offsets_, sum_offsets_, 4 * parts_, lanes);
     if (buffers.is_features) return;
-    spread_offsets_ = scratch<int32_t>(pipe, blocks);
-    write_positions(edges, spread_offsets_, heads * blocks_, blocks);
-    vec::quotients(spread_offsets_, spread_offsets_, blocks_, blocks);
-    vec::min(edges, edges, buffers.tile - 1, blocks);
-    vec::mul(edges, edges, padded_heads_, blocks);
-    vec::add(spread_offsets_, spread_offsets_, edges, blocks);
-    vec::mul(spread_offsets_, spread_offsets_, kBlockBytes, blocks);
+    spreader = {kBlockWords, heads, depth, width_, padded_heads_, scratch<int32_t>(pipe, blocks)};
+    spreader.write_offsets(blocks, buffers.tile, spare);
   }
 
   // to = each head's sum. Spoils `terms`, and an eighth as much of `spare`, which takes a number
@@ -117,24 +96,12 @@ class Heads {
     }
   }
 
-  // Gives each column its head's number. `blocks` has room for a block for each number.
-  __aicore__ inline void spread(const Ub<float>& to, const Ub<float>& numbers,
-                                const Ub<float>& blocks, int32_t edges) const {
-    to_blocks(blocks, numbers, edges * padded_heads_);
-    vec::gather_blocks(to, blocks, spread_offsets_, edges * width_ / kBlockWords);
-  }
-
-  __aicore__ inline static void to_blocks(const Ub<float>& to, const Ub<float>& numbers,
-                                          int32_t count) {
-    AscendC::Brcb(to, numbers, static_cast<uint8_t>(count / kBlockWords),
-                  AscendC::BrcbRepeatParams(1, 8));
-    vec::barrier();
-  }
+  grouping::Spreader spreader = {};
 
  private:
   int32_t padded_heads_, width_, blocks_;
   int32_t parts_;  // What is left of a head once its blocks have been summed as often as they can.
-  Ub<int32_t> sum_offsets_, spread_offsets_;
+  Ub<int32_t> sum_offsets_;
 };
 
 }  // namespace ascend_ragged::attention

@@ -8,7 +8,7 @@ namespace ascend_ragged {
 // Every core calls this, and writes its share. With all bits set, each float type is NaN.
 __aicore__ inline void poison(TPipe& pipe, GM_ADDR result, int64_t bytes) {
   constexpr int32_t kWords = kLineBytes;
-  if (bytes == 0) return;
+  if (bytes == 0 || result == nullptr) return;
   const Ub<int32_t> ones = scratch<int32_t>(pipe, kWords);
   vec::fill(ones, -1, kWords);
   order<HardEvent::V_MTE3>();

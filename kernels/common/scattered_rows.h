@@ -1,7 +1,7 @@
 // Copies rows between slots in UB and any places in GM.
 #pragma once
 
-#include "memory.h"
+#include "vector.h"
 
 namespace ascend_ragged {
 
@@ -52,6 +52,17 @@ class ScatteredRows {
   int32_t slot_ = -1;  // Of the row that waits for a partner, if any.
   int64_t byte_ = 0;
 };
+
+// Where Gather finds the words of `count` integers that were each loaded into a block.
+__aicore__ inline void offsets_in_blocks(const Ub<int32_t>& to, const Ub<int32_t>& iota,
+                                         const Ub<int32_t>& spare, const Integers& array,
+                                         int32_t count) {
+  const int32_t width = array.words_each(), words = width * count;
+  vec::shift_right(spare, iota, width - 1, words);
+  vec::mul(spare, spare, kBlockWords - width, words);
+  vec::add(to, iota, spare, words);
+  vec::mul(to, to, 4, words);
+}
 
 using RowLoader = ScatteredRows<Direction::kLoad>;
 using RowStorer = ScatteredRows<Direction::kStore>;

@@ -1,4 +1,5 @@
 // edge_dot: each core fetches both rows for a run of edges, multiplies, and sums each head.
+#include "../grouping/spreader.h"
 #include "edge_ends.h"
 
 namespace ascend_ragged::edges {
@@ -8,11 +9,10 @@ class EdgeDot {
   __aicore__ inline EdgeDot(TPipe& pipe, const DotLaunch& args, const DotBuffers& buffers)
       : features_(buffers.features),
         busy_(pipe),
-        queries_(pipe, busy_, features_,
-                 {args.query, args.targets, Integers(args.dst_index, args.dst_bytes)},
-                 args.cache_bytes),
-        keys_(pipe, busy_, features_,
-              {args.key, args.sources, Integers(args.src_index, args.src_bytes)}, args.cache_bytes),
+        queries_(pipe, busy_, features_, args.query, args.targets,
+                 Integers(args.dst_index, args.dst_bytes), args.cache_bytes),
+        keys_(pipe, busy_, features_, args.key, args.sources,
+              Integers(args.src_index, args.src_bytes), args.cache_bytes),
         tile_edges_(args.tile_edges),
         pitch_(buffers.pitch),
         stride_(buffers.stride),
@@ -57,11 +57,9 @@ class EdgeDot {
   __aicore__ inline void make_offsets(TPipe& pipe) {
     const int32_t count = tile_edges_ * features_.chunk_heads * stride_;
     const int32_t depth = features_.chunk_depth;
-    offsets_ = vec::new_iota(pipe, count);
+    offsets_ = scratch<int32_t>(pipe, count);
     const Ub<int32_t> head = as<int32_t>(products_), term = as<int32_t>(spare_);
-    vec::quotients(head, offsets_, stride_, count);
-    vec::mul(term, head, stride_, count);
-    vec::sub(offsets_, offsets_, term, count);
+    grouping::write_positions(head, offsets_, stride_, count);
     vec::min(offsets_, offsets_, depth - 1, count);
     vec::mul(term, head, depth, count);
     vec::add(offsets_, offsets_, term, count);

@@ -7,19 +7,13 @@
 
 namespace ascend_ragged::edges {
 
-struct EdgeEnd {
-  GM_ADDR rows;
-  int64_t count;
-  Integers ids;
-};
-
 class EdgeEnds {
  public:
-  __aicore__ inline EdgeEnds(TPipe& pipe, BusyLines& busy, const Features& features,
-                             const EdgeEnd& end, int32_t cache_bytes)
-      : ids_(end.ids),
-        rows_(pipe, busy, {end.rows, end.count, features.row_bytes()}, features.widest_bytes(),
-              cache_bytes),
+  __aicore__ inline EdgeEnds(TPipe& pipe, BusyLines& busy, const Features& features, GM_ADDR rows,
+                             int64_t count, const Integers& ids, int32_t cache_bytes)
+      : ids_(ids),
+        rows_(pipe, busy, {rows, count, features.heads * features.depth * features.size()},
+              features.chunk_heads * features.chunk_depth * features.size(), cache_bytes),
         size_(features.size()),
         chunked_(features.chunks() > 1) {
     pipe.InitBuffer(loaded_, 1, 8 * kIdBatch);

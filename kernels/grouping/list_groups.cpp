@@ -36,8 +36,8 @@ class Lister {
         vec::add(results_, iota_, static_cast<int32_t>(first), count);
       }
       write(args_.order, first, results_, count);
+      if (args_.sorted_ids != nullptr) write(args_.sorted_ids, first, ids_, count);
       if (args_.others == nullptr) continue;
-      write(args_.sorted_ids, first, ids_, count);
       load_others(first, count);
       write(args_.sorted_others, first, ids_, count);
     }
@@ -126,11 +126,7 @@ class Lister {
       RowLoader loader(as<uint8_t>(raw_), global<uint8_t>(args_.others), 4 * width, kBlockBytes);
       for (int32_t i = 0; i < count; ++i) loader.copy(i, int64_t{rows.at(i)} * 4 * width);
       loader.flush();
-      // Each lies in a block. Packed, word i is word i % width of block i / width.
-      vec::shift_right(spare_, iota_, width - 1, width * count);
-      vec::mul(spare_, spare_, kBlockWords - width, width * count);
-      vec::add(spare_, spare_, iota_, width * count);
-      vec::mul(spare_, spare_, 4, width * count);
+      offsets_in_blocks(spare_, iota_, spare_, others, count);
     } else {
       others.load_to(raw_, first, count);
     }
@@ -170,9 +166,9 @@ static __aicore__ inline void run(const ListLaunch& args) {
   if (disordered && (args.of_ptr || has_bad_id(args.grouping, args.count))) {
     const int64_t bytes = args.count * args.result_bytes;
     poison(pipe, args.ranks, args.queries * args.result_bytes);
-    poison(pipe, args.order, args.order != nullptr ? bytes : 0);
-    poison(pipe, args.sorted_ids, args.others != nullptr ? bytes : 0);
-    poison(pipe, args.sorted_others, args.others != nullptr ? bytes : 0);
+    poison(pipe, args.order, bytes);
+    poison(pipe, args.sorted_ids, bytes);
+    poison(pipe, args.sorted_others, bytes);
     return;
   }
   Lister lister(pipe, args, disordered);

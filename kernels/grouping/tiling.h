@@ -1,8 +1,8 @@
-// Plans for the survey and the sort.
+// Plans for the survey, the sort and the walks.
 #pragma once
 
 #include "../common/planning.h"
-#include "launch.h"
+#include "walk_launch.h"
 
 namespace ascend_ragged::grouping {
 
@@ -34,23 +34,50 @@ inline int64_t cores_for_list(const Chip& chip, const ListLaunch& list) {
   return cores_for(chip, ceil_div(list.count + list.queries, kUnit), list.others ? 2500 : 300);
 }
 
-// For a walk that leaves one result for each group; see totals.h.
-struct WalkPlan {
-  int64_t strip_rows, cores, seam_cores;
-  int64_t partial_bytes, seam_bytes;
-};
+// Takes the largest tiles, of at most `most` edges, that fit and cut a `run` of edges evenly.
+template <typename Launch, typename Fits>
+void plan_tiles(Launch& launch, int64_t most, int64_t run, Fits fits) {
+  const int64_t fitting = largest_that(most, [&](int32_t edges) {
+    launch.tile_edges = edges;
+    return fits();
+  });
+  launch.tile_edges = ceil_div(run, ceil_div(run, fitting));
+}
 
-inline WalkPlan plan_totals(const Chip& chip, int64_t rows, int64_t shortest_strip, int64_t chunks,
-                            int64_t widest_pitch) {
+// `Buffers` are those of the walk's Math. The caches get the rest of UB, which may be negative.
+// Returns the number of strips.
+template <typename Buffers, typename Launch>
+int64_t plan_walk(const Chip& chip, Launch& launch) {
+  const int32_t caches = (launch.far_width > 0) + (launch.shares_width > 0);
+  // Rows that need no cache come in longer batches, if they are narrow.
+  const bool is_narrow = !launch.far_ids && Features(launch).widest_pitch() <= 16;
+  launch.batch_slots = is_narrow && launch.slots == launch.edges ? 1024 : row_gather::kBatch;
+  const auto free_bytes = [&] {
+    launch.window_rows =
+        launch.own_width + launch.out_width > 0 ? Buffers(launch).window_rows() : 1;
+    const Tables tables(launch);
+    const int64_t id_words = launch.sorting && launch.far_ids ? 21 : launch.far_ids ? 13 : 10;
+    const int64_t totals = launch.window_rows * (4 + bytes_of(launch.type)) + 16;
+    constexpr int64_t kSmallBufferBytes = 6144;
+    return chip.ub_bytes - Buffers(launch).ub_bytes() - 2 * tables.starts[kOut] -
+           4 * id_words * launch.batch_slots - totals * at_least(tables.columns(0).pitch, 8) -
+           row_gather::kBusyLinesBytes - at_least(caches, 1) * row_gather::kGathererBytes -
+           kSmallBufferBytes;
+  };
+  // A strip has several tiles, so that loading one overlaps the work on another.
+  const int64_t most = caches ? 128 : clamp(launch.slots / chip.vector_cores / 4, 64, 1024);
+  plan_tiles(launch, most, launch.batch_slots, [&] {
+    return Buffers(launch).fits_instructions() && free_bytes() >= caches * row_gather::kCacheBytes;
+  });
+  launch.cache_bytes = free_bytes() / at_least(caches, 1);
   constexpr int64_t kLongestStrip = 8192;  // Keeps the running sums of a hub short.
-  constexpr int64_t kSeamNs = 500;
   // Two strips to a core, dealt in turn, even out regions of large and small groups.
-  const int64_t cores = chip.vector_cores, rounds = rows / cores < 2048 ? 1 : 2;
-  const int64_t wanted = round_up(at_least(ceil_div(rows, kLongestStrip), rounds * cores), cores);
-  const int64_t strip_rows = at_least(ceil_div(rows, wanted), shortest_strip);
-  const int64_t strips = ceil_div(rows, strip_rows), items = strips * chunks;
-  return {strip_rows, at_most(items, cores), strips == 1 ? 0 : cores_for(chip, items, kSeamNs),
-          items * 2 * widest_pitch * 4, strips * kBlockBytes};
+  const int64_t slots = at_least(launch.slots, 1), cores = chip.vector_cores;
+  const int64_t rounds =
+      at_least(ceil_div(slots, kLongestStrip * cores), slots / cores < 2048 ? 1 : 2);
+  launch.strip_slots =
+      at_least(ceil_div(slots, rounds * cores), at_most(8 * launch.tile_edges, 256));
+  return ceil_div(slots, launch.strip_slots);
 }
 
 }  // namespace ascend_ragged::grouping

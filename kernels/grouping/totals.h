@@ -6,10 +6,9 @@
 #include "../common/word_reader.h"
 #include "folder.h"
 #include "walk.h"
+#include "walk_launch.h"
 
 namespace ascend_ragged::grouping {
-
-constexpr int32_t kNoGroup = -1;  // Before the first row, and after the last.
 
 // The result has a row for each group, and each chunk of its columns has slots of its own.
 struct Result {
@@ -20,6 +19,7 @@ struct Result {
   FloatType type;
   Fold fold = Fold::kSum;
   float of_empty_groups = 0;
+  bool divides = false;  // Whether `out`, of float32, is divided by the totals.
 };
 
 class ResultWriter {
@@ -38,24 +38,27 @@ class ResultWriter {
                                int32_t rows) {
     const int32_t size = bytes_of(result_.type), bytes = columns.count * size;
     Ub<uint8_t> raw = out_.AllocTensor<uint8_t>();
+    const int64_t stride = result_.columns * size;
+    const Gm<uint8_t> to =
+        global<uint8_t>(result_.out)[first_group * stride + columns.first * size];
     vec::barrier();
-    narrow_or_copy(raw, result_.type, sums, rows * columns.pitch);
+    if (result_.divides) {
+      order<HardEvent::MTE3_MTE2>();
+      load_padded_rows(raw, to, rows, bytes, stride);
+      order<HardEvent::MTE2_V>();
+      vec::div(as<float>(raw), as<float>(raw), sums, rows * columns.pitch);
+    } else {
+      narrow_or_copy(raw, result_.type, sums, rows * columns.pitch);
+    }
     out_.EnQue(raw);
     raw = out_.DeQue<uint8_t>();
-    const Gm<uint8_t> to =
-        global<uint8_t>(result_.out)[(first_group * result_.columns + columns.first) * size];
-    store_padded_rows(to, raw, rows, bytes, result_.columns * size);
+    store_padded_rows(to, raw, rows, bytes, stride);
     out_.FreeTensor(raw);
   }
 
  private:
   Result result_;
   OutQueue out_;
-};
-
-// The ids of the rows before, at the start of, at the end of, and after a strip.
-struct StripIds {
-  int32_t before, first, last, after;
 };
 
 // For the first launch. A window of consecutive groups is folded in UB, and written as one run.
@@ -72,11 +75,12 @@ class StripTotals {
         window_(scratch<float>(pipe, window_rows * result.widest_pitch)),
         ends_(scratch<float>(pipe, 2 * result.widest_pitch)) {}
 
-  __aicore__ inline void start(const Columns& columns, const StripIds& ids) {
+  // The groups that go on from the strip before, and into the next one, or kNoGroup.
+  __aicore__ inline void start(const Columns& columns, int32_t head, int32_t tail) {
     columns_ = columns;
     pitch_ = columns.pitch;
-    head_ = ids.first == ids.before ? ids.first : kNoGroup;
-    tail_ = ids.last == ids.after ? ids.last : kNoGroup;
+    head_ = head;
+    tail_ = tail;
     group_ = kNoGroup;
     head_rows_ = tail_rows_ = 0;
     order<HardEvent::MTE3_V>();
@@ -106,9 +110,8 @@ class StripTotals {
     write_window();
     order<HardEvent::V_MTE3>();
     store(writer_.slot(columns_, head_slot), ends_, 2 * pitch_);
-    const bool has_tail = tail_ != kNoGroup;
-    return {head_rows_, has_tail && tail_ != head_ ? larger(tail_rows_, 1) : 0,
-            has_tail && tail_ == head_, tail_};
+    const bool passes = tail_ != kNoGroup && tail_ == head_;
+    return {head_rows_, passes ? 0 : tail_rows_, passes, passes ? kNoGroup : tail_};
   }
 
  private:
@@ -156,21 +159,20 @@ class StripTotals {
   int32_t window_first_ = 0, lowest_ = -1, highest_ = 0;  // The window is empty if lowest_ < 0.
 };
 
-// For the second launch. `chunks.columns(number)` describes each chunk.
-template <typename Chunks>
+// For the second launch.
 class SeamTotals {
  public:
   static constexpr bool kResultForEachRow = false;
 
-  __aicore__ inline SeamTotals(TPipe& pipe, const Result& result, const Chunks& chunks)
+  __aicore__ inline SeamTotals(TPipe& pipe, const Result& result, const Tables& tables)
       : writer_(pipe, result, 1),
         folder_(pipe, result.fold, result.widest_pitch),
-        chunks_(chunks),
+        tables_(tables),
         slots_(scratch<float>(pipe, kSlotFloats)),
         total_(scratch<float>(pipe, result.widest_pitch)) {}
 
   __aicore__ inline void finish(const Piece& piece) {
-    const Columns columns = chunks_.columns(piece.chunk);
+    const Columns columns = tables_.columns(piece.chunk);
     const int32_t at_once = kSlotFloats / columns.pitch;
     folder_.open(total_, columns.pitch, false);
     for (int64_t first = piece.first_slot; first < piece.end_slot; first += at_once) {
@@ -190,7 +192,7 @@ class SeamTotals {
 
   ResultWriter writer_;
   Folder folder_;
-  const Chunks& chunks_;
+  const Tables& tables_;
   Ub<float> slots_, total_;
 };
 

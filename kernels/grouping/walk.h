@@ -15,6 +15,8 @@
 
 namespace ascend_ragged::grouping {
 
+constexpr int32_t kNoGroup = -1;  // Before the first row, and after the last.
+
 struct Span {
   int64_t begin;
   int32_t rows;
@@ -35,7 +37,7 @@ struct Strips {
 struct Ends {
   int32_t head_rows, tail_rows;
   bool passed_through;
-  int32_t tail_id;  // Is handed on to the tail's Piece.
+  int32_t tail_id = kNoGroup;  // Is handed on to the tail's Piece.
 };
 
 // A strip's rows of a group whose partial results are in the slots [first_slot, end_slot).
@@ -86,14 +88,16 @@ __aicore__ inline void walk_seams(TPipe& pipe, const Strips& strips, Reduction& 
     const Span span = strips.span(strip);
     for (int32_t at_tail = Reduction::kResultForEachRow ? 0 : 1; at_tail < 2; ++at_tail) {
       const int32_t rows = seams.word(strip, at_tail ? kTailRows : kHeadRows);
-      if (rows == 0) continue;
+      // A tail may have no rows, if all its slots were skipped.
       const int32_t id = seams.word(strip, kTailId);
+      if (Reduction::kResultForEachRow ? rows == 0 : id == kNoGroup) continue;
       const int64_t entered = strip + at_tail;
       if (entered <= first || entered > last) {
         for (first = entered - 1; seams.word(first, kPassedThrough);) --first;
         group_rows = seams.word(first, kTailRows);
-        for (last = entered; seams.word(last, kPassedThrough);) ++last;
-        group_rows += (last - first - 1) * strips.strip_rows + seams.word(last, kHeadRows);
+        for (last = first + 1; seams.word(last, kPassedThrough); ++last)
+          group_rows += seams.word(last, kHeadRows);
+        group_rows += seams.word(last, kHeadRows);
       }
       const Span piece = {at_tail ? span.begin + span.rows - rows : span.begin, rows};
       reduction.finish({piece, item / count, 2 * first + 1, 2 * last + 1, id, group_rows});

@@ -26,7 +26,7 @@ class Kernel:
 
 
 def _fields(name: str, header: str) -> Iterator[str]:
-    """Expands a list of kernels/*/launch.h, which CANN leaves to the preprocessor."""
+    """Expands a list of kernels/*/*launch.h, which CANN leaves to the preprocessor."""
     (entries,) = re.findall(rf"#define {name}\(FIELD, ENUM\)(.*)", header)
     for macro, kind, field in _ENTRY.findall(entries):
         if macro in ("FIELD", "ENUM"):
@@ -39,7 +39,8 @@ def find_kernels(source: Path) -> list[Kernel]:
     kernels = []
     for name, listed in _KERNEL.findall(_COMMENT.sub("", source.read_text())):
         if named := _LIST.fullmatch(listed.strip()):
-            header = _COMMENT.sub("", source.with_name("launch.h").read_text()).replace("\\\n", "")
+            paths = {source.with_name("launch.h"), *source.parents[1].glob("*/walk_launch.h")}
+            header = _COMMENT.sub("", "".join(map(Path.read_text, paths))).replace("\\\n", "")
             listed = ",".join(_fields(named[1], header))
         parameters = []
         for text in filter(None, map(str.strip, listed.split(","))):

@@ -8,29 +8,39 @@
 namespace ascend_ragged::cpu::attention {
 namespace {
 
-// A job, and the dense copies that it reads.
+// Without the padding that `like` lacks.
+Tensor cut(const Tensor& rows, const OptionalTensor& like) {
+  if (!like || rows.size(-1) == like->size(-1)) return rows;
+  return contiguous(rows.narrow(-1, 0, like->size(-1)));
+}
+
+// A job, and the dense copies that it reads. The rows of heads, in a third dimension, are padded.
 class Call {
  public:
   Call(const Tensor& first, int64_t heads) : type(first.scalar_type()) { job.heads = heads; }
 
   explicit Call(const AttentionOperands& x) : Call(x.target, x.heads()) {
     job.score = x.att ? Score::kGatV2 : x.target.dim() == 2 ? Score::kGat : Score::kDot;
-    job.key_depth = job.score == Score::kGat ? 0 : x.target.size(2);
-    job.value_depth = x.messages().size(2);
-    job.factor = x.factor;
+    job.key_depth = job.score == Score::kGat ? 0 : whole_blocks(x.target.size(2));
+    job.value_depth = whole_blocks(x.messages().size(2));
+    job.scale_or_slope = x.scale_or_slope;
     job.own = dense(x.target);
     job.other = dense(x.source);
     job.value = x.value ? dense(x.value) : job.other;
     if (x.att) job.att = dense(x.att->unsqueeze(0));
     job.bias = dense(x.bias);
     job.edge_term = dense(x.edge_term);
-    job.keep = dense(x.keep);
+    job.dropout = dense(x.dropout);
   }
 
-  Table dense(const OptionalTensor& tensor) {
+  Table dense(const OptionalTensor& tensor, bool pads = false) {
     if (!tensor) return {};
-    const bool as_it_is = tensor->is_contiguous();
-    return table_of(kept_.emplace_back(as_it_is ? *tensor : empty(tensor->sizes()).copy_(*tensor)));
+    const int64_t depth = tensor->size(-1);
+    pads = (pads || tensor->dim() == 3) && depth != whole_blocks(depth);
+    if (!pads) return table_of(kept_.emplace_back(contiguous(*tensor)));
+    const Tensor& copy = kept_.emplace_back(empty(tensor->sizes(), true).zero_());
+    copy.narrow(-1, 0, depth).copy_(*tensor);
+    return table_of(copy);
   }
 
   // Of a table [H, N, C].
@@ -41,12 +51,16 @@ class Call {
 
   // Every head has the same features.
   void set_features(const Tensor& features) {
-    job.edge_term = dense(features);
+    job.edge_term = dense(features, true);
     job.edge_term.head_stride = 0;
-    job.key_depth = features.size(1);
+    job.key_depth = whole_blocks(features.size(1));
   }
 
-  Tensor empty(at::IntArrayRef sizes) const { return allocate_output(sizes, type); }
+  Tensor empty(at::IntArrayRef sizes, bool pads = false) const {
+    at::DimVector padded(sizes);
+    if (pads || sizes.size() == 3) padded.back() = whole_blocks(sizes.back());
+    return allocate_output(padded, type);
+  }
   Tensor empty_like(const OptionalTensor& tensor) const {
     return tensor ? empty(tensor->sizes()) : Tensor();
   }
@@ -77,7 +91,7 @@ std::vector<Tensor> attend(const AttentionOperands& x, const Grouping& by_target
     walk.run(kWeights, job);
     walk.clear_replaced_loops(weights);
   }
-  return {out, weights, shift, total};
+  return {cut(out, x.messages()), weights, shift, total};
 }
 
 // For each target and head, the sum over its edges of weight times the weight's gradient.
@@ -118,8 +132,10 @@ AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& b
   targets.run(kByTarget, job,
               x.att ? std::vector{of_target, shares_of_att} : std::vector{of_target});
   targets.clear_replaced_loops(x.bias ? of_scores : of_term);
-  return {of_target, of_source, of_value, x.att ? shares_of_att.sum(0) : Tensor(),
-          of_scores, of_term};
+  const Tensor of_att = x.att ? cut(shares_of_att.sum(0), x.att) : Tensor();
+  return {
+      cut(of_target, x.target), cut(of_source, x.source), cut(of_value, x.value), of_att, of_scores,
+      cut(of_term, x.edge_term)};
 }
 
 Tensor feature_dots(const Tensor& table, const Tensor& features, const Grouping& order) {
@@ -141,14 +157,14 @@ Tensor feature_sums(const Tensor& weights, const Tensor& features, const Groupin
   call.set_features(features);
   call.job.weights = call.dense(weights);
   NodeWalk(order, INT32_MAX, call.type).run(kFeatureSums, call.job, {sums.transpose(0, 1)});
-  return sums;
+  return cut(sums, features);
 }
 
 Tensor spread_rows(at::TensorList weights, at::TensorList tables, const Grouping& order) {
   const auto [heads, columns] = guards::spread_rows(weights, tables, order);
   Call call(tables[0], heads);
-  const Tensor rows = call.empty({order.edge_rows(), columns});
-  call.job.key_depth = columns;
+  const Tensor rows = call.empty({order.edge_rows(), whole_blocks(columns)});
+  call.job.key_depth = rows.size(1);
   call.job.term_grads = table_of(rows);
   call.job.own = call.dense_by_head(tables[0]);
   call.job.weights = call.dense(weights[0]);
@@ -159,7 +175,7 @@ Tensor spread_rows(at::TensorList weights, at::TensorList tables, const Grouping
   const NodeWalk walk(order, INT32_MAX, call.type);
   walk.run(kSpreadRows, call.job);
   walk.clear_replaced_loops(rows);
-  return rows;
+  return cut(rows, tables[0]);
 }
 
 }  // namespace

@@ -1,193 +1,225 @@
 // Attention on an NPU. Built-in operators pack the rows that each pass reads, and take the steps
 // that concern a node alone. kernels/attention/launch.h has the passes and the layout of the rows.
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 
 #include "aclrtlaunch_ragged_attend.h"
 #include "aclrtlaunch_ragged_edge_features.h"
 #include "csrc/guards/attention.h"
-#include "csrc/npu/grouping/grouping.h"
-#include "kernels/attention/tiling.h"
+#include "csrc/npu/grouping/walks.h"
+#include "kernels/attention/launch.h"
 
 namespace ascend_ragged::attention {
 namespace {
+
+using grouping::WalkTensors;
+
+// Pads the last dimension to whole blocks.
+Tensor padded(const Tensor& rows) {
+  const int64_t padding = whole_blocks(rows.size(-1)) - rows.size(-1);
+  return padding == 0 ? rows : at::constant_pad_nd(rows, {0, padding});
+}
 
 // Puts side by side the parts that are given, each padded to whole blocks.
 Tensor packed(std::initializer_list<OptionalTensor> parts) {
   std::vector<Tensor> pieces;
   for (const OptionalTensor& part : parts) {
-    if (!part) continue;
-    const Tensor& rows = pieces.emplace_back(part->flatten(1));
-    const int64_t padding = -rows.size(1) & (kBlockWords - 1);
-    if (padding > 0) pieces.push_back(rows.new_zeros({rows.size(0), padding}));
+    if (part) pieces.push_back(padded(part->flatten(1)));
   }
   return pieces.empty() ? Tensor() : pieces.size() == 1 ? pieces[0] : at::cat(pieces, 1);
 }
 
-// The tables that a pass reads, any of which may be undefined, and the widths that it writes.
-struct Tables {
-  Tensor own, neighbours, edge_numbers, edge_terms;
-  int64_t out_pitch, edge_out_pitch;
+// The heads that the kernels take in one call.
+struct HeadRange {
+  int64_t first, count;
+
+  OptionalTensor of(const OptionalTensor& tensor, int64_t dim = 1) const {
+    return tensor ? tensor->narrow(dim, first, count) : tensor;
+  }
+  // A head's row is padded to whole blocks. `att` and the tables have their heads in dimension 0.
+  OptionalTensor rows(const OptionalTensor& tensor, int64_t dim = 1) const {
+    return tensor && tensor->dim() > dim + 1 ? padded(*of(tensor, dim)) : of(tensor, dim);
+  }
+  AttentionOperands operands(const AttentionOperands& x) const {
+    return {*rows(x.target), *rows(x.source),   rows(x.value), rows(x.att, 0),
+            of(x.bias),      rows(x.edge_term), of(x.dropout), x.scale_or_slope};
+  }
 };
 
-struct Written {
-  Tensor by_node, by_edge;
-};
+// Calls `run` for `most` heads at a time, and joins each of its results along its dimension.
+template <size_t kCount, typename Run>
+std::vector<Tensor> by_heads(int64_t heads, int64_t most, const int (&dims)[kCount], Run run) {
+  TORCH_CHECK_NOT_IMPLEMENTED(most > 0, "ascend_ragged: a head is too wide for an NPU's kernels");
+  std::vector<Tensor> parts[kCount], joined;
+  for (int64_t first = 0; first < heads; first += most) {
+    const std::vector<Tensor> results = run(HeadRange{first, std::min(most, heads - first)});
+    for (size_t i = 0; i < kCount; ++i) parts[i].push_back(results[i]);
+  }
+  for (size_t i = 0; i < kCount; ++i) {
+    const bool is_whole = heads <= most || !parts[i][0].defined();
+    joined.push_back(is_whole ? parts[i][0] : at::cat(parts[i], dims[i]));
+  }
+  return joined;
+}
 
-Written run_pass(npu::Call& call, Launch args, Pass pass, const Grouping& order,
-                 const Tables& tables) {
-  const auto take = [&](const Tensor& table, void*& address, int32_t& pitch) {
-    if (!table.defined()) return;
-    REQUIRE(table.size(1) <= kMostRowFloats && table.scalar_type() == at::kFloat);
-    address = call.dense(table);
-    pitch = table.size(1);
-  };
-  const Written written = {call.empty({order.groups(), tables.out_pitch}, at::kFloat)
-                               .fill_(pass == Pass::kMaxima ? -INFINITY : 0),
-                           call.empty({order.edge_rows(), tables.edge_out_pitch}, at::kFloat)};
-  if (order.self_loops && tables.edge_out_pitch > 0)
-    written.by_edge.zero_();  // No pass visits a replaced loop.
-  take(tables.own, args.own, args.own_pitch);
-  take(tables.neighbours, args.neighbours, args.neighbour_pitch);
-  take(tables.edge_numbers, args.edge_numbers, args.number_pitch);
-  take(tables.edge_terms, args.edge_terms, args.term_pitch);
-  take(written.by_node, args.out, args.out_pitch);
-  take(written.by_edge, args.edge_out, args.edge_out_pitch);
-  if (order.edge_rows() == 0) return written;
+// A node's row holds both its wide parts, and four numbers a head that are padded to blocks.
+int64_t most_heads(const AttentionOperands& x) {
+  const int64_t keys = x.target.dim() == 3 ? whole_blocks(x.target.size(2)) : 0;
+  return (kMostRowFloats - 4 * kBlockWords) / (keys + whole_blocks(x.messages().size(2)) + 4);
+}
 
+// Returns `tables` with results of the two widths.
+WalkTensors run_pass(npu::Call& call, Launch args, Pass pass, const Grouping& order,
+                     WalkTensors tables, int64_t out_width, int64_t edge_out_width = 0) {
+  REQUIRE((tables.own.defined() ? tables.own : tables.terms).scalar_type() == at::kFloat);
+  tables.out = call.empty({order.groups(), out_width}, at::kFloat)
+                   .fill_(pass == Pass::kMaxima ? -INFINITY : 0);
+  tables.edge_out = call.empty({order.edge_rows(), edge_out_width}, at::kFloat);
+  if (order.self_loops && edge_out_width > 0) tables.edge_out.zero_();  // For the replaced loops.
+  if (order.edge_rows() == 0) return tables;
   args.pass = pass;
-  args.slots = call.dense(order.slots);
-  args.slot_count = order.slots.size(1);
-  args.edges = order.edges;
-  args.nodes = order.groups();
-  args.neighbour_count = tables.neighbours.defined() ? tables.neighbours.size(0) : 0;
-  args.self_loops = order.self_loops;
-  const grouping::WalkPlan sizes = plan(call.chip(), args);
-  REQUIRE(Buffers(args).fits_instructions() && Buffers(args).ub_bytes() <= call.chip().ub_bytes);
-  args.partials = call.workspace(sizes.partial_bytes);
-  args.seams = call.workspace(sizes.seam_bytes);
+  args.fold = pass == Pass::kMaxima ? Fold::kMax : Fold::kSum;
+  args.chunk_heads = args.heads;  // Rows are never cut.
+  args.depth = args.chunk_depth = 1;
   const auto launcher =
-      Buffers(args).is_features ? aclrtlaunch_ragged_edge_features : aclrtlaunch_ragged_attend;
-  grouping::walk(call, launcher, sizes.cores, sizes.seam_cores, args);
-  return written;
+      pass >= Pass::kFeatureDots ? aclrtlaunch_ragged_edge_features : aclrtlaunch_ragged_attend;
+  grouping::walk_slots<Buffers>(call, launcher, grouping::over_slots(call, order, args), tables);
+  return tables;
 }
 
 Launch describe(npu::Call& call, const AttentionOperands& x) {
-  REQUIRE(x.source.size(0) <= INT32_MAX && x.messages()[0].numel() <= kMostRowFloats &&
-          x.target[0].numel() <= kMostRowFloats);
   Launch args;
   args.score = x.att ? Score::kGatV2 : x.target.dim() == 2 ? Score::kGat : Score::kDot;
   args.att = x.att ? call.dense(*x.att) : nullptr;
   args.heads = x.heads();
   args.key_depth = args.score == Score::kGat ? 0 : x.target.size(2);
   args.value_depth = x.messages().size(2);
-  args.factor = x.factor;
+  (args.score == Score::kDot ? args.scale : args.slope) = x.scale_or_slope;
   args.has_bias = x.bias.has_value();
+  args.has_dropout = x.dropout.has_value();
   return args;
 }
 
-// The columns from `first` on, in the shape of `like`.
-Tensor part_of(const Tensor& rows, int64_t first, const Tensor& like) {
-  return rows.narrow(1, first, like[0].numel()).reshape(with_rows(like, rows.size(0)));
+// The columns from `first` on, as the heads of a tensor like `like`, without their padding.
+Tensor part_of(const Tensor& rows, int64_t first, int64_t heads, const Tensor& like) {
+  if (like.dim() == 2) return rows.narrow(1, first, heads);
+  const int64_t depth = whole_blocks(like.size(2));
+  return rows.narrow(1, first, heads * depth)
+      .unflatten(1, {heads, depth})
+      .narrow(2, 0, like.size(2));
 }
 
-std::vector<Tensor> attend(const AttentionOperands& x, const Grouping& order, bool return_weights) {
-  guards::attention(x, order);
-  npu::Call call("attention", x.target);
-  Launch args = describe(call, x);
-  const int64_t heads = x.heads(), padded_heads = Buffers(args).padded_heads,
-                width = Buffers(args).value_width;
-  const Tensor keys = packed({x.source}), biases = packed({x.bias}), terms = packed({x.edge_term});
-  const Tensor shift = run_pass(call, args, Pass::kMaxima, order,
-                                {packed({x.target}), keys, biases, terms, padded_heads, 0})
-                           .by_node;
-
-  args.has_keep = x.keep.has_value();
-  const Tensor sums = run_pass(call, args, Pass::kSums, order,
-                               {packed({x.target, shift}), packed({x.source, x.value}),
-                                packed({x.bias, x.keep}), terms, width + padded_heads, 0})
-                          .by_node;
-  const Tensor highest = shift.narrow(1, 0, heads).contiguous();
-  const Tensor terms_summed = sums.narrow(1, width, heads);
-  const Tensor total = terms_summed.masked_fill(terms_summed.eq(0), 1).contiguous();
-  const Tensor out = part_of(sums, 0, x.messages()).div(total.unsqueeze(2)).contiguous();
-  if (!return_weights) return {out, call.empty({0}, at::kFloat), highest, total};
-
-  args.has_keep = false;
-  const Tensor weights =
-      run_pass(call, args, Pass::kWeights, order,
-               {packed({x.target, shift, total}), keys, biases, terms, 0, padded_heads})
-          .by_edge;
-  return {out, weights.narrow(1, 0, heads).contiguous(), highest, total};
+std::vector<Tensor> attend(const AttentionOperands& all, const Grouping& order,
+                           bool return_weights) {
+  guards::attention(all, order);
+  npu::Call call("attention", all.target);
+  return by_heads(all.heads(), most_heads(all), {1, 1, 1, 1}, [&](HeadRange range) {
+    const AttentionOperands x = range.operands(all);
+    const Launch args = describe(call, x);
+    const int64_t heads = x.heads(), narrow = whole_blocks(heads),
+                  width = Buffers(args).value_width;
+    WalkTensors scoring = {.far = packed({x.source}),
+                           .own = packed({x.target}),
+                           .terms = packed({x.edge_term}),
+                           .weights = packed({x.bias})};
+    const Tensor shift = run_pass(call, args, Pass::kMaxima, order, scoring, narrow).out;
+    const WalkTensors summing = {.far = packed({x.source, x.value}),
+                                 .own = packed({x.target, shift}),
+                                 .terms = scoring.terms,
+                                 .weights = packed({x.bias, x.dropout})};
+    const Tensor sums = run_pass(call, args, Pass::kSums, order, summing, width + narrow).out;
+    const Tensor terms_summed = sums.narrow(1, width, heads);
+    const Tensor total = terms_summed.masked_fill(terms_summed.eq(0), 1).contiguous();
+    const Tensor out = part_of(sums, 0, heads, all.messages()).div(total.unsqueeze(2));
+    Tensor weights = call.empty({0}, at::kFloat);
+    if (return_weights) {
+      scoring.own = packed({x.target, shift, total});
+      weights = run_pass(call, args, Pass::kWeights, order, scoring, 0, narrow).edge_out;
+      weights = weights.narrow(1, 0, heads).contiguous();
+    }
+    return std::vector{out.contiguous(), weights, shift.narrow(1, 0, heads).contiguous(), total};
+  });
 }
 
-AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& by_target,
+AttentionGradients attend_backward(const AttentionOperands& all, const Grouping& by_target,
                                    const Grouping& by_source, const AttentionUpstream& upstream) {
-  guards::attention_backward(x, by_target, by_source, upstream);
-  npu::Call call("attention", x.target);
-  Launch args = describe(call, x);
-  args.has_keep = x.keep.has_value();
-  args.has_grad_weights = upstream.grad_weights.has_value();
-  const Buffers sizes(args);
-  const int64_t width = sizes.key_width;
+  guards::attention_backward(all, by_target, by_source, upstream);
+  npu::Call call("attention", all.target);
   const Tensor delta = upstream.grad_out.mul(upstream.out).sum(2);
   if (upstream.weighted_grads) delta.add_(*upstream.weighted_grads);
-  const Tensor targets =
-      packed({x.target, upstream.shift, upstream.total, delta, upstream.grad_out});
-  const Tensor sources = packed({x.source, x.value}), terms = packed({x.edge_term});
-  const Tensor numbers = packed({x.bias, x.keep, upstream.grad_weights});
-
-  const Tensor of_sources =
-      run_pass(call, args, Pass::kBySource, by_source,
-               {sources, targets, numbers, terms, width + sizes.value_width, 0})
-          .by_node;
-  const auto [of_targets, of_edges] =
-      run_pass(call, args, Pass::kByTarget, by_target,
-               {targets, sources, numbers, terms, x.att ? 2 * width : width,
-                x.bias        ? sizes.padded_heads
-                : x.edge_term ? width
-                              : 0});
-  const Tensor of_target = part_of(of_targets, 0, x.target),
-               of_source = part_of(of_sources, 0, x.source);
-  const Tensor of_value = part_of(of_sources, width, x.messages());
-  const Tensor none;
-  if (!x.att) {
-    const Tensor of_bias = x.bias ? of_edges.narrow(1, 0, x.heads()) : none;
-    return {of_target, of_source, of_value, none, of_bias, none};
-  }
-  const Tensor of_att = part_of(of_targets, width, x.target).sum(0);
-  const Tensor of_terms = x.edge_term ? part_of(of_edges, 0, x.target) : none;
-  return {of_target, of_source.add(of_value), none, of_att, none, of_terms};
+  const auto found =
+      by_heads(all.heads(), most_heads(all), {1, 1, 1, 0, 1, 1}, [&](HeadRange range) {
+        const AttentionOperands x = range.operands(all);
+        Launch args = describe(call, x);
+        args.has_grad_weights = upstream.grad_weights.has_value();
+        const int64_t heads = x.heads(), width = Buffers(args).key_width;
+        WalkTensors tables = {
+            .far = packed({x.target, range.of(upstream.shift), range.of(upstream.total),
+                           range.of(delta), range.rows(upstream.grad_out)}),
+            .own = packed({x.source, x.value}),
+            .terms = packed({x.edge_term}),
+            .weights = packed({x.bias, x.dropout, range.of(upstream.grad_weights)})};
+        const Tensor of_sources = run_pass(call, args, Pass::kBySource, by_source, tables,
+                                           width + Buffers(args).value_width)
+                                      .out;
+        std::swap(tables.far, tables.own);
+        const int64_t edge_width = x.bias ? whole_blocks(heads) : x.edge_term ? width : 0;
+        tables = run_pass(call, args, Pass::kByTarget, by_target, tables, x.att ? 2 * width : width,
+                          edge_width);
+        const Tensor of_target = part_of(tables.out, 0, heads, all.target), none;
+        const Tensor of_source = part_of(of_sources, 0, heads, all.source);
+        const Tensor of_value = part_of(of_sources, width, heads, all.messages());
+        if (!x.att) {
+          const Tensor of_bias = x.bias ? tables.edge_out.narrow(1, 0, heads) : none;
+          return std::vector{of_target, of_source, of_value, none, of_bias, none};
+        }
+        const Tensor of_att = part_of(tables.out, width, heads, all.target).sum(0);
+        const Tensor of_terms = x.edge_term ? part_of(tables.edge_out, 0, heads, all.target) : none;
+        return std::vector{of_target, of_source.add(of_value), none, of_att, none, of_terms};
+      });
+  return {found[0], found[1], found[2], found[3], found[4], found[5]};
 }
 
-Launch describe(const guards::FeatureShape& shape) {
-  REQUIRE(shape.heads * shape.columns <= kMostRowFloats);
-  return {.heads = static_cast<int32_t>(shape.heads),
-          .key_depth = static_cast<int32_t>(shape.columns)};
+// Runs a pass over edge features with the operands that it has, for a few heads at a time.
+Tensor feature_pass(Pass pass, const OptionalTensor& table, const OptionalTensor& features,
+                    const OptionalTensor& weights, const Grouping& order) {
+  const guards::FeatureShape shape = guards::edge_features(table, features, weights, order);
+  npu::Call call("graph_attention", table ? *table : *features);
+  const int64_t depth = whole_blocks(shape.columns);
+  const Tensor terms = features ? padded(*features) : Tensor();
+  return by_heads(
+      shape.heads, kMostRowFloats / depth, {pass == Pass::kFeatureDots}, [&](HeadRange range) {
+        const Launch args = {.heads = static_cast<int32_t>(range.count),
+                             .key_depth = static_cast<int32_t>(depth)};
+        const WalkTensors tables = {
+            .own = table ? range.rows(table, 0)->transpose(0, 1).flatten(1) : Tensor(),
+            .terms = terms,
+            .weights = packed({range.of(weights)})};
+        if (pass == Pass::kFeatureSums) {
+          const Tensor sums = run_pass(call, args, pass, order, tables, range.count * depth).out;
+          return std::vector{
+              sums.unflatten(1, {range.count, depth}).narrow(2, 0, shape.columns).transpose(0, 1)};
+        }
+        const int64_t width = pass == Pass::kFeatureDots ? range.count : shape.columns;
+        const Tensor rows = run_pass(call, args, pass, order, tables, 0, whole_blocks(width))
+                                .edge_out.narrow(1, 0, width);
+        return std::vector{pass == Pass::kFeatureDots ? rows : rows.unsqueeze(0)};
+      })[0];
 }
-
-Tensor by_node(const Tensor& table) { return table.transpose(0, 1).flatten(1); }
 
 Tensor feature_dots(const Tensor& table, const Tensor& features, const Grouping& order) {
-  const Launch args = describe(guards::edge_features(table, features, {}, order));
-  npu::Call call("graph_attention", table);
-  const Tables tables = {by_node(table), {}, {}, features, 0, Buffers(args).padded_heads};
-  return run_pass(call, args, Pass::kFeatureDots, order, tables).by_edge.narrow(1, 0, args.heads);
+  return feature_pass(Pass::kFeatureDots, table, features, {}, order);
 }
 
 Tensor feature_sums(const Tensor& weights, const Tensor& features, const Grouping& order) {
-  const Launch args = describe(guards::edge_features({}, features, weights, order));
-  npu::Call call("graph_attention", features);
-  const Tables tables = {{}, {}, packed({weights}), features, Buffers(args).key_width, 0};
-  const Tensor sums = run_pass(call, args, Pass::kFeatureSums, order, tables).by_node;
-  return sums.unflatten(1, {args.heads, args.key_depth}).transpose(0, 1).contiguous();
+  return feature_pass(Pass::kFeatureSums, {}, features, weights, order).contiguous();
 }
 
 Tensor spread_rows(at::TensorList weights, at::TensorList tables, const Grouping& order) {
-  const Launch args = describe(guards::spread_rows(weights, tables, order));
-  npu::Call call("graph_attention", tables[0]);
-  const auto spread = [&](int64_t i) {
-    const Tables given = {by_node(tables[i]), {}, packed({weights[i]}), {}, 0, args.key_depth};
-    return run_pass(call, args, Pass::kSpreadRows, order, given).by_edge;
+  guards::spread_rows(weights, tables, order);
+  const auto spread = [&](int64_t i) {  // Each range of heads gives a part of the sum.
+    const Tensor parts = feature_pass(Pass::kSpreadRows, tables[i], {}, weights[i], order);
+    return parts.size(0) == 1 ? parts[0] : parts.sum(0);
   };
   return tables.size() == 1 ? spread(0) : spread(0).add_(spread(1));
 }

@@ -2,12 +2,14 @@
 
 #include <ATen/ops/arange.h>
 
+#include <cmath>
+
+#include "aclrtlaunch_ragged_fold.h"
 #include "aclrtlaunch_ragged_list_groups.h"
 #include "aclrtlaunch_ragged_partition.h"
 #include "aclrtlaunch_ragged_sort_buckets.h"
 #include "aclrtlaunch_ragged_survey.h"
-#include "csrc/guards/grouping.h"
-#include "kernels/grouping/tiling.h"
+#include "csrc/npu/grouping/walks.h"
 
 namespace ascend_ragged::grouping {
 namespace {
@@ -46,6 +48,16 @@ std::tuple<Tensor, Tensor> group_index(const Tensor& index, int64_t nodes) {
   const Tensor ptr = call.empty({nodes + 1}, index.scalar_type());
   queue_listing(call, index, ptr, {.order = npu::address(order)});
   return {order, ptr};
+}
+
+std::tuple<Tensor, Tensor> order_rows(const Tensor& index, int64_t nodes) {
+  guards::order_rows(index, nodes);
+  npu::Call call("group_index", index);
+  const Tensor slots = call.empty({2, index.numel()}, at::kInt);
+  const Tensor ptr = call.empty({nodes + 1}, at::kInt);
+  queue_listing(call, index, ptr,
+                {.order = npu::address(slots[1]), .sorted_ids = npu::address(slots[0])});
+  return {slots, ptr};
 }
 
 std::tuple<Tensor, Tensor> order_edges(const Tensor& ends, int64_t sources, int64_t targets,
@@ -131,9 +143,45 @@ Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_
   return ids;
 }
 
+FoldLaunch over_index(npu::Call& call, const Tensor& ids, int64_t groups, void* sorting) {
+  REQUIRE(groups <= 1 << kKeyBits);  // The sort's keys must be the ids themselves.
+  const Tensor dense = npu::row_major(ids);
+  return {.ids = call.dense(dense),
+          .sorting = sorting ? sorting : call.dense(group_by_index(call, dense, groups)),
+          .slots = ids.numel(),
+          .edges = ids.numel(),
+          .groups = groups,
+          .id_bytes = static_cast<int32_t>(ids.element_size())};
+}
+
+Tensor fold(npu::Call& call, FoldLaunch args, Term term, const WalkTensors& tables) {
+  const Tensor& result = tables.out.defined() ? tables.out : tables.edge_out;
+  args.type = npu::float_type(result.scalar_type());
+  REQUIRE(width_of(result) < 1 << 30);  // A copy holds its stride in 32 bits.
+  if (result.numel() == 0) return result;
+  if (tables.out.defined() && !args.divides)
+    result.fill_(args.fold == Fold::kLogSumExp ? -INFINITY : 0);
+  args.term = term;
+  args.heads = tables.weights.defined() ? width_of(tables.weights) : 1;
+  args.depth = width_of(result) / args.heads;
+  const int32_t parts = ceil_div(args.depth, kMaxChunk);
+  args.chunk_depth = parts == 1 ? args.depth : round_up(ceil_div(args.depth, parts), 16);
+  args.chunk_heads = parts == 1 ? at_most(args.heads, kMaxChunk / args.depth) : 1;
+  walk_slots<FoldBuffers>(call, aclrtlaunch_ragged_fold, args, tables);
+  return result;
+}
+
+Tensor shares_of(npu::Call& call, const Tensor& grad, FoldLaunch args, Term term,
+                 WalkTensors tables) {
+  args.divides = true;
+  tables.out = call.empty(grad.sizes(), at::kFloat).copy_(grad);
+  return fold(call, args, term, tables);
+}
+
 TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
   m.impl("_group", group);
   m.impl("group_index", group_index);
+  m.impl("_order_rows", order_rows);
   m.impl("_order_edges", order_edges);
 }
 

@@ -28,9 +28,9 @@ struct Job {
 
   int64_t heads, key_depth, value_depth;
   Score score;
-  double factor;
+  double scale_or_slope;
   Table own, other;  // The score's operands at this end of the edges, and at the other.
-  Table value, att, bias, edge_term, keep;
+  Table value, att, bias, edge_term, dropout;
   Table shift, total, delta, grad_out, grad_weights;
   Table weights, score_grads, term_grads;  // Written for each edge.
   Table results[3];                        // Written for each span.

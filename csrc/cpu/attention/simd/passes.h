@@ -43,7 +43,7 @@ class Passes {
       // While every score is -inf, the total and the weights are 0.
       const Reals divisor = total == 0 ? broadcast<Real>(1) : total;
       for (int e = 0; e < block.count; ++e) terms[e] /= divisor;
-      if (job.keep.data) multiply_each(block, job.keep, terms);
+      if (job.dropout.data) multiply_each(block, job.dropout, terms);
       earlier /= divisor;
       Math::weighted_sum(block, block.of_neighbours(job.value), job.value_depth, terms,
                          job.results[0], span.row, block.is_first ? nullptr : &earlier);
@@ -80,7 +80,7 @@ class Passes {
       for (int e = 0; e < count; ++e) weights[e] /= block.read(totals, e) * (1 / kUnscale);
 
       Math::dots(block, job.value, span.node, grads, job.value_depth, of_scores);
-      if (job.keep.data) multiply_each(block, job.keep, of_scores);
+      if (job.dropout.data) multiply_each(block, job.dropout, of_scores);
       if (job.grad_weights.data) add_each(block, job.grad_weights, of_scores);
       for (int e = 0; e < count; ++e)
         of_scores[e] = weights[e] * (of_scores[e] - block.read(deltas, e));
@@ -90,7 +90,7 @@ class Passes {
       write_each(block, job.score_grads, of_scores);
       add_own_gradient(job, block, span, of_scores);
 
-      if (job.keep.data) multiply_each(block, job.keep, weights);
+      if (job.dropout.data) multiply_each(block, job.dropout, weights);
       const Reals one = broadcast<Real>(1);
       const bool is_source = job.score == Score::kGatV2;
       Math::weighted_sum(block, grads, job.value_depth, weights, job.results[is_source ? 0 : 1],
@@ -197,14 +197,14 @@ class Passes {
   static SIMD_INLINE void find_scores(const Job& job, const Edges& block, int64_t node,
                                       Numbers& scores, Numbers& slopes) {
     const auto others = block.of_neighbours(job.other);
-    const Reals factor = broadcast<Real>(job.factor);
+    const Reals scale_or_slope = broadcast<Real>(job.scale_or_slope);
     if (job.score == Score::kGatV2) {
       return (job.edge_term.data ? Math::template leaky_scores<true>
                                  : Math::template leaky_scores<false>)(job, block, node, scores);
     }
     if (job.score == Score::kDot) {
       Math::dots(block, job.own, node, others, job.key_depth, scores);
-      for (int e = 0; e < block.count; ++e) scores[e] *= factor;
+      for (int e = 0; e < block.count; ++e) scores[e] *= scale_or_slope;
     } else {
       const Reals own = block.read(block.row(job.own, node));
       for (int e = 0; e < block.count; ++e) scores[e] = own + block.read(others, e);
@@ -212,7 +212,7 @@ class Passes {
     if (job.bias.data) add_each(block, job.bias, scores);
     if (job.score == Score::kDot) return;
     for (int e = 0; e < block.count; ++e) {
-      slopes[e] = scores[e] > 0 ? broadcast<Real>(1) : factor;
+      slopes[e] = scores[e] > 0 ? broadcast<Real>(1) : scale_or_slope;
       scores[e] *= slopes[e];
     }
   }
@@ -226,7 +226,7 @@ class Passes {
            ? Math::template leaky_gradient<true, false>
            : Math::template leaky_gradient<false, false>)(job, block, span, of_scores, factors);
     } else if (job.score == Score::kDot) {
-      for (int e = 0; e < block.count; ++e) of_scores[e] *= static_cast<Real>(job.factor);
+      for (int e = 0; e < block.count; ++e) of_scores[e] *= static_cast<Real>(job.scale_or_slope);
       Math::weighted_sum(block, block.of_neighbours(job.other), job.key_depth, of_scores,
                          job.results[0], span.row, factors);
     } else {

@@ -44,7 +44,7 @@ struct Products {
           att(block.row(job.att, 0)),
           terms(block.of_edges(job.edge_term)),
           depth(job.key_depth),
-          slope(broadcast<Real>(job.factor)) {}
+          slope(broadcast<Real>(job.scale_or_slope)) {}
 
     SIMD_INLINE Reals at(int edge, int64_t offset, Reals other) const {
       const Reals sum = load<Reals>(own + offset) + other;
