@@ -42,6 +42,7 @@ struct Aggregation {
     REQUIRE(product_below(with_rows(rows, std::max(sources, by_target.groups())), sizeof(double)));
     if (!weight) return;
     const int64_t edges = by_target.edge_rows();
+    REQUIRE(!weighs_rows(reduce) || rows.element_size() > 2);
     REQUIRE(weight->dtype() == rows.dtype() && beside(*weight, rows));
     REQUIRE(weight->sizes().equals({edges}) ||
             (rows.dim() > 1 && weight->sizes().equals({edges, rows.size(1)})));

@@ -36,9 +36,7 @@ struct DenseJob : Job {
 }  // namespace
 
 GroupedRows::GroupedRows(const Tensor& index, int64_t groups, Integers far)
-    : given_(index, groups - 1), by_ptr_(false), rows_(index.numel()), groups_(groups) {
-  walk_.far = far;
-}
+    : given_(index, groups - 1), by_ptr_(false), rows_(index.numel()), groups_(groups), far_(far) {}
 
 GroupedRows::GroupedRows(int64_t rows, const Tensor& ptr)
     : given_(checked_boundaries(ptr)), by_ptr_(true), rows_(rows), groups_(ptr.numel() - 1) {
@@ -49,8 +47,8 @@ GroupedRows::GroupedRows(const Grouping& grouping, bool at_far_ends)
     : GroupedRows(grouping.slots.size(1), grouping.ptr) {
   slots_ = contiguous(grouping.slots);
   const int32_t* const first = slots_.const_data_ptr<int32_t>();
-  walk_.numbers = {first + (slots_.size(0) - 1) * rows_, false};
-  walk_.far = at_far_ends ? Integers{first + rows_, false} : walk_.numbers;
+  walk_.numbers = first + (slots_.size(0) - 1) * rows_;
+  walk_.far = at_far_ends ? first + rows_ : walk_.numbers;
   walk_.spare_loops = rows_ - grouping.edges;
   walk_.self_loops = grouping.self_loops;
 }
@@ -63,30 +61,35 @@ Tensor GroupedRows::fold(Fold fold, Finish finish, const Operands& x) {
   job.walk.slots = rows_;
   job.walk.rows = x.src.size(0);
   job.walk.weight_rows = x.weight.defined() ? x.weight.size(0) : 0;
-  if (job.walk.rows == 0 || (x.weight.defined() && job.walk.weight_rows == 0)) return x.out.zero_();
+  job.far_of_rows = far_;
+  if (x.src.numel() == 0 || (x.weight.defined() && x.weight.numel() == 0)) return x.out.zero_();
   const FoldKernels& chosen = kernels().of[fold][job.type];
-  const int64_t width = job.width,
-                parts = parts_for(rows_, finish == Finish::kMeanFactor ? 1 : width, groups_);
-  const int64_t row_bytes = width * x.src.element_size() * (walk_.far.data ? 2 : 1);
+  const bool counts = finish == Finish::kMeanFactor;
+  const int64_t width = job.width, parts = parts_for(rows_, counts ? 1 : width, groups_);
+  const bool is_wide = far_.data
+                           ? width > 8
+                           : rows_are_worth_gathering(rows_, width * x.src.element_size(), groups_);
+  const bool fits_slots = std::max(rows_, x.src.size(0)) <= INT32_MAX;
   // A table costs time for every group, so it needs rows to fill it.
-  const bool suits_tables =
-      width <= kMaxTableWidth && groups_ <= 2 * rows_ && !sorting_pays(rows_, parts) &&
-      !rows_are_worth_gathering(rows_, row_bytes, walk_.far.data ? rows_ : groups_);
+  const bool sorts = width > kMaxTableWidth ||
+                     (fits_slots && (is_wide || groups_ > 2 * rows_ || sorting_pays(rows_, parts)));
   if (by_ptr_) {
     fold_in_order(chosen, job, given_.ids);
-  } else if (given_.sorted && rows_ > 0) {
+  } else if (given_.sorted && !far_.data) {
     fold_in_order(chosen, job, {boundaries_of(given_.ids, rows_, groups_).data(), true});
-  } else if (suits_tables || finish == Finish::kMeanFactor) {
+  } else if (counts || !sorts) {
     fold_in_tables(chosen, job, parts);
   } else {
+    REQUIRE(fits_slots);
     const GroupOrder sorted(given_.ids, rows_, 0, groups_);
-    const Scratch<int64_t> far(walk_.far.data ? rows_ : 0);
-    parallel_ranges(walk_.far.data ? rows_ : 0, kGrainElements, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i)
-        far.data()[i] = integer_at(walk_.far, sorted.order()[i]);
+    const Scratch<int32_t> slots(2 * rows_);
+    int32_t *const numbers = slots.data(), *const far = far_.data ? numbers + rows_ : numbers;
+    parallel_ranges(rows_, kGrainElements, [&](int64_t begin, int64_t end) {
+      std::copy(sorted.order() + begin, sorted.order() + end, numbers + begin);
+      for (int64_t i = begin; far_.data && i < end; ++i) far[i] = integer_at(far_, numbers[i]);
     });
-    job.walk.numbers = {sorted.order(), true};
-    job.walk.far = {walk_.far.data ? far.data() : sorted.order(), true};
+    job.walk.numbers = numbers;
+    job.walk.far = far;
     fold_in_order(chosen, job, {sorted.boundaries(), true});
   }
   REQUIRE(!flags_.met_bad_id);

@@ -38,6 +38,7 @@ class GroupedRows {
   const CheckedIds given_;
   const bool by_ptr_;
   const int64_t rows_, groups_;
+  const Integers far_ = {};
   Tensor slots_;
   Walk walk_ = {};
   Flags flags_ = {};

@@ -57,6 +57,8 @@ def _graph_samples(dice: Dice) -> Samples:
         # Small whole numbers tie, and their products are exact in every type.
         x, rows = (4 * dice.values(sources, *row)).round(), edges + loops * sources
         weight = None if heads is None else (2 * dice.values(rows, *heads)).round()
+        if weight is not None and reduce == "min":  # Weighted extremes take no half type.
+            x, weight = x.float(), weight.float()
         case = f"{reduce}, {' x '.join(map(str, row))}{', weighted' * (heads is not None)}"
         yield case + ", loops" * loops, (x, weight, index, *graph, loops, reduce)
 
@@ -92,7 +94,7 @@ def _gradient_samples(dice: Dice) -> Samples:
     for case, (x, *rest) in _graph_samples(dice):
         out = _messages(x.double(), *rest).to(x.dtype)
         ties = (x, out) if rest[-1] in ("max", "min") else (None, None)
-        yield case, (dice.values(*out.shape), *rest, *ties)
+        yield case, (dice.values(*out.shape).to(x.dtype), *rest, *ties)
 
 
 def _gradient(grad: Tensor, weight: Tensor | None, *rest: Any) -> list[Expected]:

@@ -36,7 +36,7 @@ def aggregate(
     if weight is not None:
         check_float(op, "weight", as_tensor(op, "weight", weight))
         dtype = wide = torch.promote_types(dtype, weight.dtype)
-        if reduce in aggregation.EXTREMES:  # Rounded to a half type, unequal messages would tie.
+        if reduce in aggregation.EXTREMES:
             wide = torch.promote_types(dtype, torch.float32)
         x, weight = x.to(wide), weight.to(wide)
     targets = graph._by_target.groups if isinstance(graph, Graph) else x.shape[0]

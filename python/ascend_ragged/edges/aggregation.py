@@ -76,6 +76,8 @@ class _Call(NamedTuple):
                 expected = " or ".join(str(list(shape)) for shape in shapes[: rows.dim()])
                 loops = " and added loop" if self.self_loops else ""
                 raise shape_error(OP, "weight", weight, f"{expected}, a row for each edge{loops}")
+            if self.reduce in EXTREMES:  # Rounded to a half type, unequal messages would tie.
+                check_dtype(OP, "x", rows, torch.promote_types(rows.dtype, torch.float32))
             check_same_device(OP, "weight", weight, "x", rows)
         if is_gradient:
             self._check_gradient(graph)

@@ -36,10 +36,10 @@ class AnyOrder {
     const int64_t width = job.width, tile_rows = kTileElements / width;
     for (int64_t first = begin; first < end; first += tile_rows) {
       const int64_t rows = lesser(tile_rows, end - first);
-      const bool in_place = !F::kHasPivots && !job.walk.far.data &&
+      const bool in_place = !F::kHasPivots && !job.far_of_rows.data &&
                             sizeof(Stored) == sizeof(Real) &&
                             (first + rows) * width + kOverrun <= job.src.count;
-      if (fold == kSum && job.walk.far.data) {
+      if (fold == kSum && job.far_of_rows.data) {
         gather_terms(job, first, rows, terms);
       } else if (!in_place) {
         for_each_term(job, slots.ids, first, rows,
@@ -107,7 +107,7 @@ class AnyOrder {
     alignas(64) Stored buffer[kTileElements + kOverrun];
     const int64_t width = job.width, depth = width / job.heads;
     const Real* const weights = static_cast<const Real*>(job.weights.data) + first * job.heads;
-    rows_of_groups(job.src.data, width, job.walk.far, first, rows, buffer);
+    rows_of_groups(job.src.data, width, job.far_of_rows, first, rows, buffer);
     for (int64_t i = 0; depth > 1 && i < rows * job.heads; ++i) {
       for (int64_t at = 0; at < depth; at += kLanes<Real>)
         store(terms + i * depth + at, broadcast(weights[i]));

@@ -12,6 +12,10 @@ constexpr FoldKernels kOf = {
     AnyOrder<Format, fold>::spread,
 };
 
+template <typename Format>  // It is always given a Grouping.
+constexpr FoldKernels kOf<Format, kTiedShares> = {fold_groups<Format, kTiedShares>,
+                                                  finish_hub<Format, kTiedShares>};
+
 #define OF_EACH_FORMAT(fold) \
   {kOf<Float32, fold>, kOf<Float16, fold>, kOf<BFloat16, fold>, kOf<Float64, fold>}
 constexpr Kernels kKernels = {{OF_EACH_FORMAT(kSum), OF_EACH_FORMAT(kMax), OF_EACH_FORMAT(kMin),

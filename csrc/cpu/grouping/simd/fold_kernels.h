@@ -23,10 +23,11 @@ enum class Finish {
   kPiece,         // the total of part of a hub, in that type, in row 0
 };
 
-// Slot i takes row far[i] of `rows`, and the weights in row numbers[i]. Either may be null, for i.
+// Slot i takes row far[i] of `rows`, or row i if that is null, and the weights in row numbers[i].
 struct Walk {
-  Integers far, numbers;
-  int64_t slots, rows, weight_rows;
+  const int32_t *far, *numbers;
+  int64_t slots;
+  uint64_t rows, weight_rows;
   int64_t spare_loops;  // The groups before this one end in a spare loop,
   bool self_loops;      // which with this replaces their other loops, and else is left out.
 };
@@ -41,7 +42,8 @@ struct Job {
   Elements src;
   int64_t width;
   Walk walk;
-  Elements weights;  // May be null. `heads` in a row, in the type of the arithmetic.
+  Integers far_of_rows;  // For the tables, which take rows as they come. May be null.
+  Elements weights;      // May be null. `heads` in a row, in the type of the arithmetic.
   int64_t heads;
   const void* head_of_column;  // Integers as wide as the weights, with a vector to spare.
   Elements pivots;             // May be null, for pivots of 0.
@@ -53,8 +55,8 @@ struct Job {
 
 struct Group {
   int64_t id, begin, end;
-  int64_t replaced = -1,
-          spare_loop = -1;  // Slots with that far end are left out, but for this one.
+  uint64_t replaced = -1;   // Slots with this far end are left out,
+  int64_t spare_loop = -1;  // but for this one.
 };
 
 constexpr int64_t kTileElements = 2048;

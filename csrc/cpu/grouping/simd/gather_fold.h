@@ -7,7 +7,7 @@
 
 namespace ascend_ragged::cpu::fold::SIMD_LEVEL {
 
-// Sets which of a group's slots count, and returns how many do; that is exact for a mean alone.
+// Leaves out a spare loop that does not count. Returns how many slots do, exactly only for a mean.
 static SIMD_INLINE int64_t settle_loops(const Job& job, Group& group) {
   const bool has_spare_loop = group.id < job.walk.spare_loops;
   if (!job.walk.self_loops) return (group.end -= has_spare_loop) - group.begin;
@@ -16,17 +16,20 @@ static SIMD_INLINE int64_t settle_loops(const Job& job, Group& group) {
   int64_t rows = group.end - group.begin;
   if (job.finish != Finish::kMean && job.finish != Finish::kMeanFactor) return rows;
   for (int64_t i = group.begin; i < group.end - has_spare_loop; ++i)
-    rows -= integer_at(job.walk.far, i) == group.id;
+    rows -= job.walk.far[i] == group.id;
   return rows;
 }
 
-// A strip of several vectors lies within the row, so the last may overlap the one before. With
-// `spans`, rows are narrow and adjacent, so that a vector takes several.
-template <typename Format, Fold fold, int vectors, bool spans>
+// Where a slot's row comes from, and what scales it. With kSpans, a vector takes several rows.
+enum Source { kSpans, kAdjacent, kGathered, kWeighted, kWeightedByHead };
+
+// A strip of several vectors lies within the row, so the last may overlap the one before.
+template <typename Format, Fold fold, int vectors, Source source>
 class Strips {
   using F = Folding<Format, fold>;
   using Real = typename Format::Real;
   using Reals = Vector<Real>;
+  using Totals = Reals[vectors];
   static constexpr int kFull = kLanes<Real>, kColumns = vectors * kFull;
 
  public:
@@ -36,9 +39,10 @@ class Strips {
   }
 
  private:
-  static constexpr int64_t kRowsAhead = vectors >= 4 ? 8 : 16, kPanelStrips = 1024 / kColumns;
+  static constexpr int64_t kRowsAhead = 16, kPanelStrips = 1024 / kColumns;
 
-  explicit SIMD_INLINE Strips(const Job& job) : job_(job), span_(spans ? job.width : kFull) {
+  explicit SIMD_INLINE Strips(const Job& job)
+      : job_(job), span_(source == kSpans ? job.width : kFull) {
     for (int lane = 0; lane < kFull; ++lane) columns_of_lanes_[lane] = lane % span_.width();
   }
 
@@ -47,17 +51,18 @@ class Strips {
   }
 
   SIMD_INLINE void run(Group group) const {
-    const int64_t rows = settle_loops(job_, group),
-                  at = job_.finish == Finish::kPiece ? 0 : group.id;
-    if (job_.finish == Finish::kMeanFactor) group.begin = group.end = 0;
+    const int64_t rows = source >= kGathered ? settle_loops(job_, group) : group.end - group.begin;
+    const int64_t at = job_.finish == Finish::kPiece ? 0 : group.id * job_.width;
+    if (fold == kSum && job_.finish == Finish::kMeanFactor) group.begin = group.end = 0;
     // The hardware fetches ahead along only a few wide rows at once.
-    const int64_t batch = spans ? kShortSum * span_.step() / span_.width()
-                          : !job_.walk.far.data && job_.width > 64 ? 4
+    const int64_t batch = source == kSpans ? kShortSum * span_.step() / span_.width()
+                          : source == kAdjacent && job_.width > 64 ? 4
                                                                    : kShortSum;
     Reals panel[kPanelStrips * vectors];
     for (int64_t strip = 0; strip * kColumns < job_.width; ++strip) {
       const int64_t column = column_of(strip);
-      Reals totals[vectors];
+      const int lanes = vectors == 1 ? lesser<int64_t>(kFull, job_.width - column) : kFull;
+      Totals totals;
       if (group.end - group.begin <= batch) {
         fold_rows(group, group.begin, group.end, column, totals);
       } else {
@@ -65,16 +70,8 @@ class Strips {
         UNROLLED for (int v = 0; v < vectors; ++v) totals[v] =
             panel[strip % kPanelStrips * vectors + v];
       }
-      F::finish(job_, at * job_.width + column,
-                vectors == 1 ? lesser<int64_t>(kFull, job_.width - column) : kFull, totals, rows);
+      F::finish(job_, at + column, lanes, totals, rows);
     }
-  }
-
-  // A Graph's ids come from the caller. Checking them here spares a pass over them.
-  SIMD_INLINE int64_t within(int64_t id, int64_t count) const {
-    if (__builtin_expect(static_cast<uint64_t>(id) < static_cast<uint64_t>(count), 1)) return id;
-    __atomic_store_n(&job_.flags->met_bad_id, true, __ATOMIC_RELAXED);
-    return 0;
   }
 
   template <typename Of>
@@ -83,77 +80,69 @@ class Strips {
     return load_widened<Of>(static_cast<const typename Of::Stored*>(rows.data) + at, kFull);
   }
 
+  // Of the strip's vector that starts at `column`.
+  SIMD_INLINE auto weight_of(int64_t edge, int64_t column) const {
+    if constexpr (source == kWeightedByHead) {
+      const auto* const heads =
+          static_cast<const decltype(+Mask<Real>{}[0])*>(job_.head_of_column) + column;
+      const Reals weights = Reader<NativeFormat<Real>>(job_.weights).at(edge * job_.heads + *heads);
+      return permute<Real>(weights, load<Mask<Real>>(heads) - *heads);
+    } else {
+      return source == kWeighted ? static_cast<const Real*>(job_.weights.data)[edge] : Real{1};
+    }
+  }
+
   SIMD_INLINE void fold_rows(const Group& group, int64_t begin, int64_t end, int64_t column,
-                             Reals (&totals)[vectors]) const {
-    const int64_t width = job_.width, heads = job_.heads;
-    const Walk& walk = job_.walk;
-    Reals pivots[vectors] = {};
+                             Totals& totals) const {
+    const int64_t width = job_.width;
+    Totals pivots = {};
     if (F::kHasPivots && job_.pivots.data) {
       UNROLLED for (int v = 0; v < vectors; ++v) pivots[v] =
           read<Format>(job_.pivots, group.id * width + column + v * kFull);
-      if (spans) pivots[0] = permute<Real>(pivots[0], columns_of_lanes_);
     }
-    if constexpr (spans) {
+    if constexpr (source == kSpans) {
       const int size = (end - begin) * width;
+      const Reals pivot = permute<Real>(pivots[0], columns_of_lanes_);
       totals[0] = span_.template reduce<F>(size, [&](int at) INLINED {
-        return F::term(read<Format>(job_.src, begin * width + lesser(at, size)), pivots[0]);
+        return F::term(read<Format>(job_.src, begin * width + lesser(at, size)), pivot);
       });
       return;
     }
 
-    // weight(v) scales vector v of the row that starts at element `at`.
-    const auto add = [&](int64_t at, auto weight) INLINED {
+    const Walk& walk = job_.walk;
+    const int64_t ahead = end + kRowsAhead <= walk.slots ? kRowsAhead : 0;
+    UNROLLED for (int v = 0; v < vectors; ++v) totals[v] = broadcast<Real>(F::kIdentity);
+    for (int64_t i = begin; i < end; ++i) {
+      uint64_t row = i, edge = 0;
+      if constexpr (source >= kGathered) {
+        Reader<Format>(job_.src).prefetch(walk.far[i + ahead] * width + column, kColumns);
+        row = walk.far[i];
+        if (source >= kWeighted) {
+          Reader<NativeFormat<Real>>(job_.weights)
+              .prefetch(walk.numbers[i + ahead] * (source == kWeighted ? 1 : job_.heads), 1);
+          edge = walk.numbers[i];
+        }
+        // A Graph's ids come from the caller. Checking them here spares a pass over them.
+        if (__builtin_expect(row >= walk.rows || (source >= kWeighted && edge >= walk.weight_rows),
+                             0)) {
+          __atomic_store_n(&job_.flags->met_bad_id, true, __ATOMIC_RELAXED);
+          break;
+        }
+        if (__builtin_expect(row == group.replaced, 0) && i != group.spare_loop) continue;
+      }
       UNROLLED for (int v = 0; v < vectors; ++v) {
-        const Reals x = read<Format>(job_.src, at + v * kFull);
-        const auto w = weight(v);
+        const int64_t at = row * width + column + v * kFull;
+        const Reals x = read<Format>(job_.src, at),
+                    weight = weight_of(edge, column + v * kFull) - Reals{};
         if constexpr (fold == kTiedShares) {
-          const Reals factor =
-              read<NativeFormat<Real>>({job_.gradient, job_.src.count}, at + v * kFull);
-          totals[v] = fma(w * pivots[v] == x ? w - Reals{} : Reals{}, factor, totals[v]);
+          const Reals share = read<NativeFormat<Real>>({job_.gradient, job_.src.count}, at);
+          totals[v] = fma(weight * pivots[v] == x ? weight : Reals{}, share, totals[v]);
+        } else if constexpr (fold == kSum && source >= kWeighted) {
+          totals[v] = fma(weight, x, totals[v]);
         } else {
-          totals[v] = F::combine(F::term(w * x, pivots[v]), totals[v]);
+          totals[v] = F::combine(F::term(weight * x, pivots[v]), totals[v]);
         }
       }
-    };
-    const auto each_slot = [&](auto take) INLINED {
-      const Reader<Format> src(job_.src);
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t ahead = integer_at(walk.far, lesser(i + kRowsAhead, walk.slots - 1));
-        src.prefetch(ahead * width + column, kColumns);
-        const int64_t row = integer_at(walk.far, i);
-        if (__builtin_expect(row == group.replaced, 0) && i != group.spare_loop) continue;
-        take(i, within(row, walk.rows) * width + column);
-      }
-    };
-    const auto number_of = [&](int64_t i) INLINED {
-      if (!walk.numbers.data) return i;
-      const int64_t ahead = integer_at(walk.numbers, lesser(i + 32, walk.slots - 1));
-      Reader<NativeFormat<Real>>(job_.weights).prefetch(ahead * heads, 1);
-      return within(integer_at(walk.numbers, i), walk.weight_rows);
-    };
-    const auto one = [](int) INLINED { return Real{1}; };
-
-    UNROLLED for (int v = 0; v < vectors; ++v) totals[v] = broadcast<Real>(F::kIdentity);
-    if (!walk.far.data) {
-      for (int64_t i = begin; i < end; ++i) add(i * width + column, one);
-    } else if (fold == kExponentials || !job_.weights.data) {
-      each_slot([&](int64_t, int64_t at) INLINED { add(at, one); });
-    } else if (heads == 1) {
-      each_slot([&](int64_t i, int64_t at) INLINED {
-        const Reals weight = broadcast(static_cast<const Real*>(job_.weights.data)[number_of(i)]);
-        add(at, [=](int) INLINED { return weight; });
-      });
-    } else {
-      const auto* const head_of =
-          static_cast<const decltype(+Mask<Real>{}[0])*>(job_.head_of_column);
-      each_slot([&](int64_t i, int64_t at) INLINED {
-        const int64_t first = number_of(i) * heads;
-        add(at, [&](int v) INLINED {
-          const auto* const of_lanes = head_of + column + v * kFull;
-          return permute<Real>(Reader<NativeFormat<Real>>(job_.weights).at(first + *of_lanes),
-                               load<Mask<Real>>(of_lanes) - *of_lanes);
-        });
-      });
     }
   }
 
@@ -187,15 +176,32 @@ class Strips {
   Mask<Real> columns_of_lanes_;
 };
 
+template <typename Format, Fold fold, Source source>
+constexpr auto strips_for(int64_t vectors) {
+  // Only the plain sums gain enough from every size of strip to be worth its code.
+  constexpr int kWide = fold == kSum ? 8 : 4, kMiddle = fold == kSum ? 4 : 1,
+                kNarrow = fold == kSum ? 2 : 1;
+  return vectors >= kWide     ? Strips<Format, fold, kWide, source>::fold_groups
+         : vectors >= kMiddle ? Strips<Format, fold, kMiddle, source>::fold_groups
+         : vectors >= kNarrow ? Strips<Format, fold, kNarrow, source>::fold_groups
+                              : Strips<Format, fold, 1, source>::fold_groups;
+}
+
 template <typename Format, Fold fold>
 void fold_groups(const Job& job, int64_t first, const int64_t* bounds, int64_t count) {
-  const int64_t vectors = job.width / kLanes<typename Format::Real>;
-  const bool spans = !job.walk.far.data && job.width <= kLanes<typename Format::Real>;
-  (vectors >= 8   ? Strips<Format, fold, 8, false>::fold_groups
-   : vectors >= 4 ? Strips<Format, fold, 4, false>::fold_groups
-   : vectors >= 2 ? Strips<Format, fold, 2, false>::fold_groups
-   : spans        ? Strips<Format, fold, 1, true>::fold_groups
-                  : Strips<Format, fold, 1, false>::fold_groups)(job, first, bounds, count);
+  constexpr int kFull = kLanes<typename Format::Real>;
+  auto chosen = strips_for<Format, fold, kGathered>(job.width / kFull);
+  if constexpr (fold != kTiedShares) {
+    if (!job.walk.far) chosen = strips_for<Format, fold, kAdjacent>(job.width / kFull);
+    if (!job.walk.far && job.width <= kFull) chosen = Strips<Format, fold, 1, kSpans>::fold_groups;
+  }
+  // The guards allow an extreme no weights in a half type.
+  if constexpr (fold == kSum || (fold != kExponentials && sizeof(typename Format::Stored) > 2)) {
+    if (job.weights.data) chosen = strips_for<Format, fold, kWeightedByHead>(job.width / kFull);
+    if (job.weights.data && job.heads == 1)
+      chosen = strips_for<Format, fold, kWeighted>(job.width / kFull);
+  }
+  chosen(job, first, bounds, count);
 }
 
 template <typename Format, Fold fold>
