@@ -1,5 +1,5 @@
 # Each target sets up what it needs in $(VENV).
-#   make demo [DATA=graph.npz]   train a graph attention network; ARGS="--device npu" moves it
+#   make demo [DATA=graph.npz]   train a graph network; ARGS="--model gcn --device npu" changes it
 #   make test [ARGS="-k hub"]    run the tests
 #   make test-slow               run the largest cases, in 11 GiB of memory
 #   make test-packaging          try the other ways of installing, which build from scratch

@@ -4,15 +4,19 @@ Ours and the peers take turns in one process, each through its public Python cal
 output allocation. Results are compared before anything is timed, and times are medians.
 """
 
+import ctypes
 import gc
 import importlib
 import math
+import multiprocessing
 import os
 import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -20,6 +24,7 @@ import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
+import ascend_ragged
 from tables import RESULTS, Table, judged, milliseconds
 
 Call = Callable[[], Tensor]
@@ -158,3 +163,48 @@ def scratch_bytes(call: Call) -> int:
             held += event.nbytes()
             peak = max(peak, held)
     return peak - result.nbytes
+
+
+def _resident_peak() -> int:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
+
+
+def _resident_growth(prepare: Callable[[str], Call], threads: int, kind: str) -> int:
+    torch.set_num_threads(threads)
+    (
+        torch.ones(512, 512, requires_grad=True) @ torch.ones(512, 512)
+    ).sum().backward()  # Starts the threads.
+    step = prepare(kind)
+    ctypes.CDLL(None).malloc_trim(0)  # Or the steps would find memory that preparing left mapped.
+    ascend_ragged.empty_cache()
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
+    before = _resident_peak()
+    step()
+    step()  # This one meets whatever the first left in the pool.
+    return _resident_peak() - before
+
+
+def measure_memory(
+    title: str,
+    steps: Mapping[str, tuple[Callable[[str], Call], float | None]],
+    ours: str,
+    peer: str,
+    settings: Settings,
+) -> None:
+    """Each row has a function from `ours` or `peer` to a step, and how many times less to take."""
+    table = Table(
+        f"{title}: growth of a fresh process in two steps, idle pooled blocks included",
+        ["Workload", "Ours, MB", f"{peer}, MB", "Smaller by"],
+    )
+    spawn = multiprocessing.get_context("spawn")
+    for name, (prepare, least) in steps.items():
+        if settings.wants_row(f"memory, {name}"):
+            with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as processes:
+                measure = partial(_resident_growth, prepare, torch.get_num_threads())
+                mine, theirs = processes.map(measure, (ours, peer))
+            table.add(
+                name,
+                f"{mine / 1e6:.0f}",
+                f"{theirs / 1e6:.0f}",
+                judged(theirs / mine, least, at_least=True),
+            )

@@ -19,10 +19,12 @@ from ascend_ragged.check import FAMILIES
 from harness import Settings, median_seconds
 from tables import RESULTS
 
+TOPICS = [*FAMILIES, "pyg"]
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", help=f"any of {', '.join(FAMILIES)}; default all")
+    parser.add_argument("families", nargs="*", help=f"any of {', '.join(TOPICS)}; default all")
     parser.add_argument(
         "--data",
         type=Path,
@@ -40,8 +42,8 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also write the results here")
     args = parser.parse_args()
     for family in args.families:
-        if family not in FAMILIES:
-            parser.error(f"there is no family {family!r}; choose from {', '.join(FAMILIES)}")
+        if family not in TOPICS:
+            parser.error(f"there is no family {family!r}; choose from {', '.join(TOPICS)}")
     if args.only != "model" and ascend_ragged.backend("cpu") != "cpu":
         parser.error("the CPU kernels are not loaded; run `make build`")
 
@@ -64,8 +66,11 @@ def main() -> None:
     )
     print(RESULTS["setup"])
     for backend in backends:
-        for family in args.families or FAMILIES:
-            if args.sweep:
+        for family in args.families or TOPICS:
+            if args.sweep and family == "pyg":
+                if backend == "cpu":
+                    importlib.import_module("cpu.pyg").sweep(settings)
+            elif args.sweep:
                 importlib.import_module(f"{backend}.sweep").run(family, settings)
             else:
                 importlib.import_module(f"{backend}.{family}").run(settings)

@@ -64,6 +64,18 @@ def real_edges(name: str, data: Path | None) -> tuple[Tensor, int]:
     return torch.stack([torch.randint(nodes, (edges,), generator=generator), targets]), nodes
 
 
+def uniform_edges(nodes: int, degree: float) -> tuple[Tensor, int]:
+    return torch.randint(nodes, (2, int(nodes * degree)), generator=_seeded()), nodes
+
+
+def molecules(count: int, atoms: int = 24) -> tuple[Tensor, int]:
+    """A batch of rings, each with one more bond across it."""
+    first = torch.arange(count * atoms)
+    ring = torch.stack([first, first - first % atoms + (first + 1) % atoms])
+    bonds = torch.cat([ring, torch.stack([first[::atoms], first[atoms // 2 :: atoms]])], 1)
+    return torch.cat([bonds, bonds.flip(0)], 1), count * atoms
+
+
 def busy_sources(edges: int, nodes: int) -> dict[str, Tensor]:
     generator = torch.Generator().manual_seed(3)
     uniform = torch.randint(nodes, (edges,), generator=generator)

@@ -1,12 +1,13 @@
-"""Trains a two-layer graph attention network made of ascend_ragged.pyg.GATConv."""
+"""Trains a two-layer GAT, GCN or GraphSAGE, made of PyG's layers and fused by ascend_ragged."""
 
 import argparse
+import copy
 import dataclasses
 import statistics
 import time
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,44 +17,75 @@ import ascend_ragged
 from ascend_ragged import pyg
 from graph_data import BadGraphError, Dataset, karate_club, load
 
-HEADS = 8
+HEADS, WIDTH = 8, 64
 DROPOUT = 0.6
 
 
-class GAT(nn.Module):
+class TwoLayers(nn.Module):
     """Gives each node of one graph a score for each class."""
+
+    takes_sparse_features = True
 
     def __init__(self, graph: Dataset, device: torch.device | str) -> None:
         super().__init__()
+        self.first, self.second = self.layers(graph.x.shape[1], int(graph.y.max()) + 1)
+        pyg.fuse(self).to(device)
         # The edges are grouped once, for both layers and every epoch.
-        self.edges = ascend_ragged.Graph(graph.edge_index.to(device), len(graph.x))
+        self.edges: Any = ascend_ragged.Graph(graph.edge_index.to(device), len(graph.x))
         # Word counts are mostly zeros, and dropping those out too would take most of the time.
         self.x = graph.x.to_sparse()
         # A few columns do not stand in for each other, as many word counts do.
         self.input_dropout = DROPOUT if graph.x.shape[1] > HEADS else 0.0
-        self.first = pyg.GATConv(graph.x.shape[1], 8, heads=HEADS, dropout=DROPOUT)
-        self.second = pyg.GATConv(HEADS * 8, int(graph.y.max()) + 1, dropout=DROPOUT)
-        self.to(device)
+
+    def layers(self, features: int, classes: int) -> tuple[nn.Module, nn.Module]:
+        raise NotImplementedError
 
     def forward(self) -> Tensor:
         x = self.x.clone()
         functional.dropout(x.values(), self.input_dropout, self.training, inplace=True)
-        if x.device != self.edges.device:  # Not every device has sparse tensors.
-            x = x.to_dense().to(self.edges.device)
+        if x.device != self.edges.device or not self.takes_sparse_features:
+            x = x.to_dense().to(self.edges.device)  # Not every device has sparse tensors.
         x = functional.elu(self.first(x, self.edges))
         return self.second(functional.dropout(x, DROPOUT, self.training), self.edges).cpu()
 
 
-def training_loss(model: GAT, graph: Dataset) -> Tensor:
+class GAT(TwoLayers):
+    def layers(self, features: int, classes: int) -> tuple[nn.Module, nn.Module]:
+        from torch_geometric.nn import GATConv
+
+        first = GATConv(features, WIDTH // HEADS, heads=HEADS, dropout=DROPOUT)
+        return first, GATConv(WIDTH, classes, dropout=DROPOUT)
+
+
+class GCN(TwoLayers):
+    def layers(self, features: int, classes: int) -> tuple[nn.Module, nn.Module]:
+        from torch_geometric.nn import GCNConv
+
+        return GCNConv(features, WIDTH), GCNConv(WIDTH, classes)
+
+
+class GraphSAGE(TwoLayers):
+    takes_sparse_features = False  # It sums the neighbours' features before it projects them.
+
+    def layers(self, features: int, classes: int) -> tuple[nn.Module, nn.Module]:
+        from torch_geometric.nn import SAGEConv
+
+        return SAGEConv(features, WIDTH), SAGEConv(WIDTH, classes)
+
+
+MODELS = {"gat": GAT, "gcn": GCN, "sage": GraphSAGE}
+
+
+def training_loss(model: TwoLayers, graph: Dataset) -> Tensor:
     return functional.cross_entropy(model.train()()[graph.train], graph.y[graph.train])
 
 
 @torch.no_grad()
-def accuracy(model: GAT, graph: Dataset, nodes: Tensor) -> float:
+def accuracy(model: TwoLayers, graph: Dataset, nodes: Tensor) -> float:
     return float((model.eval()().argmax(1) == graph.y)[nodes].float().mean())
 
 
-def train(model: GAT, graph: Dataset, epochs: int) -> None:
+def train(model: TwoLayers, graph: Dataset, epochs: int) -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.005, weight_decay=5e-4)
     for epoch in range(1, epochs + 1):
         optimizer.zero_grad()
@@ -67,24 +99,20 @@ def train(model: GAT, graph: Dataset, epochs: int) -> None:
             print(f"epoch {epoch:4}  loss {loss.item():.4f}  train accuracy {fit:.1%}", flush=True)
 
 
-def compare_with_pyg(target: Tensor, nodes: int) -> None:
-    from torch_geometric.utils import softmax as pyg_softmax
+def compare_with_pyg(fused: TwoLayers, graph: Dataset) -> None:
+    plain = pyg.unfuse(copy.deepcopy(fused))
+    plain.edges = graph.edge_index.long().to(fused.edges.device)
 
-    scores = torch.randn(len(target), HEADS, requires_grad=True)
-    grad = torch.randn_like(scores)
-
-    def milliseconds(softmax: Callable[..., Tensor]) -> float:
+    def milliseconds(model: TwoLayers) -> float:
         start = time.perf_counter()
-        torch.autograd.grad(softmax(scores, target, num_nodes=nodes), scores, grad)
+        gradients = torch.autograd.grad(training_loss(model, graph), list(model.parameters()))
+        gradients[0].cpu()  # Waits for the device.
         return (time.perf_counter() - start) * 1e3
 
-    pairs = [
-        (milliseconds(ascend_ragged.graph_softmax), milliseconds(pyg_softmax)) for _ in range(50)
-    ]
+    pairs = [(milliseconds(fused), milliseconds(plain)) for _ in range(15)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print(
-        f"softmax forward and backward on {list(scores.shape)}: "
-        f"ascend_ragged {ours:.3f} ms, PyG {theirs:.3f} ms ({theirs / ours:.1f}x)"
+        f"a training step: ascend_ragged {ours:.2f} ms, PyG {theirs:.2f} ms ({theirs / ours:.1f}x)"
     )
 
 
@@ -105,6 +133,7 @@ def main(arguments: list[str] | None = None) -> None:
         help="an .npz with x [nodes, features], y [nodes], edge_index [2, edges] and, as "
         "node ids or masks, train and test (default: the karate club that PyG ships)",
     )
+    parser.add_argument("--model", choices=MODELS, default="gat")
     parser.add_argument("--device", type=usable_device, default="cpu", help="such as npu")
     parser.add_argument("--epochs", type=int, default=200)
     parser.add_argument("--normalise", action="store_true", help="scale each row of x to sum to 1")
@@ -122,12 +151,10 @@ def main(arguments: list[str] | None = None) -> None:
     print(f"{graph.name}: {len(graph.x):,} nodes, {graph.edge_index.shape[1]:,} edges")
     print(f"backend: {ascend_ragged.backend(options.device)}")
     torch.manual_seed(options.seed)
-    model = GAT(graph, options.device)
+    model = MODELS[options.model](graph, options.device)
     train(model, graph, options.epochs)
     print(f"test accuracy: {accuracy(model, graph, graph.test):.1%}")
-    if options.device.type == "cpu":  # `python -m ascend_ragged check --bench` times a device.
-        nodes = len(graph.x)
-        compare_with_pyg(torch.cat([graph.edge_index[1], torch.arange(nodes)]), nodes)
+    compare_with_pyg(model, graph)
 
 
 if __name__ == "__main__":

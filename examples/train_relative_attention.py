@@ -33,7 +33,7 @@ class RelativeAttention(nn.Module):
         self.qkv = nn.Sequential(
             nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH), nn.Unflatten(1, (3, HEADS, -1))
         )
-        self.edge_to_key, self.edge_to_value = (nn.Linear(WIDTH, WIDTH, bias=False) for _ in "kv")
+        self.edge_to_key, self.edge_to_value = (nn.Linear(WIDTH, WIDTH) for _ in "kv")
         self.gate, self.skip = nn.Linear(2 * WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
@@ -47,8 +47,8 @@ class RelativeAttention(nn.Module):
             value,
             graph,
             edge_attr=relations,
-            edge_to_key=self.edge_to_key.weight,
-            edge_to_value=self.edge_to_value.weight,
+            edge_to_key=self.edge_to_key,
+            edge_to_value=self.edge_to_value,
             dropout_p=self.dropout if self.training else 0.0,
         )
 

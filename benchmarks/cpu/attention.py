@@ -1,9 +1,6 @@
 """Whole attention layers and models, forward with backward, beside PyG's: time and peak memory."""
 
-import multiprocessing
-import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,8 +12,7 @@ from torch import Tensor, nn
 from torch_geometric.utils import scatter, softmax
 
 from ascend_ragged import Graph, graph_attention, pyg
-from harness import Call, Contest, Race, Settings, draw, run_races
-from tables import Table, judged
+from harness import Call, Contest, Race, Settings, draw, measure_memory, run_races
 from workloads import TwoLayers, real_edges, scenes
 
 FEATURES, CHANNELS, HEADS = 64, 16, 8
@@ -129,33 +125,9 @@ def _races(rows: list[Row], data: Path | None) -> Iterator[Race]:
             yield Race(f"{row}, edge_index", partial(contest, "edge_index", "PyG"), row.with_index)
 
 
-def _resident_peak() -> int:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
-
-
-def _resident_growth(row: Row, kind: str, data: Path | None, threads: int) -> int:
-    torch.set_num_threads(threads)
-    row.step(kind, torch.randint(300, (2, 500)), 300)()  # Loads the code and starts the threads.
-    step = row.step(kind, *row.edges(data))
-    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
-    before = _resident_peak()
-    step()
-    step()  # This one meets whatever the first left in the pool.
-    return _resident_peak() - before
-
-
-def _measure_memory(settings: Settings) -> None:
-    table = Table(
-        "Attention layers: growth of a fresh process in two steps, idle pooled blocks included",
-        ["Workload", "Ours, MB", "PyG, MB", "Smaller by"],
-    )
-    spawn, threads = multiprocessing.get_context("spawn"), torch.get_num_threads()
-    for row in (row for row in LAYERS if settings.wants_row(f"memory, {row}")):
-        with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as processes:
-            measure = partial(_resident_growth, row, data=settings.data, threads=threads)
-            ours, theirs = processes.map(measure, ("edge_index", "PyG"))
-        ratio = judged(theirs / ours, row.less_memory, at_least=True)
-        table.add(str(row), f"{ours / 1e6:.0f}", f"{theirs / 1e6:.0f}", ratio)
+def _step(row: Row, data: Path | None, kind: str) -> Call:
+    row.step(kind, torch.randint(300, (2, 500)), 300)()  # Loads the code.
+    return row.step(kind, *row.edges(data))
 
 
 def run(settings: Settings) -> None:
@@ -163,4 +135,5 @@ def run(settings: Settings) -> None:
     run_races(title, _races(LAYERS, settings.data), settings)
     title = "Two-layer models: real input widths, then 8 heads of 8, float32, with backward"
     run_races(title, _races(MODELS, settings.data), settings)
-    _measure_memory(settings)
+    steps = {str(row): (partial(_step, row, settings.data), row.less_memory) for row in LAYERS}
+    measure_memory("Attention layers", steps, "edge_index", "PyG", settings)

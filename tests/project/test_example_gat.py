@@ -13,8 +13,9 @@ def printed_accuracy(output):
     return float(re.search(r"test accuracy: ([\d.]+)%", output)[1])
 
 
-def test_learns_the_karate_club(capsys):
-    train_gat.main([])
+@pytest.mark.parametrize("model", train_gat.MODELS)
+def test_learns_the_karate_club(model, capsys):
+    train_gat.main(["--model", model])
     output = capsys.readouterr().out
     assert printed_accuracy(output) >= 60  # From one labelled member in each of four factions.
     assert "backend: cpu" in output

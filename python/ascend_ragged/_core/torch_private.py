@@ -65,6 +65,17 @@ def has_values(tensor: Tensor) -> bool:
     return not (tensor.is_meta or torch._subclasses.fake_tensor.is_fake(tensor))
 
 
+def version_of(tensor: Tensor) -> int | None:
+    """It rises when the tensor is changed in place. One made in inference mode has none."""
+    return None if tensor.is_inference() else tensor._version
+
+
+def is_plain_eager() -> bool:
+    """Whether the tensors made now are real ones, which outlive this call."""
+    faking = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+    return not (faking or in_func_transform() or torch.jit.is_tracing())
+
+
 def has_unbacked_sizes(args: Sequence[Any]) -> bool:
     """Whether a compiler knows one of the sizes only as a symbol that depends on data."""
     sizes: list[Any] = []

@@ -24,7 +24,7 @@ def plain_edges(edge_index: Tensor) -> Tensor:
     return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
 
 
-def _trainable() -> contextlib.AbstractContextManager[Any]:
+def trainable() -> contextlib.AbstractContextManager[Any]:
     """Autograd cannot save a tensor that was made in inference mode."""
     if torch.compiler.is_compiling() or not torch.is_inference_mode_enabled():
         return contextlib.nullcontext()
@@ -51,7 +51,7 @@ class Graph:
             raise wrong_type("Graph", "num_nodes", num_nodes, "an integer or a pair of them")
         sources, targets = (as_size("Graph", "num_nodes", count) for count in counts)
         edges = plain_edges(as_tensor("Graph", "edge_index", edge_index))
-        with _trainable():
+        with trainable():
             self._by_target = group_edges(edges, sources, targets, by_source=False)
             self._by_source = group_edges(edges, sources, targets, by_source=True)
             self._edges = edges.clone(memory_format=torch.contiguous_format)
@@ -107,7 +107,7 @@ class Graph:
         return self
 
     def _map(self, function: Callable[[Tensor], Tensor]) -> "Graph":
-        with _trainable():
+        with trainable():
             return graph_of([function(tensor) for tensor in self.tensors])
 
     def __copy__(self) -> "Graph":
@@ -175,7 +175,8 @@ def graph_of(tensors: Iterable[Any]) -> Graph:
 def as_graph(op: str, graph: Any, sources: int, targets: int, trains: bool = True) -> Graph:
     """A `graph` argument. A plain index is grouped for this call, by source only if it `trains`."""
     if isinstance(graph, Graph):
-        check_graph_fits(op, graph.num_nodes, sources, targets)
+        if graph._by_source is not None:  # Otherwise this call has just made it.
+            check_graph_fits(op, graph.num_nodes, sources, targets)
         return graph
     if not isinstance(graph, Tensor):
         check_is_no_batch(op, graph)

@@ -7,7 +7,7 @@ from .drop_in import softmax
 from .patching import patch, unpatch
 
 if TYPE_CHECKING:
-    from .conversion import fuse
+    from .conversion import fuse, report, unfuse
     from .gat import GATConv
     from .gatv2 import GATv2Conv
     from .reductions import scatter, segment
@@ -19,9 +19,11 @@ __all__ = [
     "TransformerConv",
     "fuse",
     "patch",
+    "report",
     "scatter",
     "segment",
     "softmax",
+    "unfuse",
     "unpatch",
 ]
 
@@ -29,6 +31,8 @@ _NEEDING_PYG = {
     "scatter": ".reductions",
     "segment": ".reductions",
     "fuse": ".conversion",
+    "unfuse": ".conversion",
+    "report": ".conversion",
     "GATConv": ".gat",
     "GATv2Conv": ".gatv2",
     "TransformerConv": ".transformer",

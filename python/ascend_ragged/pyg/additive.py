@@ -14,7 +14,7 @@ from ..attention import dropout_factors
 from ..edges import edge_aggregate
 from ..grouping.checks import check_graph_fits
 from ..grouping.graph import Graph, plain_edges
-from .fusion import is_plain_linear, with_history_of
+from .attention_layer import is_plain_linear, with_history_of
 
 # Before 2.8, PyG returns the weights for `return_attention_weights=False` too.
 _FALSE_ASKS_FOR_WEIGHTS = TorchVersion(torch_geometric.__version__) < "2.8"

@@ -12,7 +12,7 @@ from .._core.errors import with_peers_errors
 from .._core.precision import without_autocast
 from ..attention import gat_attention
 from .additive import AdditiveCall
-from .fusion import FusedLayer, is_plain_linear
+from .attention_layer import AttentionLayer, is_plain_linear
 
 
 def _scores(
@@ -41,7 +41,7 @@ def _scores(
         return torch.einsum("nhc,khc->nkh", features.to(dtype), vectors.to(dtype)).flatten(1)
 
 
-class GATConv(FusedLayer, torch_geometric.nn.GATConv):
+class GATConv(AttentionLayer, torch_geometric.nn.GATConv):
     """`torch_geometric.nn.GATConv`, with its arguments, results and state dict."""
 
     @with_peers_errors

@@ -9,10 +9,10 @@ from torch import Tensor
 from .._core.errors import with_peers_errors
 from ..attention import gatv2_attention
 from .additive import AdditiveCall
-from .fusion import FusedLayer
+from .attention_layer import AttentionLayer
 
 
-class GATv2Conv(FusedLayer, torch_geometric.nn.GATv2Conv):
+class GATv2Conv(AttentionLayer, torch_geometric.nn.GATv2Conv):
     """`torch_geometric.nn.GATv2Conv`, with its arguments, results and state dict."""
 
     @with_peers_errors

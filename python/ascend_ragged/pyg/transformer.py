@@ -12,10 +12,10 @@ from .._core.precision import softmax_type
 from ..attention import dropout_factors, graph_attention
 from ..edges import edge_aggregate
 from ..grouping.graph import Graph, plain_edges
-from .fusion import FusedLayer, is_plain_linear, with_history_of
+from .attention_layer import AttentionLayer, is_plain_linear, with_history_of
 
 
-class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
+class TransformerConv(AttentionLayer, torch_geometric.nn.TransformerConv):
     """`torch_geometric.nn.TransformerConv`, with its arguments, results and state dict."""
 
     @with_peers_errors
@@ -58,10 +58,6 @@ class TransformerConv(FusedLayer, torch_geometric.nn.TransformerConv):
                 again = again + edge_aggregate(dropped, of_edges, own_rows, dst, out.shape[0])
             out = again if p != 0 else with_history_of(again, out)
         return self._finish(out, x_dst), (edges, weights)
-
-    def _ends_of_index(self, x: Any) -> Any:
-        ends = super()._ends_of_index(x)
-        return ends if self.flow == "source_to_target" else ends[::-1]
 
     def _projects(self, edge_attr: Any, twice: bool) -> bool:
         """Whether there are no edge features, or rows of them and a projection."""

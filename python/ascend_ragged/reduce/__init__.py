@@ -3,8 +3,9 @@
 from torch import Tensor
 
 from . import operators
+from .operators import grouped_reduce
 
-__all__ = ["graph_reduce", "segment_reduce"]
+__all__ = ["graph_reduce", "grouped_reduce", "segment_reduce"]
 
 
 def graph_reduce(src: Tensor, index: Tensor, num_nodes: int, reduce: str) -> Tensor:

@@ -1,0 +1,69 @@
+"""Training steps of whole PyG models under `fuse()`, counted on the host model."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch_geometric import nn
+
+import workloads
+from ascend_ragged import Graph, pyg
+from harness import Settings, draw
+from tables import Table, judged
+
+from .counts import CORES, npu_model
+
+
+def _pna(edge_index: torch.Tensor) -> nn.PNA:
+    scalers, degrees = (
+        ["identity", "amplification", "attenuation"],
+        edge_index[1].bincount().bincount(),
+    )
+    return nn.PNA(
+        16, 16, 4, 8, aggregators=["mean", "min", "max", "std"], scalers=scalers, deg=degrees
+    )
+
+
+def run(settings: Settings) -> None:
+    table = Table(
+        f"A training step with a Graph: our kernels on the host model, {CORES} cores; no NPU was used",
+        [
+            "workload",
+            "launches",
+            "groupings",
+            "host syncs",
+            "estimated µs",
+            "built-ins left out",
+            "of them gathers or scatters",
+        ],
+    )
+    pubmed, cora = (workloads.real_edges(name, settings.data) for name in ("PubMed", "Cora"))
+    rows: dict[str, tuple[Callable[[], Any], tuple[torch.Tensor, int]]] = {
+        "GCN, PubMed": (partial(nn.GCN, 64, 64, 2, 8), pubmed),
+        "GraphSAGE, PubMed": (partial(nn.GraphSAGE, 64, 64, 2, 8), pubmed),
+        "GraphSAGE with max, PubMed": (partial(nn.GraphSAGE, 64, 64, 2, 8, aggr="max"), pubmed),
+        "GIN, PubMed": (partial(nn.GIN, 64, 64, 2, 8), pubmed),
+        "PNA, 4 layers, Cora": (partial(_pna, cora[0]), cora),
+    }
+    for name, (make, (edge_index, nodes)) in rows.items():
+        if not settings.wants_row(name):
+            continue
+        model, is_linear = pyg.fuse(make()).to("npu"), "PNA" not in name
+        x, graph = draw([nodes, model.in_channels]).to("npu"), Graph(edge_index, nodes).to("npu")
+        with npu_model.record() as record:
+            model(x, graph).sum().backward()
+        moves = [
+            op
+            for op in record.aten_ops
+            if any(word in op for word in ("index", "gather", "scatter"))
+        ]
+        table.add(
+            name,
+            judged(record.launches, 14 if is_linear else None),
+            judged(sum("survey" in launch.name for launch in record.kernels), 0),
+            judged(record.host_syncs, 0),
+            f"{record.estimated_us:.0f}",
+            str(len(record.aten_ops)),
+            judged(len(moves), 0 if is_linear else None),
+        )
