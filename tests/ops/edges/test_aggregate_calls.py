@@ -179,3 +179,33 @@ def test_a_step_with_a_graph_neither_syncs_nor_groups(reduce, backend):
         problem.call(graph, x).backward(grad)
     assert record.host_syncs == 0
     assert not any("survey" in launch.name for launch in record.kernels)
+    assert record.launches <= (4 if reduce == "sum" else 6)
+
+
+def test_a_mean_does_not_count_a_long_run_of_replaced_loops(backend):
+    x = torch.tensor([[1.0], [4.0], [9.0]])
+    index = torch.tensor([[1] * 1500 + [2] * 3 + [1] * 700, [1] * 2203])
+    out = backend.run(lambda *args: ragged.aggregate(*args, "mean", self_loops=True), x, index)
+    assert out.flatten().tolist() == [1, (3 * 9 + 4) / 4, 9]
+
+
+@pytest.mark.parametrize("bound", [60, 2**31])
+@pytest.mark.backends("model")
+def test_forged_slots_stay_within_the_tensors(bound, backend):
+    """The model refuses any access outside a tensor. Groups rise, or it would stop at a race."""
+
+    def forged(rows, count):
+        slots = torch.randint(-bound, bound, (rows, count)).int()
+        slots[0] = slots[0].clamp(min=0).sort().values
+        slots[-1, ::2] = torch.randint(count, (count // 2,))
+        return backend.put(slots), backend.put(torch.zeros(51, dtype=torch.int32))
+
+    ops, x = torch.ops.ascend_ragged_native, backend.put(torch.randn(50, 5))
+    graph = None, *forged(3, 950), *forged(3, 950)
+    for loops in (False, True):
+        weight = backend.put(torch.randn(900 + 50 * loops))
+        out = ops._aggregate(x, weight, *graph, loops, "max")
+        assert ops._aggregate_grad(x, weight, *graph, loops, "max", x, out).cpu().shape == x.shape
+    src, index = backend.put(torch.randn(900, 5)), backend.put(torch.randint(50, (900,)))
+    for grouping in (forged(2, 900), forged(3, 950)):
+        assert ops._grouped_reduce(src, index, 50, "mean", *grouping).cpu().shape == x.shape
