@@ -11,7 +11,6 @@ class Terms {
     if (args.term != Term::kRow) equal_ = vec::new_mask(pipe, sizes_.rows);
     if (sizes_.needs_spare) spare_ = scratch<float>(pipe, sizes_.rows);
     if (sizes_.weights == 0) return;
-    if (args.tie_type != FloatType::kFloat32) rounded_ = scratch<float>(pipe, sizes_.rows / 2);
     spread_weights_ = scratch<float>(pipe, sizes_.rows + kRepeatWords);
     weights_ = scratch<float>(pipe, sizes_.weights);
     blocks_ = scratch<float>(pipe, sizes_.weights * sizes_.unit);
@@ -32,7 +31,8 @@ class Terms {
     const Ub<float> w = weighs ? weights_of(tile, rows, pitch) : f;
     if (!has_rows) vec::fill(f, 1, count);
     if (term == Term::kTie || term == Term::kTiedShare) {
-      if (weighs) weigh_as_the_result_was(term == Term::kTie ? f : x, w);
+      const Ub<float> message = term == Term::kTie ? f : x;
+      if (weighs) vec::mul(message, message, w, count);
       vec::pad(x, 0, count);
       vec::pad(f, 0, count);
       vec::compare(equal_, x, AscendC::CMPMODE::EQ, f, count);
@@ -79,14 +79,6 @@ class Terms {
     return spread_weights_;
   }
 
-  // A product ties with the extreme if it rounds to it.
-  __aicore__ inline void weigh_as_the_result_was(const Ub<float>& x, const Ub<float>& w) const {
-    vec::mul(x, x, w, count_);
-    if (args_.tie_type == FloatType::kFloat32) return;
-    narrow(as<uint8_t>(rounded_), args_.tie_type, x, count_);
-    widen(as<uint8_t>(rounded_), args_.tie_type, x, count_);
-  }
-
   __aicore__ inline void clear_where_equal(const Ub<float>& to, const Ub<float>& x, float value) {
     vec::pad(x, 0, count_);
     vec::compare(equal_, x, AscendC::CMPMODE::EQ, value, count_);
@@ -98,7 +90,7 @@ class Terms {
   FoldBuffers sizes_;
   int32_t count_ = 0;  // The floats in the tile.
   vec::Mask equal_;
-  Ub<float> results_, spare_, spread_weights_, weights_, blocks_, rounded_;
+  Ub<float> results_, spare_, spread_weights_, weights_, blocks_;
   Spreader spreader_ = {};
 };
 

@@ -148,8 +148,7 @@ enum class Term : int32_t {
 
 #define RAGGED_FOLD(FIELD, ENUM) \
   RAGGED_WALK(FIELD, ENUM)       \
-  ENUM(Term, term)               \
-  ENUM(FloatType, tie_type) /* what a product is rounded to before it is compared */
+  ENUM(Term, term)
 RAGGED_LAUNCH(FoldLaunch, RAGGED_FOLD);
 
 // Sizes in floats.
@@ -161,13 +160,12 @@ struct FoldBuffers {
                                        : 0),
         unit(args.depth % kBlockWords == 0 ? kBlockWords : 1),
         needs_spare(features.size() == 2 || args.own_width > 0 ||
-                    args.far_width + args.terms_width == 0),
-        rounds(args.tie_type != FloatType::kFloat32) {}
+                    args.far_width + args.terms_width == 0) {}
 
   Features features;
   int32_t rows, weights;
   int32_t unit;  // The floats that share a weight and move as one: a block, or a single one.
-  bool needs_spare, rounds;
+  bool needs_spare;
 
   __aicore__ inline int32_t window_rows() const {
     return larger(smaller(4096 / features.widest_pitch(), 256), 4);
@@ -176,7 +174,7 @@ struct FoldBuffers {
   __aicore__ inline bool fits_instructions() const { return rows <= 255 * kRepeatWords; }
   __aicore__ inline int32_t ub_bytes() const {
     const int32_t weighing = weights > 0 ? rows + rows / unit + (1 + unit) * weights : 0;
-    return 4 * (weighing + (needs_spare ? rows : 0) + (rounds ? rows / 2 : 0)) + rows / 8;
+    return 4 * (weighing + (needs_spare ? rows : 0)) + rows / 8;
   }
 };
 

@@ -52,7 +52,6 @@ Tensor aggregate_grad(const Aggregation& given, const Grouping& by_source, const
       .far = grad, .weights = weights, .out = call.empty(with_rows(grad, sources.groups), type)};
   if (given.reduce == Reduce::kMean) tables.far = shares_of(call, grad, targets, Term::kRow, {});
   if (x.defined()) {
-    targets.tie_type = sources.tie_type = npu::float_type(x.scalar_type());
     tables.far = out.to(type);
     tables.own = x.to(type);
     tables.shares = shares_of(call, grad, targets, Term::kTie,
