@@ -17,7 +17,8 @@ struct SamplingSettings {
   Setting<int64_t> top_k;
   Setting<double> top_p, min_p;
   int64_t min_tokens;
-  bool keep_ties;  // Top-k keeps every token that ties with the k-th.
+  bool keep_ties;    // Top-k keeps every token that ties with the k-th.
+  bool min_p_first;  // Min-p comes before top-k and top-p.
 };
 
 // An operator whose schema ends with the settings, made of a function that takes them as a struct.
@@ -30,13 +31,15 @@ struct WithSettings<function> {
   static Result call(Others... others, double temperature, int64_t top_k, double top_p,
                      double min_p, const OptionalTensor& row_temperature,
                      const OptionalTensor& row_top_k, const OptionalTensor& row_top_p,
-                     const OptionalTensor& row_min_p, int64_t min_tokens, bool keep_ties) {
+                     const OptionalTensor& row_min_p, int64_t min_tokens, bool keep_ties,
+                     bool min_p_first) {
     return function({{temperature, row_temperature},
                      {top_k, row_top_k},
                      {top_p, row_top_p},
                      {min_p, row_min_p},
                      min_tokens,
-                     keep_ties},
+                     keep_ties,
+                     min_p_first},
                     others...);
   }
 };

@@ -22,6 +22,7 @@ struct Settings {
   float temperature, top_p, min_p;
   int32_t top_k;  // 0 if off.
   bool bad, greedy;
+  float divisor = 1;  // Of the filtered logits.
 };
 
 struct Arguments : LogitsLaunch {
@@ -47,7 +48,9 @@ struct Arguments : LogitsLaunch {
             !(s.top_p >= 0 && s.top_p <= 1) || !(s.min_p >= 0 && s.min_p <= 1);
     const int64_t kept = larger<int64_t>(k, min_tokens);
     s.top_k = k > 0 && kept < vocabulary ? static_cast<int32_t>(kept) : 0;
+    const float divisor = divides && s.temperature > 0 ? s.temperature : 1;
     if (s.temperature == 0 || (s.top_k == 1 && !keep_ties)) s = {1, 1, 0, 0, s.bad, true};
+    s.divisor = divisor;
     return s;
   }
 

@@ -55,6 +55,7 @@ class KeptTokens {
     if (row_.has_answer) {
       mark_kept(tie_quota(slice));
       vec::select(result, measures_.mask, slices_.x(), minus_infinity(), length);
+      if (row_.settings.divisor != 1) divide(result, length);
     } else {
       vec::fill(as<int32_t>(result), row_.poisoned ? vec::kNanBits : vec::kMinusInfinityBits,
                 length);
@@ -63,6 +64,20 @@ class KeptTokens {
   }
 
  private:
+  // Moving the best logit to 0 leaves the softmax alone. That is done where the quotient would
+  // overflow, and in the half types, which would round the differences between quotients away.
+  __aicore__ inline void divide(const Ub<float>& x, int32_t count) {
+    constexpr float kHuge = 18446744073709551616.0f;
+    const float divisor = row_.settings.divisor, top = row_.best() / divisor;
+    if (args_.type != FloatType::kFloat32 || larger(top, -top) > -vec::kLowestFloat) {
+      vec::add(x, x, -row_.best(), count);
+    }
+    const bool tiny = divisor < 1 / kHuge;  // The 950's Div takes a subnormal number for 0.
+    if (tiny) vec::mul(x, x, kHuge, count);
+    vec::fill(measures_.weights, tiny ? divisor * kHuge : divisor, count);
+    vec::div(x, x, measures_.weights, count);
+  }
+
   // Lists in `spare` the positions of the slice's ties with the cut, and returns their number.
   __aicore__ inline int32_t list_ties() {
     if (row_.cut.ties == 0) return 0;

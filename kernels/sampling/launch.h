@@ -52,6 +52,8 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   ENUM(FloatType, type)                                                              \
   ENUM(bool, raw) /* log-probabilities are of the logits as given */                 \
   ENUM(bool, keep_ties)                                                              \
+  ENUM(bool, min_p_first)                                                            \
+  ENUM(bool, divides) /* a filter divides by the temperature */                      \
   ENUM(Phase, phase)
 RAGGED_LAUNCH(LogitsLaunch, RAGGED_LOGITS);
 

@@ -5,7 +5,7 @@
 
 namespace ascend_ragged::sampling {
 
-// Falling values. The last is -inf, so that what lies above it is everything.
+// Falling values. What lies above the last is everything that the search may keep.
 struct Pivots {
   float at[kPivots];
 
@@ -33,9 +33,7 @@ struct Pivots {
   __aicore__ inline void space_by_rank(float top, float bottom) {
     const int64_t high = rank_of(top), span = high - rank_of(bottom);
     for (int32_t j = 0; j < kPivots - 1; ++j) {
-      const int32_t rank =
-          static_cast<int32_t>(high - ceil_div<int64_t>((j + 1) * span, kPivots - 1));
-      at[j] = from_bits(rank < 0 ? vec::kInt32Min - rank : rank);
+      at[j] = at_rank(high - ceil_div<int64_t>((j + 1) * span, kPivots - 1));
     }
     at[kPivots - 1] = minus_infinity();
   }
@@ -44,6 +42,10 @@ struct Pivots {
     FloatBits both;
     both.value = value;
     return both.bits < 0 ? vec::kInt32Min - both.bits : both.bits;
+  }
+
+  __aicore__ inline static float at_rank(int64_t rank) {
+    return from_bits(static_cast<int32_t>(rank < 0 ? vec::kInt32Min - rank : rank));
   }
 };
 

@@ -32,13 +32,15 @@ class RowPlan {
     measures_.set_scale(extent_.high, settings.temperature);
     // Far below the top there is no mass, and masked logits would stretch the pivots uselessly.
     const float reach = 32 * larger(settings.temperature, 1.0f);
-    const float bottom = larger(extent_.low, extent_.high - reach), crest = -extent[2];
+    const float floor = search_floor(), crest = -extent[2];
+    const float bottom = larger(larger(extent_.low, floor), extent_.high - reach);
     // Where the slices' ranges all overlap, little of the row lies above the lowest maximum.
     if (crest > larger(bottom, extent[3]) && crest - bottom < (extent_.high - bottom) / 4) {
       pivots.space_under_peaks(extent_.high, crest, bottom);
     } else {
       pivots.space_by_value(extent_.high, bottom);
     }
+    pivots.at[kPivots - 1] = floor;
   }
 
   __aicore__ inline bool uses_top_p() const { return settings.top_p < 1; }
@@ -118,6 +120,15 @@ class RowPlan {
   bool poisoned, has_answer;
 
  private:
+  // Top-k and top-p see only the logits above this. Top-k and min-p give the same set in either
+  // order, so min-p need come first only for top-p's total.
+  __aicore__ inline float search_floor() {
+    if (!args_.min_p_first || settings.min_p == 0 || !uses_top_p()) return minus_infinity();
+    const Cut likely = measures_.cut_at_weight(settings.min_p);
+    if (likely.ties == 0 || likely.value == minus_infinity()) return likely.value;
+    return Pivots::at_rank(Pivots::rank_of(likely.value) - 1);
+  }
+
   // For the histogram's buckets `first` to `last`.
   __aicore__ inline void plan_search(Search& to, const float* sums, int32_t first, int32_t last) {
     to.bracket = {pivots.at[last], first > 0 ? pivots.at[first - 1] : extent_.high};

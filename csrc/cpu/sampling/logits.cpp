@@ -53,21 +53,26 @@ void for_each_row(const Tensor& logits, const SamplingSettings& s,
     for (int64_t row = begin; row < end; ++row) {
       const char* from =
           static_cast<const char*>(matrix.data) + row * matrix.row_stride * element_bytes;
-      const RowSettings settings{temperature[row], top_k[row],   top_p[row],
-                                 min_p[row],       s.min_tokens, s.keep_ties};
+      const RowSettings settings{temperature[row], top_k[row],  top_p[row],   min_p[row],
+                                 s.min_tokens,     s.keep_ties, s.min_p_first};
       body(row, {from, matrix.column_stride, vocabulary, settings, scratch.data(), room});
     }
   });
 }
 
+template <bool divides>
 Tensor filter_logits(const SamplingSettings& settings, const Tensor& logits) {
   guards::logits(logits, nullptr, settings);
   Tensor out = allocate_output(logits.sizes(), logits.scalar_type());
   char* const to = static_cast<char*>(out.mutable_data_ptr());
   const int64_t row_bytes = logits.size(1) * logits.element_size();
   const auto kernel = kernels().filter[float_type(logits)];
-  for_each_row(logits, settings,
-               [&](int64_t i, const LogitRow& row) { kernel(row, to + i * row_bytes); });
+  for_each_row(logits, settings, [&](int64_t i, const LogitRow& row) {
+    // float64 logits are divided by the number as it was given, not by its float32 form.
+    const float own = row.settings.temperature;
+    const double temperature = settings.temperature.per_row ? own : settings.temperature.number;
+    kernel(row, divides && own > 0 ? temperature : 1, to + i * row_bytes);
+  });
   return out;
 }
 
@@ -110,7 +115,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> sample_with_logprobs(const SamplingSe
 }  // namespace
 
 TORCH_LIBRARY_IMPL(ascend_ragged_native, CPU, m) {
-  m.impl("filter_logits", WithSettings<filter_logits>::call);
+  m.impl("filter_logits", WithSettings<filter_logits<false>>::call);
+  m.impl("_filter_and_divide", WithSettings<filter_logits<true>>::call);
   m.impl("_sample", WithSettings<sample>::call);
   m.impl("_sample_with_logprobs", WithSettings<sample_with_logprobs>::call);
 }

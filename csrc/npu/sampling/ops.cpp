@@ -38,7 +38,7 @@ struct Logprobs {
 
 // Filters, or with `uniform` samples. The arguments have passed their guards.
 Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* uniform,
-           const Logprobs* logprobs = nullptr) {
+           const Logprobs* logprobs = nullptr, bool divides = false) {
   REQUIRE(logits.size(1) <= kMaxVocabulary);
   npu::Call call(uniform ? "sample" : "filter_logits", logits);
   const int64_t rows = logits.size(0);
@@ -55,6 +55,8 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
   args.min_p = s.min_p.number;
   args.min_tokens = std::min(s.min_tokens, args.vocabulary);
   args.keep_ties = s.keep_ties;
+  args.min_p_first = s.min_p_first;
+  args.divides = divides;
   args.top_k_bytes = s.top_k.per_row ? s.top_k.per_row->element_size() : 0;
   const int64_t batch = plan(args);
   args.workspace = call.workspace(4 * batch * args.row_words);
@@ -88,9 +90,10 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
   return out;
 }
 
+template <bool divides>
 Tensor filter_logits(const SamplingSettings& settings, const Tensor& logits) {
   guards::logits(logits, nullptr, settings);
-  return run(settings, logits, nullptr);
+  return run(settings, logits, nullptr, nullptr, divides);
 }
 
 Tensor sample(const SamplingSettings& settings, const Tensor& logits, const Tensor& uniform) {
@@ -149,7 +152,8 @@ Tensor philox_uniform(const Tensor& seeds, const Tensor& offsets) {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
-  m.impl("filter_logits", WithSettings<filter_logits>::call);
+  m.impl("filter_logits", WithSettings<filter_logits<false>>::call);
+  m.impl("_filter_and_divide", WithSettings<filter_logits<true>>::call);
   m.impl("_sample", WithSettings<sample>::call);
   m.impl("_sample_with_logprobs", WithSettings<sample_with_logprobs>::call);
   m.impl("_topp_sample", topp_sample);

@@ -14,17 +14,30 @@ def _midway(masses: Tensor, item: Tensor) -> Tensor:
     return (before / masses.sum(1, keepdim=True)).float()
 
 
-def _ranked(x: Tensor, temperature: float, top_k: int) -> tuple[Tensor, Tensor]:
-    """The masses of the best tokens, and all the tokens from best to worst."""
+def _ranked(
+    x: Tensor, temperature: float, top_k: int, min_p: float = 0, keep_ties: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The masses that top-k and min-p leave, and the tokens, both from best to worst."""
     ranked, order = x.double().sort(dim=1, descending=True, stable=True)
-    return (ranked[:, : top_k or None] / temperature).softmax(1), order
+    weights = ((ranked - ranked[:, :1]) / temperature).exp()
+    if top_k:
+        weights[:, top_k:] *= keep_ties & (ranked[:, top_k:] == ranked[:, top_k - 1, None])
+    weights *= weights >= min_p
+    return weights / weights.sum(1, keepdim=True), order
 
 
 def _filtered(x: Tensor, temperature: float, top_k: int, *others: Any) -> Tensor:
-    masses, order = _ranked(x, temperature, top_k)
-    row_top_p = others[4]
+    min_p, row_top_p, keep_ties = others[1], others[4], others[7]  # Min-p comes first, if at all.
+    masses, order = _ranked(x, temperature, top_k, min_p, keep_ties)
     last = (masses.cumsum(1) < row_top_p).sum(1, keepdim=True)
     return x.masked_fill(order.argsort(1) > last, -torch.inf)
+
+
+def _divided(x: Tensor, temperature: float, *others: Any) -> list[Expected]:
+    kept = _filtered(x, temperature, *others).double()
+    if x.element_size() == 2:
+        kept = kept - kept.amax(1, keepdim=True)
+    return [Expected(kept / temperature, (kept / temperature).abs().clamp(max=1e30))]
 
 
 def _kept_masses(x: Tensor, temperature: float, *others: Any) -> Tensor:
@@ -43,7 +56,14 @@ def _logits(dice: Dice) -> Samples:
     }
     for case, (x, top_k) in cases.items():
         top_p = _midway(_ranked(x, 0.75, top_k)[0], dice.integers(40, len(x), 1))
-        yield case, (x, 0.75, top_k, 1.0, 0.0, None, None, top_p, None, 1, False)
+        yield case, (x, 0.75, top_k, 1.0, 0.0, None, None, top_p, None, 1, False, False)
+    x = dice.values(dice.size(2), 9_000).round()
+    masses = _ranked(x, 0.75, 20, 0.01, True)[0]
+    top_p = _midway(masses, (masses > 0).sum(1, keepdim=True) * 3 // 4)
+    yield (
+        "vLLM's rules, V = 9,000",
+        (x, 0.75, 20, 1.0, 0.01, None, None, top_p, None, 1, True, True),
+    )
 
 
 def _logits_with_uniform(dice: Dice) -> Samples:
@@ -91,6 +111,7 @@ def _first_philox_word(seeds: Tensor, offsets: Tensor) -> list[Expected]:
 
 RECORDS = [
     Record("filter_logits", _logits, lambda *args: exactly(_filtered(*args))),
+    Record("_filter_and_divide", _logits, _divided),
     Record("_sample", _logits_with_uniform, _token),
     Record("_sample_with_logprobs", _logits_with_top_n, _logprobs),
     Record("_topp_sample", _running_sums, _topp_sample),

@@ -70,6 +70,8 @@ def filter_logits(
     top_p: Setting = 1.0,
     min_p: Setting = 0.0,
     min_tokens_to_keep: int | None = 1,
+    keep_ties: bool = False,
+    min_p_first: bool = False,
 ) -> Tensor:
     """Returns the logits, unscaled, with `-inf` outside the kept set.
 
@@ -83,10 +85,12 @@ def filter_logits(
         top_p: Keeps the fewest best tokens whose share of the remaining mass reaches p; 1 is off.
         min_p: Keeps the tokens that are at least this likely, relative to the best.
         min_tokens_to_keep: No filter leaves fewer, except at temperature 0. One for all rows.
+        keep_ties: Top-k keeps every token that ties with the k-th.
+        min_p_first: Min-p comes before top-k and top-p. With `keep_ties`, the kept set is vLLM's.
     """
     op, filters = "filter_logits", (temperature, top_k, top_p, min_p)
     settings = read_settings(op, as_tensor(op, "logits", logits), filters, min_tokens_to_keep)
-    return operators.filter_logits(logits, *settings, False)
+    return operators.filter_logits(logits, *settings, keep_ties, min_p_first)
 
 
 def sample(
@@ -97,6 +101,8 @@ def sample(
     top_p: Setting = 1.0,
     min_p: Setting = 0.0,
     min_tokens_to_keep: int | None = 1,
+    keep_ties: bool = False,
+    min_p_first: bool = False,
     uniform: Tensor | None = None,
     generator: torch.Generator | None = None,
     seeds: Counters = None,
@@ -118,11 +124,12 @@ def sample(
         int64 `[B]`. A row with NaN, `+inf`, no finite logit or a bad setting gives -1.
     """
     op, filters = "sample", (temperature, top_k, top_p, min_p)
+    rules = (keep_ties, min_p_first)
     *settings, least = read_settings(
         op, as_tensor(op, "logits", logits), filters, min_tokens_to_keep
     )
     draws = _randomness(op, logits, generator, uniform=uniform, seeds=seeds, offsets=offsets)
-    return operators.sample(logits, *settings, *draws, least)
+    return operators.sample(logits, *settings, *draws, least, *rules)
 
 
 def sample_with_logprobs(
@@ -135,6 +142,8 @@ def sample_with_logprobs(
     top_p: Setting = 1.0,
     min_p: Setting = 0.0,
     min_tokens_to_keep: int | None = 1,
+    keep_ties: bool = False,
+    min_p_first: bool = False,
     uniform: Tensor | None = None,
     generator: torch.Generator | None = None,
     seeds: Counters = None,
@@ -151,8 +160,9 @@ def sample_with_logprobs(
         theirs. Places beyond the tokens with any mass hold -1 and `-inf`, and a bad row -1 and NaN.
     """
     op, filters = "sample_with_logprobs", (temperature, top_k, top_p, min_p)
+    rules = (keep_ties, min_p_first)
     *settings, least = read_settings(
         op, as_tensor(op, "logits", logits), filters, min_tokens_to_keep
     )
     draws = _randomness(op, logits, generator, uniform=uniform, seeds=seeds, offsets=offsets)
-    return logprobs.sample_with_logprobs(logits, top_n, raw, *settings, *draws, least)
+    return logprobs.sample_with_logprobs(logits, top_n, raw, *settings, *draws, least, *rules)

@@ -10,7 +10,7 @@ from .._core.registry import Operator, define_composite
 from . import portable
 from .checks import check_on_npu, check_uniform
 from .operators import filter_logits, uniform_of
-from .settings import FILTERS, MIN_TOKENS, SCHEMA, SOURCES, Settings
+from .settings import FILTERS, RULES, SCHEMA, SOURCES, Settings
 
 _OP = "sample_with_logprobs"
 _MOST_TOP_N = 256
@@ -95,13 +95,13 @@ _with_uniform = Operator(
 
 
 def _draw_and_sample(logits: Tensor, top_n: int, raw: bool, *arguments: Any) -> tuple[Tensor, ...]:
-    *filters, uniform, seeds, offsets, min_tokens = arguments
-    uniform = uniform_of(_OP, logits, uniform, seeds, offsets)
-    return _with_uniform(logits, uniform, top_n, raw, *filters, min_tokens, False)
+    filters, sources, rules = arguments[:8], arguments[8:11], arguments[11:]
+    uniform = uniform_of(_OP, logits, *sources)
+    return _with_uniform(logits, uniform, top_n, raw, *filters, *rules)
 
 
 sample_with_logprobs = define_composite(
-    f"{_OP}(Tensor logits, SymInt top_n=0, bool raw=False, {FILTERS}, {SOURCES}, {MIN_TOKENS}) "
+    f"{_OP}(Tensor logits, SymInt top_n=0, bool raw=False, {FILTERS}, {SOURCES}, {RULES}) "
     f"-> {_RESULTS}",
     _draw_and_sample,
 )

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .._core.capture import exports_to_onnx
-from .._core.precision import summing_type
+from .._core.precision import summing_type, widen
 from .settings import Settings, outside_range
 
 
@@ -35,9 +35,10 @@ def _analyse(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor
     kept = rank < top_k
     if settings.keep_ties:
         kept = kept | (~greedy & (ranked == ranked.gather(1, top_k.clamp(max=x.shape[1]) - 1)))
-    running = (weights * kept).cumsum(1)
+    likely = distances >= min_p.to(x.dtype).log()
+    running = (weights * (kept & likely if settings.min_p_first else kept)).cumsum(1)
     last = (running < top_p * running[:, -1:]).sum(1, keepdim=True)
-    kept = kept & ((top_p == 1) | (rank <= last)) & (distances >= min_p.to(x.dtype).log())
+    kept = kept & ((top_p == 1) | (rank <= last)) & likely
     kept = (kept | (rank < least)) & (ranked > -torch.inf)
     in_id_order = (torch.zeros_like(t).scatter(1, order, t) for t in (kept, weights))
     return next(in_id_order), next(in_id_order), bad
@@ -46,6 +47,21 @@ def _analyse(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor
 def filter_logits(logits: Tensor, settings: Settings) -> Tensor:
     kept, _, bad = _analyse(logits, settings)
     return logits.masked_fill(~kept, -torch.inf).masked_fill(bad, torch.nan).contiguous()
+
+
+def divided(kept: Tensor, divisor: float | Tensor) -> Tensor:
+    """Moving a row's best logit to 0 leaves its softmax alone.
+
+    That is done where the quotient would overflow, and in the half types, which would round the
+    differences between large quotients away.
+    """
+    best = kept.detach().amax(1, keepdim=True)
+    moves = (best / divisor).to(kept.dtype).isinf()
+    if kept.element_size() == 2:
+        moves = moves | (divisor != 1)
+    moved = kept - widen(best).where(moves & best.isfinite(), 0)
+    finite = moved.isfinite()  # -inf would make the divisor's gradient NaN.
+    return (moved.where(finite, 0) / divisor).where(finite, moved).to(kept.dtype)
 
 
 def sample(logits: Tensor, uniform: Tensor, settings: Settings) -> Tensor:

@@ -2,35 +2,14 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from .._core.arguments import as_tensor
 from .._core.errors import with_peers_errors
-from .._core.precision import widen
 from . import operators
 from .checks import check_vocabulary
 from .logits import Setting
 from .settings import Settings, read_settings
-
-_ROUNDS_TO_ZERO = 2.0**-150  # In float32, where settings are used.
-
-
-def _divided(kept: Tensor, divisor: float | Tensor) -> Tensor:
-    """Moving a row's best logit to 0 leaves its softmax alone.
-
-    That is done where the quotient would overflow, and in the half types, which would round the
-    differences between large quotients away.
-    """
-    best = kept.detach().amax(1, keepdim=True)
-    moves = (best / divisor).to(kept.dtype).isinf()
-    if kept.element_size() == 2:
-        moves = moves | (divisor != 1)
-    moved = kept - widen(best).where(moves & best.isfinite(), 0)
-    if isinstance(divisor, Tensor) and divisor.requires_grad:  # -inf would make its gradient NaN.
-        finite = moved.isfinite()
-        return (moved.where(finite, 0) / divisor).where(finite, moved).to(kept.dtype)
-    return (moved / divisor).to(kept.dtype)
 
 
 def _check_row_counts(op: str, settings: Settings, scores: Tensor) -> None:
@@ -67,13 +46,4 @@ class LogitsFilter:
         check_vocabulary(op, "scores", scores)
         _check_row_counts(op, settings, scores)
         settings.check(op, scores)
-        kept = operators.filter_logits(scores, *settings)
-        # At temperature 0 one token is left, and its scale does not matter.
-        if settings.row_temperature is not None:
-            temperature = settings.row_temperature.float().reshape(-1, 1)
-            return _divided(kept, torch.where(temperature == 0, 1, temperature))
-        if settings.temperature <= _ROUNDS_TO_ZERO or settings.temperature == 1:
-            return kept
-        if settings.temperature > 1 and kept.element_size() > 2:
-            return kept / settings.temperature
-        return _divided(kept, settings.temperature)
+        return operators.filter_and_divide(scores, *settings)

@@ -17,8 +17,8 @@ FILTERS = (
     "Tensor? row_min_p=None"
 )
 SOURCES = "Tensor? uniform=None, Tensor? seeds=None, Tensor? offsets=None"
-MIN_TOKENS = "SymInt min_tokens_to_keep=1"
-SCHEMA = f"{FILTERS}, {MIN_TOKENS}, bool keep_ties=False"
+RULES = "SymInt min_tokens_to_keep=1, bool keep_ties=False, bool min_p_first=False"
+SCHEMA = f"{FILTERS}, {RULES}"
 
 _LARGEST_INT64 = 2**63 - 1
 # The lowest and the highest value of each, and how to say that range.
@@ -46,6 +46,7 @@ class Settings(NamedTuple):
     row_min_p: Tensor | None
     min_tokens_to_keep: int
     keep_ties: bool = False  # Top-k keeps every token that ties with the k-th.
+    min_p_first: bool = False  # Min-p comes before top-k and top-p.
 
     def each(self) -> Iterator[tuple[str, Any, Any]]:
         """Each setting's name, number and tensor."""

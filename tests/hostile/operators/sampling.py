@@ -33,7 +33,8 @@ def _draw_logits(dice):
 
     numbers = [dice.choice(usual) for usual in _USUAL.values()]
     tensors = [per_row(name) if dice.chance(0.25) else None for name in _USUAL]
-    return [logits, *numbers, *tensors, dice.choice([1, 1, 1, 2, 7, 70]), dice.chance(0.3)]
+    rules = dice.choice([1, 1, 1, 2, 7, 70]), dice.chance(0.3), dice.chance(0.3)
+    return [logits, *numbers, *tensors, *rules]
 
 
 def _draw_seeds(dice, shape):
@@ -46,9 +47,9 @@ def _draw_private_sample(dice):
 
 
 def _draw_sample(dice):
-    logits, uniform, *settings, least, _ = _draw_private_sample(dice)
+    logits, uniform, *settings = _draw_private_sample(dice)
     sources = [uniform, None, None], [None, *_draw_seeds(dice, uniform.shape)], [None] * 3
-    return [logits, *settings, *dice.choice(sources), least]
+    return [logits, *settings[:8], *dice.choice(sources), *settings[8:]]
 
 
 def _need_per_row(values, rows):
@@ -70,7 +71,9 @@ def _in_range(values, name):
 
 def _checked_settings(logits, uniform, arguments):
     _need_vocabulary(logits, uniform)
-    settings = {"min_tokens_to_keep": arguments[8], "keep_ties": arguments[9]}
+    settings = dict(
+        zip(("min_tokens_to_keep", "keep_ties", "min_p_first"), arguments[8:], strict=True)
+    )
     need(arguments[8] >= 1)
     for name, number, per_row in zip(_HIGHEST, arguments[:4], arguments[4:8], strict=True):
         need(_LOWEST.get(name, 0) <= number <= _HIGHEST[name])
@@ -92,6 +95,23 @@ def _batch(logits, uniform, settings):
 def _judge_filter(logits, *arguments):
     batch, bad = _batch(logits, None, _checked_settings(logits, None, arguments))
     return Answer(batch.assert_filtered, bad_settings=bad)
+
+
+def _judge_divided(logits, *arguments):
+    batch, bad = _batch(logits, None, _checked_settings(logits, None, arguments))
+
+    def verify(scores):
+        """A quotient may overflow, so -inf may stand for a token that must be kept."""
+        filtered = logits.masked_fill(scores.cpu() == -torch.inf, -torch.inf).contiguous()
+        for i, row in enumerate(batch.rows):
+            needed = torch.from_numpy(row.order[: row.fewest])
+            filtered[i, needed] = logits[i, needed]
+            if row.poisoned:
+                filtered[i] = torch.nan
+        batch.assert_filtered(filtered)
+        batch.assert_divided(scores, filtered)
+
+    return Answer(verify, bad_settings=bad)
 
 
 def _philox(seeds, offsets):
@@ -182,10 +202,11 @@ def _judge_glibc(seeds, rows):
 
 OPERATORS = [
     Operator("filter_logits", _draw_logits, _judge_filter),
+    Operator("_filter_and_divide", _draw_logits, _judge_divided, serves="LogitsFilter"),
     Operator(
         "sample",
         _draw_sample,
-        lambda logits, *rest: _judge_sample(logits, (*rest[:8], rest[11], False), *rest[8:11]),
+        lambda logits, *rest: _judge_sample(logits, (*rest[:8], *rest[11:]), *rest[8:11]),
     ),
     Operator(
         "_sample",
@@ -197,7 +218,7 @@ OPERATORS = [
         "sample_with_logprobs",
         _with_top_n(_draw_sample, 1),
         lambda logits, n, raw, *rest: _judge_logprobs(
-            n, raw, logits, (*rest[:8], rest[11], False), *rest[8:11]
+            n, raw, logits, (*rest[:8], *rest[11:]), *rest[8:11]
         ),
     ),
     Operator(

@@ -169,6 +169,7 @@ NUMBERS = (
     {"top_k": 30, "min_p": 1.0, "min_tokens_to_keep": 10},
     {"temperature": 0.8, "top_k": 200, "top_p": 0.95, "min_p": 0.02},
 )
+VLLM = {"keep_ties": True, "min_p_first": True}
 BFLOAT16, FLOAT16 = (torch.bfloat16,), (torch.float16,)
 
 CASES = [
@@ -190,6 +191,17 @@ CASES = [
     ),
     *(Case(huge_range, 9, v, {"temperature": 3e38, "min_p": 0.6}) for v in (30, 4500)),
     *(Case(subnormal, 9, v, {"temperature": 1e-44, "min_p": 0.3}) for v in (30, 4500)),
+    *(
+        Case(kind, 4, v, VLLM | settings)
+        for kind, settings in (
+            (normal, {"temperature": 2.0, "top_p": 0.8, "min_p": 0.05}),
+            (normal, {"top_k": 9, "top_p": 0.7, "min_p": 0.6, "min_tokens_to_keep": 3}),
+            (bfloat16_ties, {"top_k": 20, "top_p": 0.9, "min_p": 0.6}),
+            (bfloat16_ties, {"top_k": 1}),
+            (signed_zeros, {"top_k": 5, "top_p": 0.5, "min_p": 1.0}),
+        )
+        for v in (300, 9000)
+    ),
     Case(normal, 1, 1, {}),
     Case(normal, 49, 130, every_core_count=True),
     Case(normal, 1024, 37),

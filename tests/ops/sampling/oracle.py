@@ -18,6 +18,7 @@ class Row:
         min_p=0.0,
         min_tokens_to_keep=1,
         keep_ties=False,
+        min_p_first=False,
     ):
         x = np.asarray(logits, dtype=np.float64)
         temperature, top_p, min_p = (float(np.float32(v)) for v in (temperature, top_p, min_p))
@@ -39,13 +40,17 @@ class Row:
         self.distances = (ranked - ranked[0]) / temperature
         self.weights = np.exp(self.distances)
         self.totals = self.weights.cumsum()
+        surely = int(((self.weights >= min_p * (1 + TOLERANCE)) | (ranked == ranked[0])).sum())
+        perhaps = int((self.weights >= min_p * (1 - TOLERANCE)).sum())
         if top_p < 1:
-            shares = self.totals[:-1] / self.totals[-1]
-            self.fewest = 1 + int((shares < top_p - TOLERANCE).sum())
-            self.most = 1 + int((shares < top_p + TOLERANCE).sum())
-        surely = (self.weights >= min_p * (1 + TOLERANCE)) | (ranked == ranked[0])
-        self.fewest = min(self.fewest, int(surely.sum()))
-        self.most = min(self.most, int((self.weights >= min_p * (1 - TOLERANCE)).sum()))
+            few, many = (max(surely, least), max(perhaps, least)) if min_p_first else (count, count)
+            self.fewest = 1 + int(
+                (self.totals[: few - 1] / self.totals[few - 1] < top_p - TOLERANCE).sum()
+            )
+            self.most = 1 + int(
+                (self.totals[: many - 1] / self.totals[many - 1] < top_p + TOLERANCE).sum()
+            )
+        self.fewest, self.most = min(self.fewest, surely), min(self.most, perhaps)
         self.fewest, self.most = max(self.fewest, least), max(self.most, least)
 
     def may_keep(self, kept):

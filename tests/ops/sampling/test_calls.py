@@ -46,6 +46,17 @@ def test_ties_do_not_depend_on_the_batch(rows, settings, backend):
         assert draws(backend, torch.zeros(4), [u] * rows, **settings) == [token] * rows
 
 
+@pytest.mark.parametrize("vocabulary", [4, 9000])
+def test_keep_ties_and_min_p_first(vocabulary, backend):
+    logits = torch.zeros(1, vocabulary)
+    logits[0, :4] = torch.tensor([0.2, 0.5, 0.2, 0.1])
+    logits, settings = logits.log(), {"top_p": 0.75, "min_p": 0.3}
+    assert kept_tokens(backend, logits, top_k=2) == [[0, 1]]
+    assert kept_tokens(backend, logits, top_k=2, keep_ties=True) == [[0, 1, 2]]
+    assert kept_tokens(backend, logits, **settings) == [[0, 1, 2]]
+    assert kept_tokens(backend, logits, **settings, min_p_first=True) == [[0, 1]]  # 0.7 / 0.9
+
+
 @pytest.mark.every_simd_level
 def test_equal_logits_are_counted_exactly(backend):
     row = torch.full((16_384,), 1.5)

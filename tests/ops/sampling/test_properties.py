@@ -37,6 +37,7 @@ def test_filter_logits_and_sample(backend, kind, rows, vocabulary, data):
         )
         for name, value in SETTINGS.items()
     }
+    chosen |= {name: data.draw(st.booleans(), label=name) for name in cases.VLLM}
     Batch(kind(rows, vocabulary).to(dtype), **chosen).verify(backend)
 
 

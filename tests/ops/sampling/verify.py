@@ -77,6 +77,25 @@ class Batch:
             )
         assert same_bits(filtered[sound], self.logits.masked_fill(~kept, -torch.inf)[sound])
 
+    def assert_divided(self, scores, filtered):
+        """`scores` are the filtered logits over the temperature, perhaps moved to a best of 0."""
+        assert (scores.dtype, scores.shape) == (filtered.dtype, filtered.shape)
+        info = torch.finfo(scores.dtype)
+        for i, (found, kept) in enumerate(
+            zip(scores.detach().cpu(), filtered.double(), strict=True)
+        ):
+            temperature = float(np.float32(self.settings_of(i).get("temperature", 1)))
+            best, divisor = kept.max(), temperature if temperature > 0 else 1
+            moves = divisor != 1 if info.bits == 16 else (best / divisor).abs() > info.max
+            expected = (kept - best if moves and best.isfinite() else kept) / divisor
+            torch.testing.assert_close(
+                found,
+                expected.to(found.dtype),
+                rtol=max(info.eps, 2**-22),
+                atol=info.tiny,
+                equal_nan=True,
+            )
+
     def assert_drawn(self, tokens):
         assert (tokens.dtype, tokens.shape) == (torch.int64, (len(self.logits),))
         draws = zip(self.rows, tokens.tolist(), self.uniform.flatten().tolist(), strict=True)

@@ -18,6 +18,7 @@ struct RowSettings {
   float min_p;
   int64_t min_tokens;
   bool keep_ties;
+  bool min_p_first;
 };
 
 struct LogitRow {
@@ -46,7 +47,7 @@ struct SumCounts {
 struct Kernels {
   SumCounts (*count_sums[kFloatTypeCount])(const void* sums, int64_t length, float top_p,
                                            float uniform);
-  void (*filter[kFloatTypeCount])(const LogitRow& row, void* out);
+  void (*filter[kFloatTypeCount])(const LogitRow& row, double divisor, void* out);
   int64_t (*sample[kFloatTypeCount])(const LogitRow& row, float uniform,
                                      const Logprobs* logprobs);  // May be null.
 };

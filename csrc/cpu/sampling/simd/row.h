@@ -20,7 +20,7 @@ class RowAnalysis {
   }
 
   bool is_bad() const {
-    const auto [temperature, top_k, top_p, min_p, min_tokens, keep_ties] = settings_;
+    const auto [temperature, top_k, top_p, min_p, min_tokens, keep_ties, min_p_first] = settings_;
     const bool in_range = temperature >= 0 && temperature <= __FLT_MAX__ && top_k >= -1 &&
                           top_p >= 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
     return !in_range || has_nan_ || best_ == -kMasked<Real>;
@@ -35,15 +35,20 @@ class RowAnalysis {
     if (settings_.top_p == 0) {
       cut = {best_, 1};
     } else if (settings_.top_p < 1) {
+      // Top-k and min-p give the same set in either order. Only top-p's total depends on it.
+      if (settings_.min_p_first && settings_.min_p > 0) {
+        cut.tighten(leaving_enough(min_p_cut()));
+        keep_only(cut);
+      }
       const SoftmaxMasses<Real> masses(best_, settings_.temperature);
       const Real target = settings_.top_p * masses.total(candidates_);
       cut.tighten(select_cut(candidates_, masses, target, spare_, other_));
     }
     if (settings_.min_p > 0) cut.tighten(min_p_cut());
-    if (settings_.min_tokens > 1 && cut.value > kMasked<Real>)
-      cut.loosen(best(settings_.min_tokens));
-    return cut;
+    return leaving_enough(cut);
   }
+
+  Real best_logit() const { return best_; }
 
   int64_t sample(float uniform) {
     if (is_bad() || best_ == kMasked<Real> || !(uniform >= 0 && uniform <= 1)) return -1;
@@ -139,10 +144,20 @@ class RowAnalysis {
     candidates_ = shortlist(k);
     Cut<Real> cut = select_cut(candidates_, UnitMasses<Real>(), k, spare_, other_);
     if (settings_.keep_ties && cut.ties > 0) cut.ties = Cut<Real>::kAllTies;
+    keep_only(cut);
+    return cut;
+  }
+
+  void keep_only(Cut<Real> cut) {
     candidates_ = copy_kept(candidates_, cut, spare_);
     Real* const filled = spare_;
     spare_ = kept_;
     kept_ = filled;
+  }
+
+  Cut<Real> leaving_enough(Cut<Real> cut) {
+    if (settings_.min_tokens > 1 && cut.value > kMasked<Real>)
+      cut.loosen(best(settings_.min_tokens));
     return cut;
   }
 
@@ -194,7 +209,7 @@ int64_t sample_row(const LogitRow& row, float uniform, const Logprobs* logprobs)
 }
 
 template <typename Format>
-void filter_row(const LogitRow& row, void* out) {
+void filter_row(const LogitRow& row, double divisor, void* out) {
   using Real = typename Format::Real;
   const List<Real> logits{widened_logits<Format>(row), row.vocabulary};
   const auto write = [=](int64_t begin, int64_t end, auto result_of) {
@@ -213,8 +228,17 @@ void filter_row(const LogitRow& row, void* out) {
   const Cut<Real> cut = analysis.find_cut();
   const int64_t split = prefix_holding(logits, cut.value, cut.ties);
   const auto bound = broadcast(cut.value), masked = broadcast(kMasked<Real>);
-  write(0, split, [=](Vector<Real> x) { return x >= bound ? x : masked; });
-  write(split, logits.size, [=](Vector<Real> x) { return x > bound ? x : masked; });
+  const auto write_kept = [&](auto result_of) {
+    write(0, split, [=](Vector<Real> x) { return x >= bound ? result_of(x) : masked; });
+    write(split, logits.size, [=](Vector<Real> x) { return x > bound ? result_of(x) : masked; });
+  };
+  const Real by = divisor, best = analysis.best_logit();
+  if (by == 1) return write_kept([](Vector<Real> x) { return x; });
+  // Moving the best logit to 0 leaves the softmax alone. That is done where the quotient would
+  // overflow, and in the half types, which would round the differences between quotients away.
+  const bool moves = sizeof(typename Format::Stored) == 2 || __builtin_isinf(best / by);
+  const Real shift = moves ? best : 0;
+  write_kept([=](Vector<Real> x) { return (x - shift) / by; });
 }
 
 }  // namespace ascend_ragged::cpu::sampling::SIMD_LEVEL
