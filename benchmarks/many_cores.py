@@ -118,6 +118,10 @@ def _other_workloads() -> Workloads:
         "sample_with_logprobs, 128 rows",
         lambda: partial(ops.sample_with_logprobs, workloads.zipf_logits(128), top_n=5, top_p=0.9),
     )
+    yield (
+        "token_logprobs, one row",
+        lambda: partial(ops.token_logprobs, draw([50_000_000]), torch.tensor(0)),
+    )
 
 
 def _thread_seconds() -> dict[str, float]:

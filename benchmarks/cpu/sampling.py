@@ -13,6 +13,8 @@ import ascend_ragged
 from harness import Call, Contest, Race, Settings, draw, run_races
 from workloads import TOP_K, TOP_P, VOCABULARY, sampling_extras, zipf_logits
 
+from . import scores
+
 
 def _topk_first(logits: Tensor) -> tuple[Tensor, Tensor | None]:
     """The filtered logits, and their token ids unless they are still in id order."""
@@ -99,3 +101,4 @@ def run(settings: Settings) -> None:
     races.append(Race("topp_sample, 5,120 seeds", _many_seeds, 0.1))
     races.append(Race("sample, [262144, 2]", _short_rows, 1))
     run_races("Sampling, other shapes: float32", races, settings)
+    scores.run(settings)

@@ -9,6 +9,7 @@ from harness import Settings
 from tables import Table, judged
 from workloads import TOP_K, TOP_P, VOCABULARY, sampling_extras, zipf_logits
 
+from . import scores
 from .counts import CORES, Counts, Targets, npu_model
 
 TARGETS = Targets(traffic=6)
@@ -94,3 +95,4 @@ def run(settings: Settings) -> None:
     _run_logits(settings)
     _compare_with_top_p(settings)
     _run_topp_sample(settings)
+    scores.run(settings)

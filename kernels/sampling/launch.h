@@ -81,4 +81,55 @@ RAGGED_LAUNCH(ToppLaunch, RAGGED_TOPP_SAMPLE);
   FIELD(int32_t, batch)
 RAGGED_LAUNCH(PhiloxLaunch, RAGGED_PHILOX);
 
+// The kernels that score given tokens cut rows into slices of their own.
+constexpr int32_t kScoreSliceBytes = 16384;
+constexpr int32_t kScoreRun = kBlockWords * kRepeatWords;  // Slices are padded to whole runs.
+constexpr int64_t kMaxScoredVocabulary = 1 << 24;  // A row's records then fit a slice's buffers.
+constexpr int32_t kSliceRecordWords = 4;           // Its largest logit, and three sums.
+
+enum SummaryField : int32_t { kBestLogit, kLogTotal, kEntropy, kVariance, kSummaryWords };
+
+enum ScorePhase : int32_t {
+  kSumSlices,
+  kMergeSlices,
+  kSumAndMerge,  // Each core takes whole rows.
+};
+
+// The rows lie in three dimensions, with strides in elements.
+#define RAGGED_SCORED_ROWS(FIELD, ENUM)                                  \
+  FIELD(GM_ADDR, logits)                                                 \
+  FIELD(GM_ADDR, tokens)                                                 \
+  FIELD(GM_ADDR, row_temperature) /* unless null, replaces the number */ \
+  FIELD(GM_ADDR, summary)                                                \
+  FIELD(int64_t, rows)                                                   \
+  FIELD(int64_t, vocabulary)                                             \
+  FIELD(int64_t, listed) /* tokens a row */                              \
+  FIELD(int64_t, inner_size)                                             \
+  FIELD(int64_t, middle_size)                                            \
+  FIELD(int64_t, inner_stride)                                           \
+  FIELD(int64_t, middle_stride)                                          \
+  FIELD(int64_t, outer_stride)                                           \
+  FIELD(int32_t, token_bytes)                                            \
+  FIELD(int32_t, slice_length)                                           \
+  FIELD(int32_t, slices)                                                 \
+  FIELD(float, temperature)                                              \
+  ENUM(FloatType, type)
+
+#define RAGGED_SCORES(FIELD, ENUM)                                 \
+  RAGGED_SCORED_ROWS(FIELD, ENUM)                                  \
+  FIELD(GM_ADDR, logprobs)                                         \
+  FIELD(GM_ADDR, entropy)                                          \
+  FIELD(GM_ADDR, records) /* [rows, kSliceRecordWords, slices] */  \
+  FIELD(int32_t, moments) /* 1 for the entropy, 2 with variance */ \
+  ENUM(bool, with_entropy)                                         \
+  ENUM(ScorePhase, phase)
+RAGGED_LAUNCH(ScoresLaunch, RAGGED_SCORES);
+
+#define RAGGED_SCORE_GRADIENT(FIELD, ENUM)       \
+  RAGGED_SCORED_ROWS(FIELD, ENUM)                \
+  FIELD(GM_ADDR, grad_logprobs)                  \
+  FIELD(GM_ADDR, grad_entropy) /* may be null */ \
+  FIELD(GM_ADDR, out)
+RAGGED_LAUNCH(ScoreGradientLaunch, RAGGED_SCORE_GRADIENT);
+
 }  // namespace ascend_ragged::sampling

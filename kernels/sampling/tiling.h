@@ -36,4 +36,38 @@ int64_t plan_batches(const Chip& chip, Launch& launch, int64_t least_rows = kBlo
   return at_most(ceil_div(launch.rows, launch.batch), chip.vector_cores);
 }
 
+// Plans for scoring given tokens, from rough times.
+constexpr int64_t kMergeNs = 1500, kSecondLaunchNs = 5000;
+
+// The slices decide how a row's sums round, so they depend on the vocabulary and the type alone.
+template <typename Launch>
+void plan_slices(Launch& launch) {
+  const int64_t fewest = ceil_div(launch.vocabulary, kScoreSliceBytes / bytes_of(launch.type));
+  launch.slice_length = round_up(ceil_div(launch.vocabulary, fewest), kScoreRun);
+  launch.slices = ceil_div(launch.vocabulary, launch.slice_length);
+}
+
+template <typename Launch>
+int64_t slice_ns(const Launch& launch) {
+  return 400 + launch.slice_length / 8;
+}
+
+template <typename Launch>
+int64_t cores_for_slices(const Chip& chip, const Launch& launch) {
+  return cores_for(chip, launch.rows * launch.slices, slice_ns(launch));
+}
+
+// Whether rows alone keep the cores so busy that sharing out slices would not repay a launch.
+inline bool takes_whole_rows(const Chip& chip, const ScoresLaunch& launch) {
+  const int64_t by_rows = ceil_div(launch.rows, chip.vector_cores) * launch.slices;
+  const int64_t by_slices = ceil_div(launch.rows * launch.slices, chip.vector_cores);
+  return (by_rows - by_slices) * slice_ns(launch) <= kSecondLaunchNs;
+}
+
+inline int64_t cores_for_phase(const Chip& chip, const ScoresLaunch& launch) {
+  if (launch.phase == kSumSlices) return cores_for_slices(chip, launch);
+  const int64_t summing_ns = launch.phase == kSumAndMerge ? launch.slices * slice_ns(launch) : 0;
+  return cores_for(chip, launch.rows, summing_ns + kMergeNs);
+}
+
 }  // namespace ascend_ragged::sampling

@@ -17,7 +17,14 @@ from .packed_softmax import fast_softmax, fast_softmax_grad, varlen_softmax, var
 from .padding import pad_input, unpad, unpad_input
 from .reduce import graph_reduce, segment_reduce
 from .repeat import repeat
-from .sampling import LogitsFilter, filter_logits, sample, sample_with_logprobs, topp_sample
+from .sampling import (
+    LogitsFilter,
+    filter_logits,
+    sample,
+    sample_with_logprobs,
+    token_logprobs,
+    topp_sample,
+)
 
 __all__ = [
     "FallbackWarning",
@@ -48,6 +55,7 @@ __all__ = [
     "segment_reduce",
     "segment_softmax",
     "segment_softmax_grad",
+    "token_logprobs",
     "topp_sample",
     "unpad",
     "unpad_input",

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import scores
 from .record import Dice, Expected, Record, Samples, exactly
 
 
@@ -116,4 +117,5 @@ RECORDS = [
     Record("_sample_with_logprobs", _logits_with_top_n, _logprobs),
     Record("_topp_sample", _running_sums, _topp_sample),
     Record("_philox_uniform", _zero_seeds, _first_philox_word, [torch.int64]),
+    *scores.RECORDS,
 ]

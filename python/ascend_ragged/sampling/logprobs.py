@@ -10,6 +10,8 @@ from .._core.registry import Operator, define_composite
 from . import portable
 from .checks import check_on_npu, check_uniform
 from .operators import filter_logits, uniform_of
+from .portable_scores import IGNORED_TOKEN, LEAST_TEMPERATURE
+from .scores import ScoredTokens, score
 from .settings import FILTERS, RULES, SCHEMA, SOURCES, Settings
 
 _OP = "sample_with_logprobs"
@@ -18,39 +20,47 @@ _RESULTS = "(Tensor tokens, Tensor logprobs, Tensor top_tokens, Tensor top_logpr
 
 
 class _Derivative(NamedTuple):
-    """The kept set is piecewise constant. Only this backward pass forms `[B, V]` tensors."""
+    """The kept set is piecewise constant, so this is the gradient of scoring the kept logits."""
 
     logits: Tensor
-    tokens: Tensor
-    top_tokens: Tensor
+    tokens: Tensor  # The drawn one, and then the best.
+    logprobs: Tensor
     row_temperature: Tensor | None
     settings: Settings
     raw: bool
 
+    def _kept_logits(self) -> Tensor:
+        if self.raw or _keeps_all(self.settings):
+            return self.logits
+        return filter_logits(self.logits, *self.settings)
+
     def backward(
         self, wanted: Sequence[bool], grads: Sequence[Tensor | None]
     ) -> tuple[Tensor | None, ...]:
-        logits, settings = self.logits, self.settings._replace(row_temperature=self.row_temperature)
+        logits, drawn, per_row = self._kept_logits(), self.tokens[:, 0], self.row_temperature
+        # A greedy row keeps one logit, which any temperature gives a gradient of 0.
+        temperature = 1.0 if self.raw else max(self.settings.temperature or 1.0, LEAST_TEMPERATURE)
+        if per_row is not None:
+            per_row = per_row.float().flatten()
+            per_row = per_row.clamp(min=LEAST_TEMPERATURE).where(per_row > 0, 1)
         with torch.no_grad():
-            kept = (logits if self.raw else filter_logits(logits, *settings)).isfinite()
-        temperature = settings.temperatures(logits, self.raw)
-        logprobs = portable.log_distribution(logits, kept, temperature)
+            scored = drawn.masked_fill(drawn < 0, IGNORED_TOKEN)
+            summary = score(logits, scored, temperature, per_row, False)[2]
 
-        pulls = torch.zeros_like(logprobs)
-        for ids, grad in ((self.tokens[:, None], grads[1]), (self.top_tokens, grads[3])):
-            if grad is not None:
-                pulls = pulls.scatter_add(
-                    1, ids.clamp(min=0), grad.reshape(ids.shape).where(ids >= 0, 0).to(pulls.dtype)
-                )
-        of_logits = pulls - logprobs.exp() * pulls.sum(1, keepdim=True)
-        of_logits = of_logits / temperature.masked_fill(~(temperature > 0), 1)
-        if not wanted[1] or self.raw or self.row_temperature is None:
-            return of_logits.to(logits.dtype), None
-        # A row's gradient sums to 0, so its log-probabilities can stand for its scaled logits.
-        of_temperature = -(of_logits * logprobs.where(logprobs.isfinite(), 0)).sum(1)
-        return of_logits.to(logits.dtype), of_temperature.reshape(self.row_temperature.shape).to(
-            self.row_temperature.dtype
-        )
+        grad = torch.zeros_like(self.logprobs[:, 0]) if grads[1] is None else grads[1]
+        top_grads = torch.zeros_like(self.logprobs[:, 1:]) if grads[3] is None else grads[3]
+        of_logits, of_temperature = ScoredTokens(
+            logits, self.tokens, temperature, per_row, summary, self.logprobs
+        ).gradients(wanted, torch.column_stack([grad, top_grads]), None)
+        if of_temperature is None or self.row_temperature is None:
+            return of_logits, None
+        return of_logits, of_temperature.reshape_as(self.row_temperature)
+
+
+def _keeps_all(settings: Settings) -> bool:
+    numbers_are_off = settings.top_k <= 0 and settings.top_p == 1 and settings.min_p == 0
+    has_tensors = any(per_row is not None for _, _, per_row in settings.each())
+    return settings.temperature >= LEAST_TEMPERATURE and numbers_are_off and not has_tensors
 
 
 def _derivative(
@@ -58,9 +68,9 @@ def _derivative(
 ) -> _Derivative:
     # Autograd cannot watch the tensors inside the settings, so they are copied.
     copies: list[Any] = [t.detach().clone() if isinstance(t, Tensor) else t for t in given]
-    return _Derivative(
-        logits, results[0], results[2], Settings(*given).row_temperature, Settings(*copies), raw
-    )
+    tokens, logprobs = (torch.column_stack([results[at], results[at + 2]]) for at in (0, 1))
+    row_temperature = None if raw else Settings(*given).row_temperature
+    return _Derivative(logits, tokens, logprobs, row_temperature, Settings(*copies), raw)
 
 
 def _check(logits: Tensor, uniform: Tensor, top_n: int, raw: bool, *settings: Any) -> None:

@@ -10,6 +10,7 @@ from . import (
     reduce,
     repeat,
     sampling,
+    scores,
 )
 
 OPERATORS = [
@@ -24,6 +25,7 @@ OPERATORS = [
         reduce,
         repeat,
         sampling,
+        scores,
     )
     for operator in family.OPERATORS
 ]
