@@ -135,4 +135,6 @@ def sampling_extras(rows: int, device: str) -> dict[str, partial[Any]]:
         calls[f"mixed k in {spacing}, top-p"] = partial(sample, top_k=k.to(device), top_p=TOP_P)
     for name, raw in (("top_n=5", False), ("top_n=5, raw", True)):
         calls[name] = partial(sample_with_logprobs, top_n=5, raw=raw, top_p=TOP_P)
+    calls["keep_ties"] = partial(sample, top_k=TOP_K, top_p=TOP_P, keep_ties=True)
+    calls["min_p_first"] = partial(sample, top_p=TOP_P, min_p=1e-4, min_p_first=True)
     return calls

@@ -48,16 +48,21 @@ def _sample(rows: int, top_k: int) -> Contest:
     return Contest(ours, {name: theirs}, logits.nbytes // 2, tolerance=math.inf)
 
 
-def _topp_sample(rows: int, vocabulary: int) -> Contest:
+def _topp_sample(rows: int, vocabulary: int, searches: bool) -> Contest:
     sums = torch.linspace(0, 1, vocabulary).repeat(rows, 1)
     p = torch.full((rows, 1), TOP_P)
     u = torch.rand(rows, 1, generator=torch.Generator().manual_seed(0))
+    peers = {"(c < p).sum(1)": lambda: (sums < p).sum(1).int()}
+    if searches:
+        peers = {"searchsorted": lambda: torch.searchsorted(sums, p, out_int32=True)[:, 0]}
+    return Contest(lambda: ascend_ragged.topp_sample(sums, p, u)[1], peers)
 
-    def theirs() -> Tensor:
-        last = torch.searchsorted(sums, p).clamp(min=1) - 1
-        return torch.searchsorted(sums, u * sums.gather(1, last), right=True).minimum(last)
 
-    return Contest(lambda: ascend_ragged.topp_sample(sums, p, u)[0], {"searchsorted": theirs})
+def _processor(rows: int, dtype: torch.dtype) -> Contest:
+    logits = zipf_logits(rows).to(dtype)
+    ours = partial(ascend_ragged.LogitsFilter(temperature=0.7, top_p=TOP_P), logits, logits)
+    plain = partial(ascend_ragged.filter_logits, logits, temperature=0.7, top_p=TOP_P)
+    return Contest(ours, {"our filter_logits": plain}, tolerance=math.inf)
 
 
 def _beside_top_p(rows: int, call: Callable[..., Any]) -> Contest:
@@ -96,9 +101,13 @@ def _races() -> Iterator[Race]:
 def run(settings: Settings) -> None:
     run_races(f"sample: float32, shuffled Zipf(1.1) rows of {VOCABULARY:,}", _races(), settings)
     races = [
-        Race(f"topp_sample, [32, {v}]", partial(_topp_sample, 32, v), None) for v in (2**10, 2**18)
+        Race(f"topp_sample, [32, {v}]", partial(_topp_sample, 32, v, True), None) for v in (2**10, 2**18)
     ]
+    races.append(Race(f"topp_sample, [32, {2**18}], beside a count", partial(_topp_sample, 32, 2**18, False), 20))
+    for dtype in (torch.float32, torch.bfloat16):
+        name = f"LogitsFilter, {str(dtype).removeprefix('torch.')}, B=32"
+        races.append(Race(name, partial(_processor, 32, dtype), 1 / 1.3))
     races.append(Race("topp_sample, 5,120 seeds", _many_seeds, 0.1))
     races.append(Race("sample, [262144, 2]", _short_rows, 1))
-    run_races("Sampling, other shapes: float32", races, settings)
+    run_races("Sampling, other calls: float32 unless named", races, settings)
     scores.run(settings)

@@ -10,7 +10,7 @@ from tables import Table, judged
 from workloads import TOP_K, TOP_P, VOCABULARY, sampling_extras, zipf_logits
 
 from . import scores
-from .counts import CORES, Counts, Targets, npu_model
+from .counts import BYTES_PER_US, CORES, Counts, Targets, npu_model
 
 TARGETS = Targets(traffic=6)
 
@@ -58,13 +58,30 @@ def _compare_with_top_p(settings: Settings) -> None:
         logits, u = zipf_logits(rows).to("npu"), torch.full((rows,), 0.5).to("npu")
         with npu_model.record() as alone:
             ascend_ragged.sample(logits, top_p=TOP_P, uniform=u)
-        for name, call in sampling_extras(rows, "npu").items():
+        calls = {name: (call, 1.5) for name, call in sampling_extras(rows, "npu").items()}
+        if rows == 1:
+            calls["top_n=20"] = partial(ascend_ragged.sample_with_logprobs, top_n=20, top_p=TOP_P), 1.3
+        for name, (call, target) in calls.items():
             if settings.wants_row(name := f"{name}, B={rows}"):
                 with npu_model.record() as record:
                     call(logits, uniform=u)
                 launches = ", ".join(f"{launch.estimated_us:.0f}" for launch in record.kernels)
-                ratio = judged(record.estimated_us / alone.estimated_us, 1.5)
+                ratio = judged(record.estimated_us / alone.estimated_us, target)
                 table.add(name, f"{record.estimated_us:.1f}", ratio, launches)
+
+
+def _run_serving(settings: Settings) -> None:
+    table = Table(
+        f"Sampling from bfloat16 [96, 49152]: estimates on the host model, {CORES} cores; no NPU was used",
+        ["workload", "estimated µs", "reads of the logits", "launches"],
+    )
+    logits, u = zipf_logits(96, 49_152).bfloat16().to("npu"), torch.linspace(0, 1, 96).to("npu")
+    for top_k, top_p, target in ((0, 0.9, 14), (20, 0.8, 7)):
+        if settings.wants_row(name := f"sample, {f'top-k {top_k}, ' if top_k else ''}top-p {top_p}"):
+            with npu_model.record() as record:
+                ascend_ragged.sample(logits, top_k=top_k, top_p=top_p, uniform=u)
+            reads = judged(record.estimated_us * BYTES_PER_US / logits.nbytes, target)
+            table.add(name, f"{record.estimated_us:.1f}", reads, str(record.launches))
 
 
 def _run_topp_sample(settings: Settings) -> None:
@@ -87,12 +104,13 @@ def _run_topp_sample(settings: Settings) -> None:
             f"{record.gm_bytes / rows:.0f}",
             f"{record.transfers / rows:.1f}",
             str(max(launch.blocks for launch in record.kernels)),
-            f"{record.estimated_us:.1f}",
+            judged(record.estimated_us, 15 if rows == 1 else None),
         )
 
 
 def run(settings: Settings) -> None:
     _run_logits(settings)
     _compare_with_top_p(settings)
+    _run_serving(settings)
     _run_topp_sample(settings)
     scores.run(settings)

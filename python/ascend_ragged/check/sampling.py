@@ -94,6 +94,9 @@ def _running_sums(dice: Dice) -> Samples:
     count = 1 + dice.integers(vocabulary - 1, rows, 1)
     index = dice.integers(2**30, rows, 1) % count
     yield "V = 128", (sums, ((count + 0.5) / vocabulary).to(dice.dtype), (index + 0.5) / count)
+    sums = sums[: dice.size(3)].repeat_interleave(300, 1)  # Long enough to be searched.
+    count, index = count[: len(sums)], index[: len(sums)]
+    yield "V = 38,400", (sums, ((count + 0.5) / vocabulary).to(dice.dtype), (index + 0.5) / count)
 
 
 def _topp_sample(sums: Tensor, top_p: Tensor, uniform: Tensor) -> list[Expected]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_tensor
-from .._core.checks import check_dtype, check_npu_float, check_same_device, shape_error
+from .._core.checks import check_dtype, check_npu_float, check_same_device, checks_requested, shape_error
 from .._core.registry import Operator, define_composite
 from .checks import check_one_source, check_uniform, check_vocabulary, draw_uniform
 from .glibc_rand import atb_uniform
@@ -33,20 +33,24 @@ def _fake(cum_probs: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
-def _falls(sums: Tensor) -> Tensor:
-    """Which entries lie over 2 % below an earlier one. Rounding makes a row dip by less."""
-    highest = sums.masked_fill(sums.isnan(), -torch.inf).cummax(1).values
-    return sums < torch.minimum(0.98 * highest, 1.02 * highest)
+def _falls(sums: Tensor, earlier: Tensor) -> Tensor:
+    """Whether sums lie over 2 % below earlier ones. Rounding makes a row dip by less."""
+    return sums < torch.minimum(0.98 * earlier, 1.02 * earlier)
 
 
 def _check_values(cum_probs: Tensor, *_: Tensor) -> None:
-    sums = cum_probs.detach().cpu().float()
-    if len(falls := _falls(sums).nonzero()):
+    """The kernels look at a row's two ends. Other falls are searched for only on request."""
+    step = 1 if checks_requested() else max(cum_probs.shape[1] - 1, 1)
+    sums = cum_probs.detach()[:, ::step].cpu().float()
+    highest = sums.cummax(1).values  # NaN from the first NaN on.
+    bad = _falls(sums, highest)
+    if checks_requested():
+        bad |= highest.isnan() & ~sums.isnan()
+    if len(falls := bad.nonzero()):
         row, at = falls[0].tolist()
-        highest = sums[row, :at].nan_to_num(-torch.inf, torch.inf, -torch.inf).max()
         raise ValueError(
-            f"{_OP}: cum_probs[{row}, {at}] is {sums[row, at]:g} after {highest:g}, "
-            "expected running sums, which never fall"
+            f"{_OP}: cum_probs[{row}, {at * step}] is {sums[row, at]:g} after "
+            f"{highest[row, at]:g}, expected running sums, which never fall"
         )
 
 
@@ -55,7 +59,7 @@ def _portable(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> tuple[Tensor
     below = (sums < top_p.float()).sum(1, keepdim=True)
     last = below.clamp(min=1) - 1
     reached = (sums <= uniform.reshape(-1, 1) * sums.gather(1, last)).sum(1, keepdim=True)
-    bad = _falls(sums).any(1, keepdim=True)
+    bad = _falls(sums[:, -1:], sums[:, :1])
     index, count = (t.masked_fill(bad, -1).int() for t in (torch.minimum(reached, last), below))
     return index, count.squeeze(1)
 
@@ -63,6 +67,7 @@ def _portable(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> tuple[Tensor
 _with_uniform = Operator(
     check=_check,
     check_values=_check_values,
+    raises_on_cpu=False,
     check_npu=lambda cum_probs, *_: check_npu_float(_OP, "cum_probs", cum_probs),
     fake=_fake,
     portable=_portable,
@@ -88,8 +93,8 @@ def topp_sample(
     """Samples by ATB's rule, which drops the token that crosses p. New code wants `sample`.
 
     Args:
-        cum_probs: `[B, V]` running sums, so each row never falls. One that does, by over 2 %, is
-            an error on the CPU and gives -1 on a device.
+        cum_probs: `[B, V]` running sums, so each row never falls. One that ends over 2 % below its
+            start is an error on the CPU and gives -1 on a device.
         top_p: `[B, 1]` or `[1, 1]`, of the same dtype.
         uniform: B float32 numbers in `[0, 1]`; drawn from torch's generator if left out.
         rand_seed: Draws what ATB draws on glibc: from one seed, successive numbers down the rows;

@@ -172,14 +172,19 @@ def _judge_topp(cum_probs, top_p, uniform):
     _need_vocabulary(cum_probs, uniform)
     need(top_p.dtype is cum_probs.dtype and top_p.shape in ((len(cum_probs), 1), (1, 1)))
     afford(cum_probs.shape)
+    rows = cum_probs.float().numpy()
+    ends = torch.tensor(list(map(oracle.ends_below_start, rows)), dtype=torch.bool)
+    falls = torch.tensor(list(map(oracle.falls, rows)), dtype=torch.bool)
 
     def verify(index, count):
-        if uniform is not None:
-            assert_selected((index, count), cum_probs, top_p, uniform)
+        if uniform is not None:  # A search need not notice a fall inside a row.
+            given = index, count, cum_probs, top_p.expand(len(rows), 1), uniform
+            *results, sums, p, u = (t[ends | ~falls] for t in given)
+            assert_selected(results, sums, p, u)
         assert ((count >= -1) & (count <= cum_probs.shape[1])).all()
         assert ((index[:, 0] >= -1) & (index[:, 0] < count.clamp(min=1))).all()
 
-    return Answer(verify, bad_values=any(map(oracle.falls, cum_probs.float().numpy())))
+    return Answer(verify, bad_values=bool(ends.any()), bad_settings=bool(falls.any()))
 
 
 def _draw_glibc(dice):

@@ -83,8 +83,14 @@ class Row:
 
 
 def falls(sums):
-    highest = np.fmax.accumulate(sums)
-    return bool((sums < np.minimum(np.float32(0.98) * highest, np.float32(1.02) * highest)).any())
+    """By more than rounding can explain. A sum that is NaN stays so."""
+    highest = np.maximum.accumulate(sums)
+    lowest = np.minimum(np.float32(0.98) * highest, np.float32(1.02) * highest)
+    return bool(((sums < lowest) | (np.isnan(highest) & ~np.isnan(sums))).any())
+
+
+def ends_below_start(sums):
+    return not np.isnan(sums[0]) and falls(sums[[0, -1]])
 
 
 def topp_sample(cum_probs, top_p, uniform):
@@ -92,9 +98,9 @@ def topp_sample(cum_probs, top_p, uniform):
     indices, ranges = [], []
     for c, p, u in zip(cum_probs, np.broadcast_to(top_p, len(cum_probs)), uniform, strict=True):
         assert c.dtype == p.dtype == u.dtype == np.float32
-        ranges.append(-1 if falls(c) else int((c < p).sum()))
+        ranges.append(-1 if ends_below_start(c) else int((c < p).sum()))
         n = max(ranges[-1], 1)
-        indices.append(-1 if falls(c) else min(int((c <= u * c[n - 1]).sum()), n - 1))
+        indices.append(-1 if ends_below_start(c) else min(int((c <= u * c[n - 1]).sum()), n - 1))
     return indices, ranges
 
 

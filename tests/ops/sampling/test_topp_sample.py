@@ -9,6 +9,7 @@ from ascend_ragged import topp_sample
 from ascend_ragged.sampling.glibc_rand import atb_uniform
 from support.accuracy import FLOAT_TYPES
 from support.layouts import LAYOUTS
+from support.model import only_our_kernels
 from support.processes import run
 
 from .verify import assert_selected, running_sums, spread_uniform, verify_topp_sample
@@ -64,8 +65,19 @@ def test_no_rows(backend):
 @pytest.mark.parametrize("vocabulary", [77, 9000])
 def test_counts_are_exact_where_rounding_made_a_row_dip(vocabulary, backend):
     sums = running_sums(40, vocabulary) * (1 + 0.015 * torch.rand(40, vocabulary))
-    sums[::3, vocabulary // 2] = torch.nan
-    verify_topp_sample(backend, sums, sums[:, 9:10].clone(), spread_uniform(40))
+    sums[1::4] = torch.linspace(-1, 1, vocabulary) * (1 + 0.0195 * torch.rand(10, vocabulary))
+    top_p = sums.gather(1, torch.randint(vocabulary, (40, 1)))
+    sums[::3, vocabulary // 2 :] = torch.nan
+    verify_topp_sample(backend, sums, top_p, spread_uniform(40))
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
+def test_little_of_a_long_row_is_read(backend):
+    sums, top_p = backend.put(torch.linspace(0, 1, 150_000)[None]), backend.put(torch.ones(1, 1) / 2)
+    with only_our_kernels() as record:
+        topp_sample(sums, top_p)
+    assert record.gm_bytes < sums.nbytes / 10
 
 
 PROBABILITIES = torch.tensor([[0.5, 0.8, 1], [0.5, 0.3, 0.2]]), torch.tensor([[0.9]]), torch.ones(2)
@@ -73,13 +85,24 @@ PROBABILITIES = torch.tensor([[0.5, 0.8, 1], [0.5, 0.3, 0.2]]), torch.tensor([[0
 
 @pytest.mark.one_core_count
 def test_probabilities_in_place_of_their_sums_raise(checked):
-    with pytest.raises(ValueError, match=r"cum_probs\[1, 1\] is 0.3 after 0.5, expected running"):
+    with pytest.raises(ValueError, match=r"cum_probs\[1, .\] is 0.. after 0.5, expected running"):
         checked.run(topp_sample, *PROBABILITIES)
 
 
 @pytest.mark.one_core_count
+@pytest.mark.parametrize(("middle", "message"), [(0.1, "0.1 after 0.5"), (torch.nan, "1 after nan")])
+def test_other_falls_are_found_on_request(middle, message, backend, monkeypatch):
+    arguments = torch.tensor([[0.5, middle, 1]]), torch.ones(1, 1)
+    monkeypatch.delenv("ASCEND_RAGGED_CHECK", raising=False)
+    assert backend.run(topp_sample, *arguments)[1].item() >= 0
+    monkeypatch.setenv("ASCEND_RAGGED_CHECK", "1")
+    with pytest.raises(ValueError, match=f"is {message}, expected running"):
+        backend.run(topp_sample, *arguments)
+
+
+@pytest.mark.one_core_count
 @pytest.mark.backends("portable", "model", "npu", "cuda")
-def test_a_row_that_falls_gives_minus_one_on_a_device(unchecked):
+def test_a_row_that_ends_below_its_start_gives_minus_one_on_a_device(unchecked):
     index, count = unchecked.run(topp_sample, *PROBABILITIES)
     assert (index.tolist(), count.tolist()) == ([[1], [-1]], [2, -1])
     slowly = torch.stack([torch.linspace(1, end, 9000) for end in (0.975, 0.985, 2)])

@@ -39,7 +39,7 @@ struct Logprobs {
   float* top;
 };
 
-// What topp_sample finds in a row of running sums. Both are -1 if the row falls.
+// What topp_sample finds in a row of running sums. Both are -1 if it ends below its start.
 struct SumCounts {
   int32_t index, range;
 };
