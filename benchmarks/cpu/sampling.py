@@ -101,9 +101,16 @@ def _races() -> Iterator[Race]:
 def run(settings: Settings) -> None:
     run_races(f"sample: float32, shuffled Zipf(1.1) rows of {VOCABULARY:,}", _races(), settings)
     races = [
-        Race(f"topp_sample, [32, {v}]", partial(_topp_sample, 32, v, True), None) for v in (2**10, 2**18)
+        Race(f"topp_sample, [32, {v}]", partial(_topp_sample, 32, v, True), None)
+        for v in (2**10, 2**18)
     ]
-    races.append(Race(f"topp_sample, [32, {2**18}], beside a count", partial(_topp_sample, 32, 2**18, False), 20))
+    races.append(
+        Race(
+            f"topp_sample, [32, {2**18}], beside a count",
+            partial(_topp_sample, 32, 2**18, False),
+            20,
+        )
+    )
     for dtype in (torch.float32, torch.bfloat16):
         name = f"LogitsFilter, {str(dtype).removeprefix('torch.')}, B=32"
         races.append(Race(name, partial(_processor, 32, dtype), 1 / 1.3))

@@ -60,7 +60,10 @@ def _compare_with_top_p(settings: Settings) -> None:
             ascend_ragged.sample(logits, top_p=TOP_P, uniform=u)
         calls = {name: (call, 1.5) for name, call in sampling_extras(rows, "npu").items()}
         if rows == 1:
-            calls["top_n=20"] = partial(ascend_ragged.sample_with_logprobs, top_n=20, top_p=TOP_P), 1.3
+            calls["top_n=20"] = (
+                partial(ascend_ragged.sample_with_logprobs, top_n=20, top_p=TOP_P),
+                1.3,
+            )
         for name, (call, target) in calls.items():
             if settings.wants_row(name := f"{name}, B={rows}"):
                 with npu_model.record() as record:
@@ -72,12 +75,14 @@ def _compare_with_top_p(settings: Settings) -> None:
 
 def _run_serving(settings: Settings) -> None:
     table = Table(
-        f"Sampling from bfloat16 [96, 49152]: estimates on the host model, {CORES} cores; no NPU was used",
+        f"bfloat16 [96, 49152]: estimates on the host model, {CORES} cores; no NPU was used",
         ["workload", "estimated µs", "reads of the logits", "launches"],
     )
     logits, u = zipf_logits(96, 49_152).bfloat16().to("npu"), torch.linspace(0, 1, 96).to("npu")
     for top_k, top_p, target in ((0, 0.9, 14), (20, 0.8, 7)):
-        if settings.wants_row(name := f"sample, {f'top-k {top_k}, ' if top_k else ''}top-p {top_p}"):
+        if settings.wants_row(
+            name := f"sample, {f'top-k {top_k}, ' if top_k else ''}top-p {top_p}"
+        ):
             with npu_model.record() as record:
                 ascend_ragged.sample(logits, top_k=top_k, top_p=top_p, uniform=u)
             reads = judged(record.estimated_us * BYTES_PER_US / logits.nbytes, target)

@@ -28,6 +28,9 @@ struct Settings {
 struct Arguments : LogitsLaunch {
   bool draws;  // Samples, rather than filters.
 
+  // Of the buffers for a slice, which hold a long row's shortlist too.
+  __aicore__ inline int32_t capacity() const { return slices > 1 ? kMaxSlice : slice_length; }
+
   __aicore__ inline int32_t length_of(int32_t slice) const {
     return fitting(vocabulary - static_cast<int64_t>(slice) * slice_length, slice_length);
   }
@@ -60,16 +63,17 @@ struct Arguments : LogitsLaunch {
 };
 
 // The words of a slice's record of its candidates. Those of a single value are not listed.
-enum Candidates { kHighest, kMinusLowest, kCount };
+enum Candidates { kHighest, kMinusLowest, kCount, kMassBeyond };
 
 // Where the slices leave the candidates of one bracket, and where a search may narrow them down.
 struct CandidateList {
   Gm<float> counts, histograms, logits, narrowed;
 };
 
-// A row's workspace. Each slice has a block of each record but the histograms, which take four.
+// A row's workspace. Each slice has a block of each record but the histograms, which take four,
+// and the leaders, which take eight.
 struct RowMemory {
-  Gm<float> cut, extents, tallies, histograms;
+  Gm<float> cut, extents, tallies, histograms, leaders;
   CandidateList lists[2];
 
   __aicore__ inline void locate(const Arguments& args, int64_t row) {
@@ -77,7 +81,8 @@ struct RowMemory {
     extents = cut[kBlockWords];
     tallies = extents[args.slices * kBlockWords];
     histograms = tallies[args.slices * kBlockWords];
-    Gm<float> next = histograms[args.slices * 2 * kPivots];
+    leaders = histograms[args.slices * 2 * kPivots];
+    Gm<float> next = leaders[args.slices * kRepeatWords];
     for (int32_t i = 0; i < 2; ++i) {
       lists[i].counts = next;
       lists[i].histograms = next[args.slices * kBlockWords];

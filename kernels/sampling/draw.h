@@ -22,7 +22,7 @@ class Draw {
     if (!(row_.has_answer && u >= 0 && u <= 1)) return -1;
     int32_t slice = 0;
     float target = MassWalk::kNever;
-    if (args_.slices > 1) {
+    if (!row_.in_ub) {
       const float tie_weight = row_.cut.ties > 0 ? measures_.weight_of(row_.cut.value) : 0;
       total = walk_slices(MassWalk::kNever, tie_weight).total;
       if (u < 1) target = u * total;
@@ -35,7 +35,7 @@ class Draw {
     kept_.weigh(slice);
     measures_.sum_repeats(measures_.spare, measures_.weights, repeats);
     order<HardEvent::V_S>();
-    if (args_.slices == 1) {
+    if (row_.in_ub) {
       total = walk_values(MassWalk::kNever, measures_.spare, repeats).total;
       if (u < 1) target = u * total;
     }
@@ -44,7 +44,7 @@ class Draw {
     const MassWalk lane = walk_values(repeat.rest, measures_.weights[first], kRepeatWords);
     logit = slices_.x().GetValue(first + lane.chosen);
     order<HardEvent::S_V>();
-    return static_cast<int64_t>(slice) * args_.slice_length + first + lane.chosen;
+    return slices_.token_at(first + lane.chosen);
   }
 
   float logit = 0, total = 0;  // Of the last token drawn, and the kept mass of its row.

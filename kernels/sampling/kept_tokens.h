@@ -16,10 +16,14 @@ class KeptTokens {
       : args_(args), row_(row), slices_(slices), measures_(measures), records_(records) {}
 
   __aicore__ inline void tally(const Ub<float>& record) {
-    vec::fill(record, static_cast<float>(list_ties()), kBlockWords);
-    if (!args_.draws) return;
-    measures_.weigh(slices_.x(), slices_.count());
-    measures_.sum_above(record, slices_.x(), slices_.count(), row_.cut.value);
+    vec::fill(record, 0, kBlockWords);
+    if (row_.cut.ties > 0) {
+      measures_.count_equal(record[kTies], slices_.x(), slices_.count(), row_.cut.value);
+    }
+    if (args_.draws && !row_.has_shortlist()) {
+      measures_.weigh(slices_.x(), slices_.count());
+      measures_.sum_above(record, slices_.x(), slices_.count(), row_.cut.value);
+    }
     if (args_.raw)
       measures_.sum_raw_weights(record[kRawMass], slices_.x(), slices_.count(), row_.best());
   }
@@ -32,7 +36,7 @@ class KeptTokens {
 
   // How many of a slice's ties are kept. Cheap for slices in rising order.
   __aicore__ inline int32_t tie_quota(int32_t slice) {
-    if (row_.cut.ties == 0 || args_.slices == 1) return row_.cut.ties;
+    if (row_.cut.ties == 0 || row_.in_ub) return row_.cut.ties;
     if (slice < counted_slices_) counted_slices_ = counted_ties_ = 0;
     for (; counted_slices_ < slice; ++counted_slices_) {
       counted_ties_ += static_cast<int32_t>(records_.word(counted_slices_, kTies));

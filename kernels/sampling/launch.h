@@ -8,10 +8,17 @@ namespace ascend_ragged::sampling {
 
 constexpr int32_t kMaxSlice = 4096;
 constexpr int32_t kPivots = 16;
-constexpr int64_t kMaxVocabulary = 1 << 24;  // Counts are kept in float32.
+constexpr int64_t kMaxVocabulary = 1 << 24;                // Counts are kept in float32.
+constexpr int32_t kMostGroups = kMaxSlice / kRepeatWords;  // In a shortlist; see shortlist.h.
+
+// Whether a row's top-k is taken from a shortlist. The ties that it may keep need some room.
+__aicore__ inline bool is_short(int64_t top_k, bool keep_ties, int32_t slices) {
+  return top_k > 0 && top_k <= (keep_ties ? 50 : kMostGroups) && slices > 1 &&
+         slices <= kMostGroups;
+}
 
 enum Phase : int32_t {
-  kExtent,     // Each slice: its largest and smallest logit.
+  kExtent,     // Each slice: its largest and smallest logit, and its leaders.
   kHistogram,  // Each slice: the mass and the count above each of the row's pivots.
   kCollect,  // Each slice: its logits between the pivots that bracket the cut, and their histogram.
   kSelect,   // Each row: the cut, found among those, and moved by min-p and min_tokens.
@@ -20,9 +27,13 @@ enum Phase : int32_t {
   kWholeRow,  // All of these within UB, where a row is one slice.
 };
 
-// A row's records, in words for each slice: extent, tally and histogram, and for each of two lists
-// of candidates a count and a histogram.
-constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
+__aicore__ inline bool is_per_row(int32_t phase, bool draws) {
+  return phase == kSelect || (phase == kFinish && draws);
+}
+
+// A row's records, in words for each slice: extent, tally, histogram and leaders, and for each of
+// two lists of candidates a count and a histogram.
+constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots + kRepeatWords;
 
 // A setting's tensor, unless it is null, replaces its number.
 #define RAGGED_LOGITS(FIELD, ENUM)                                                   \
@@ -53,8 +64,11 @@ constexpr int32_t kRecordWordsPerSlice = 4 * kBlockWords + 6 * kPivots;
   ENUM(bool, raw) /* log-probabilities are of the logits as given */                 \
   ENUM(bool, keep_ties)                                                              \
   ENUM(bool, min_p_first)                                                            \
-  ENUM(bool, divides) /* a filter divides by the temperature */                      \
-  ENUM(Phase, phase)
+  ENUM(bool, divides)     /* a filter divides by the temperature */                  \
+  ENUM(bool, has_leaders) /* some row may need a shortlist */                        \
+  ENUM(bool, by_row)      /* cores share the rows, and not the slices */             \
+  ENUM(Phase, phase)                                                                 \
+  ENUM(Phase, last_phase)
 RAGGED_LAUNCH(LogitsLaunch, RAGGED_LOGITS);
 
 // The next two kernels have a number or two for each row, and write a batch of them at a time.

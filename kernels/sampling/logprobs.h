@@ -56,6 +56,7 @@ class Logprobs {
       read_floats(&walk.total, measures_.spare, 1);
       return walk.total;
     }
+    records_.open(row_.memory.tallies);
     for (int32_t slice = 0; slice < args_.slices; ++slice)
       walk.visit(slice, records_.word(slice, kRawMass));
     return walk.total;
@@ -64,7 +65,8 @@ class Logprobs {
   // Leaves their logits among the values.
   __aicore__ inline void list_best(int64_t row) {
     Cut cut = args_.raw ? Cut{minus_infinity(), 0} : row_.cut;
-    best_first_.start(row, row_);
+    order<HardEvent::V_S>();
+    best_first_.start(row, row_, args_.top_n, row_.in_ub && (args_.slices == 1 || !args_.raw));
     for (int32_t listed = 0; listed < args_.top_n;) {
       int32_t count = smaller(best_first_.step(), args_.top_n - listed);
       if (best_first_.value <= cut.value) {
@@ -72,11 +74,9 @@ class Logprobs {
         cut.ties -= count;
       }
       if (count == 0) return;
-      order<HardEvent::V_S>();
-      const int64_t first = int64_t{best_first_.slice} * args_.slice_length;
       for (int32_t i = 0; i < count; ++i, ++listed) {
         values_.SetValue(listed, best_first_.value);
-        tokens_.SetValue(listed, first + as<int32_t>(measures_.spare).GetValue(i));
+        tokens_.SetValue(listed, best_first_.token(i));
       }
       order<HardEvent::S_V>();
     }

@@ -5,6 +5,8 @@
 
 namespace ascend_ragged::sampling {
 
+constexpr int32_t kSampled = 16;  // A sample holds one logit in so many.
+
 class Measures {
  public:
   __aicore__ inline Measures(TPipe& pipe, int32_t slice_length)
@@ -31,7 +33,7 @@ class Measures {
     if (shrink_ != 1) vec::mul(weights, x, shrink_, count);
     vec::add(weights, shrink_ != 1 ? weights : x, -maximum_, count);
     if (boost_ != 1) vec::mul(weights, weights, boost_, count);
-    vec::mul(weights, weights, inverse_, count);
+    if (inverse_ != 1) vec::mul(weights, weights, inverse_, count);
   }
 
   __aicore__ inline void weigh(const Ub<float>& x, int32_t count) {
@@ -62,12 +64,47 @@ class Measures {
     return weight;
   }
 
+  __aicore__ inline void weights_of(float* to, const Pivots& pivots) {
+    order<HardEvent::V_S>();
+    for (int32_t j = 0; j < kPivots; ++j) spare.SetValue(j, pivots.at[j]);
+    order<HardEvent::S_V>();
+    weigh(spare, kPivots);
+    read_floats(to, weights, kPivots);
+  }
+
+  // Copies the first block in every kSampled, pads them like any run, and returns that length.
+  __aicore__ inline static int32_t take_sample(const Ub<float>& to, const Ub<float>& x,
+                                               int32_t count) {
+    const int32_t blocks = ceil_div(count, kSampled * kBlockWords);
+    const int32_t padded = round_up(blocks * kBlockWords, kRepeatWords);
+    vec::fill(to, minus_infinity(), padded);
+    AscendC::Adds(to, x, 0.0f, kBlockWords, static_cast<uint8_t>(blocks),
+                  AscendC::UnaryRepeatParams(1, 1, 1, kSampled));
+    vec::barrier();
+    return padded;
+  }
+
   // to[0] = the weights of the logits above `pivot`.
   __aicore__ inline void sum_above(const Ub<float>& to, const Ub<float>& x, int32_t count,
                                    float pivot) {
     vec::fill(lanes_, 0, kRepeatWords);
-    vec::compare(mask, x, AscendC::CMPMODE::GT, pivot, count);
-    vec::select(spare, mask, weights, 0, count);
+    const bool all = pivot == minus_infinity();
+    if (!all) {
+      vec::compare(mask, x, AscendC::CMPMODE::GT, pivot, count);
+      vec::select(spare, mask, weights, 0, count);
+    }
+    add_repeats(lanes_, all ? weights : spare, count);
+    vec::barrier();
+    sum_repeats(to, lanes_, 1);
+  }
+
+  // to[0] = the number of logits that equal `value`. Summing ones is quicker than packing.
+  __aicore__ inline void count_equal(const Ub<float>& to, const Ub<float>& x, int32_t count,
+                                     float value) {
+    AscendC::Duplicate(lanes_, 0.0f, kRepeatWords);
+    AscendC::Duplicate(spare, 1.0f, count);
+    vec::compare(mask, x, AscendC::CMPMODE::EQ, value, count);
+    vec::select(spare, mask, spare, 0, count);
     add_repeats(lanes_, spare, count);
     vec::barrier();
     sum_repeats(to, lanes_, 1);
@@ -97,9 +134,7 @@ class Measures {
   }
 
   // to[0] = the largest logit, NaN if there is one; to[1] = minus the smallest above -inf.
-  // With `negated_too`, to[2] and to[3] become minus those.
-  __aicore__ inline void find_extent(const Ub<float>& to, const Ub<float>& x, int32_t count,
-                                     bool negated_too = false) {
+  __aicore__ inline void find_extent(const Ub<float>& to, const Ub<float>& x, int32_t count) {
     vec::compare(mask, x, AscendC::CMPMODE::GT, minus_infinity(), count);
     vec::mul(spare, x, -1, count);
     vec::select(spare, mask, spare, minus_infinity(), count);
@@ -112,13 +147,32 @@ class Measures {
     vec::barrier();
     AscendC::WholeReduceMax(to, lanes_, kRepeatWords, 2, 1, 1, 8,
                             AscendC::ReduceOrder::ORDER_ONLY_VALUE);
-    if (negated_too) {
-      AscendC::Muls(spare, lanes_, -1.0f, 2 * kRepeatWords);
-      vec::barrier();
-      AscendC::WholeReduceMin(to[2], spare, kRepeatWords, 2, 1, 1, 8,
-                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
-    }
     vec::barrier();
+  }
+
+  // Writes a repeat of leaders: the highest logit of each repeat, and then -inf. Returns the extent
+  // as `find_extent` gives it, in a third of the time unless a logit is -inf.
+  __aicore__ inline void survey(const Ub<float>& leaders, float* extent, const Ub<float>& x,
+                                int32_t count) {
+    const auto repeats = static_cast<uint8_t>(count / kRepeatWords);
+    const Ub<float> found = lanes_[kRepeatWords];
+    AscendC::Duplicate(lanes_, -minus_infinity(), kRepeatWords);
+    vec::fill(spare, minus_infinity(), kMaxSlice / kBlockWords);
+    AscendC::Min(lanes_, x, lanes_, kRepeatWords, repeats, into_one_repeat());
+    AscendC::BlockReduceMax(spare, x, repeats, kRepeatWords, 1, 1, 8);
+    vec::barrier();
+    AscendC::BlockReduceMax(leaders, spare, kBlockWords, kRepeatWords, 1, 1, 8);
+    vec::barrier();
+    AscendC::WholeReduceMax(found, leaders, kRepeatWords, 1, 1, 1, 8,
+                            AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    AscendC::WholeReduceMin(found[1], lanes_, kRepeatWords, 1, 1, 1, 8,
+                            AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    vec::barrier();
+    read_floats(extent, found, 2);
+    extent[1] = -extent[1];
+    if (extent[1] <= -vec::kLowestFloat) return;
+    find_extent(weights, x, count);
+    read_floats(extent, weights, 2);
   }
 
   // Lists in `spare` the positions that hold `value`, and returns their number.

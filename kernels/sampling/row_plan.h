@@ -55,6 +55,45 @@ class RowPlan {
   __aicore__ inline bool selects() const { return has_filter() || (has_answer && settings.greedy); }
   __aicore__ inline bool has_candidates() const { return searches() && extent_.low < extent_.high; }
 
+  __aicore__ inline bool has_shortlist() const {
+    return has_answer && !thorough && is_short(settings.top_k, args_.keep_ties, args_.slices);
+  }
+  // Whether the bracket comes from a sample. Rounding would swamp a tail of less than 0.1 %.
+  __aicore__ inline bool estimates() const {
+    return has_candidates() && !thorough && !in_ub && settings.top_k == 0 &&
+           settings.top_p <= 0.999f;
+  }
+
+  __aicore__ inline bool needs(int32_t phase) const {
+    if (phase == kExtent || phase == kFinish) return true;
+    if (has_shortlist()) return args_.draws ? phase == kTally && args_.raw : phase >= kSelect;
+    if (phase == kHistogram) return searches();
+    if (phase == kCollect) return has_candidates();
+    return phase == kSelect ? has_filter() : has_answer && (args_.draws || selects());
+  }
+
+  // Chooses top-p's bracket from a sample's masses, which the whole row's total follows. The mass
+  // below a pivot comes in small pieces, so a sample measures it well. The bracket's ends are the
+  // nearest pivots at which Bernstein's bound puts that mass on one side of the tail to be dropped.
+  __aicore__ inline void set_estimate(const float* sums) {
+    constexpr float kVariances = 9;  // A bound of 1 % at worst, and far less on real rows.
+    float heaviest[kPivots];
+    measures_.weights_of(heaviest, pivots);
+    total_mass_ = sums[kPivots];
+    const float tail = (1 - settings.top_p) * total_mass_;
+    int32_t first = 0, last = 0;
+    for (; last < kPivots - 1; ++last) {
+      const float excess = kSampled * (sums[kPivots - 1] - sums[last]) - tail;
+      const float variance = kSampled * heaviest[last] * (tail + larger(excess, 0.0f) / 3);
+      if (excess * excess <= kVariances * variance) continue;
+      if (excess < 0) break;
+      first = last + 1;
+    }
+    uses_top_k_ = false;
+    search_count = 1;
+    plan_search(search[0], sums, first, last);
+  }
+
   // Chooses the bracket: from below the top-k cut up to where the top-p cut may lie. Where that is
   // much of the row and the cuts lie apart, each gets a bracket of its own.
   __aicore__ inline void set_histogram(const float* sums) {
@@ -71,7 +110,7 @@ class RowPlan {
         uses_top_p() ? smaller(first_reaching(masses, 0, settings.top_p * least_total), lowest)
                      : lowest;
     search_count = 1;
-    if (uses_top_k_ && uses_top_p() && args_.slices > 1 && counts[lowest] > kMaxSlice) {
+    if (uses_top_k_ && uses_top_p() && !in_ub && counts[lowest] > kMaxSlice) {
       const int32_t lowest_by_mass = first_reaching(masses, 0, settings.top_p * masses[lowest]);
       if (lowest_by_mass < lowest) {
         search_count = 2;
@@ -84,11 +123,13 @@ class RowPlan {
     if (!uses_top_k_ && !uses_top_p()) search[0].bracket = {extent_.high, extent_.high};
   }
 
-  __aicore__ inline void find_cut(Selection& selection) {
-    if (!uses_top_k_ && !uses_top_p()) return;
+  // Returns false if the cut lies outside an estimated bracket.
+  __aicore__ inline bool find_cut(Selection& selection) {
+    if (!uses_top_k_ && !uses_top_p()) return true;
     float total = total_mass_, finer[2 * kPivots];
-    const float* first_sums = has_candidates() && args_.slices > 1 ? finer : nullptr;
+    const float* first_sums = has_candidates() && !in_ub ? finer : nullptr;
     Bracket extent = open_search(selection, 0, finer);
+    if (estimates() && !confirm_estimate(finer[kPivots - 1])) return false;
     // Top-k and then top-p, in a loop so that the search is inlined once.
     for (bool by_mass = !uses_top_k_;; by_mass = true) {
       const Search& chosen = search[by_mass ? search_count - 1 : 0];
@@ -99,7 +140,7 @@ class RowPlan {
       Cut found = selection.find(chosen.bracket, extent, above, ties, target, goal, first_sums);
       if (!by_mass && args_.keep_ties) found.ties = static_cast<int32_t>(ties);
       if (!by_mass || found.keeps_less_than(cut)) cut = found;
-      if (goal != Goal::kCountWithMass) return;
+      if (goal != Goal::kCountWithMass) return true;
       total = selection.mass_kept(above, cut);
       if (search_count == 2) extent = open_search(selection, 1, finer);
     }
@@ -118,6 +159,8 @@ class RowPlan {
   int32_t search_count;
   Cut cut;
   bool poisoned, has_answer;
+  bool in_ub = false;     // The logits in hand are the whole row, or its shortlist.
+  bool thorough = false;  // A shortlist or an estimate has failed, and the row is searched again.
 
  private:
   // Top-k and top-p see only the logits above this. Top-k and min-p give the same set in either
@@ -127,6 +170,15 @@ class RowPlan {
     const Cut likely = measures_.cut_at_weight(settings.min_p);
     if (likely.ties == 0 || likely.value == minus_infinity()) return likely.value;
     return Pivots::at_rank(Pivots::rank_of(likely.value) - 1);
+  }
+
+  // Replaces the sample's mass above the bracket by the row's, which the slices have summed.
+  __aicore__ inline bool confirm_estimate(float inside) {
+    float sums[kMassBeyond + 1];
+    records_.fold(sums, kMassBeyond + 1, memory.lists[0].counts, kBlockWords, false);
+    const float above = sums[kMassBeyond], target = settings.top_p * total_mass_;
+    search[0].above = {above, 0};
+    return (above == 0 || above < target) && inside > 0 && above + inside >= target;
   }
 
   // For the histogram's buckets `first` to `last`.
@@ -144,7 +196,7 @@ class RowPlan {
     // A list that serves both cuts must outlast the first search.
     if (search_count == 1) list.narrowed = memory.lists[1].logits;
     selection.use_list(list);
-    if (!has_candidates() || args_.slices == 1) return extent;
+    if (!has_candidates() || in_ub) return extent;
     records_.fold(finer, 2, list.counts, kBlockWords, true);
     if (finer[kHighest] == -finer[kMinusLowest]) extent = {finer[kHighest], finer[kHighest]};
     records_.fold(finer, 2 * kPivots, list.histograms, 2 * kPivots, false);

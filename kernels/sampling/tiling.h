@@ -17,15 +17,30 @@ inline int64_t plan(LogitsLaunch& launch) {
   launch.slice_length = length;
   launch.slices = slices;
   if (slices == 1) return rows;
+  launch.has_leaders = slices <= kMostGroups && (launch.top_k > 0 || launch.top_k_bytes > 0 ||
+                                                 launch.top_n > 0 || launch.min_tokens > 1);
   launch.row_words = round_up(kBlockWords + slices * (kRecordWordsPerSlice + 2 * length), 128);
   return clamp(kWorkspaceWords / launch.row_words, 1, rows);
 }
 
-// From rough times for a full slice or a row.
-inline int64_t cores_for_phase(const Chip& chip, const LogitsLaunch& launch, bool by_row) {
-  const bool light = launch.phase == kExtent || launch.phase == kTally || launch.phase == kFinish;
-  if (by_row) return cores_for(chip, launch.rows, 3000);
-  return cores_for(chip, launch.rows * launch.slices, light ? 450 : 1500);
+// A rough time for a full slice.
+inline int64_t slice_ns(Phase phase) {
+  return phase == kHistogram || phase == kCollect ? 1500 : 450;
+}
+
+inline int64_t cores_for_phase(const Chip& chip, const LogitsLaunch& launch) {
+  if (launch.by_row) return cores_for(chip, launch.rows, 3000);
+  return cores_for(chip, launch.rows * launch.slices, slice_ns(launch.phase));
+}
+
+// Whether one launch, in which each core takes whole rows through all the phases, beats `launches`
+// that share the slices evenly. `all_slice_ns` is a slice's time in all of them.
+inline bool suits_one_launch(const Chip& chip, const LogitsLaunch& launch, int64_t launches,
+                             int64_t all_slice_ns) {
+  const int64_t slices = launch.rows * launch.slices, cores = at_most(slices, chip.vector_cores);
+  const int64_t busiest = ceil_div(launch.rows, chip.vector_cores) * launch.slices;
+  return (busiest - ceil_div(slices, cores)) * all_slice_ns <=
+         (launches - 1) * cores * kCoreStartNs;
 }
 
 // Fills in the batch, and returns the number of cores.

@@ -24,7 +24,8 @@ std::tuple<Tensor, Tensor> topp_sample(const Tensor& cum_probs, const Tensor& to
   const auto* from = static_cast<const char*>(sums.const_data_ptr());
   int32_t *indices = index.mutable_data_ptr<int32_t>(), *ranges = range.mutable_data_ptr<int32_t>();
   const auto kernel = kernels().count_sums[float_type(sums)];
-  const int64_t row_cost = length / 16 + 256;  // In entries: a few percent of them, and the searches.
+  const int64_t row_cost =
+      length / 16 + 256;  // In entries: a few percent of them, and the searches.
   parallel_ranges(rows, 4 * kGrainElements / row_cost + 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const SumCounts counts =

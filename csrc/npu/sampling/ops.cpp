@@ -16,19 +16,34 @@ void queue_phases(const npu::Call& call, LogitsLaunch args) {
       (!args.row_top_k && args.top_k == 1 && args.min_tokens == 1 && !args.keep_ties);
   const bool may_search = args.row_top_k || args.row_top_p || args.top_k > 0 || args.top_p < 1;
   const bool may_filter = may_search || args.row_min_p || args.min_p > 0;
-  const auto queue = [&, chip = call.chip()](Phase phase, bool by_row) {
-    args.phase = phase;
-    call.launch(aclrtlaunch_ragged_logits, cores_for_phase(chip, args, by_row), args);
+  const bool all_short =
+      !args.row_top_k && args.top_k > 0 &&
+      is_short(std::max<int64_t>(args.top_k, args.min_tokens), args.keep_ties, args.slices);
+  const auto is_needed = [&](Phase phase) {
+    if (phase == kHistogram || phase == kCollect) return may_search && !greedy && !all_short;
+    if (phase == kSelect) return may_filter && !greedy && !(all_short && draws);
+    if (phase != kTally) return true;
+    return greedy || args.row_temperature || (draws ? !all_short || args.raw : may_filter);
   };
-  if (args.slices == 1) return queue(kWholeRow, true);
-  queue(kExtent, false);
-  if (may_search && !greedy) {
-    queue(kHistogram, false);
-    queue(kCollect, false);
+  const Chip chip = call.chip();
+  const auto queue = [&](Phase first, Phase last, bool by_row) {
+    args.phase = first;
+    args.last_phase = last;
+    args.by_row = by_row;
+    call.launch(aclrtlaunch_ragged_logits, cores_for_phase(chip, args), args);
+  };
+  if (args.slices == 1) return queue(kWholeRow, kWholeRow, true);
+
+  std::vector<Phase> phases;
+  int64_t all_slice_ns = 0;
+  for (const Phase phase : {kExtent, kHistogram, kCollect, kSelect, kTally, kFinish}) {
+    if (!is_needed(phase)) continue;
+    phases.push_back(phase);
+    if (!is_per_row(phase, draws)) all_slice_ns += slice_ns(phase);
   }
-  if (may_filter && !greedy) queue(kSelect, true);
-  if (draws || greedy || may_filter || args.row_temperature) queue(kTally, false);
-  queue(kFinish, draws);
+  if (suits_one_launch(chip, args, phases.size(), all_slice_ns))
+    return queue(kExtent, kFinish, true);
+  for (const Phase phase : phases) queue(phase, phase, is_per_row(phase, draws));
 }
 
 struct Logprobs {
@@ -58,6 +73,7 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
   args.min_p_first = s.min_p_first;
   args.divides = divides;
   args.top_k_bytes = s.top_k.per_row ? s.top_k.per_row->element_size() : 0;
+  args.top_n = logprobs ? logprobs->top.size(1) : 0;
   const int64_t batch = plan(args);
   args.workspace = call.workspace(4 * batch * args.row_words);
   for (int64_t first = 0; first < rows; first += batch) {
@@ -77,7 +93,6 @@ Tensor run(const SamplingSettings& s, const Tensor& logits, const Tensor* unifor
       args.logprobs = results_in(logprobs->drawn);
       args.top_tokens = results_in(logprobs->top_tokens);
       args.top_logprobs = results_in(logprobs->top);
-      args.top_n = logprobs->top.size(1);
       args.raw = logprobs->raw;
     }
     args.uniform = uniform ? rows_of(*uniform) : nullptr;

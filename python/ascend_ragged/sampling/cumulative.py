@@ -6,7 +6,13 @@ import torch
 from torch import Tensor
 
 from .._core.arguments import as_tensor
-from .._core.checks import check_dtype, check_npu_float, check_same_device, checks_requested, shape_error
+from .._core.checks import (
+    check_dtype,
+    check_npu_float,
+    check_same_device,
+    checks_requested,
+    shape_error,
+)
 from .._core.registry import Operator, define_composite
 from .checks import check_one_source, check_uniform, check_vocabulary, draw_uniform
 from .glibc_rand import atb_uniform

@@ -85,6 +85,14 @@ def falling(*shape):
     return rising(*shape).flip(1)
 
 
+def unlike_its_sample(*shape):
+    """An NPU estimates top-p's cut from the first 8 logits in every 128. Here they mislead it."""
+    sampled = torch.arange(shape[1]) % 128 < 8
+    return (
+        normal(*shape) / 3 + sampled * torch.tensor([[-9.0], [3]]).repeat(shape[0], 1)[: shape[0]]
+    )
+
+
 def special_values(*shape):
     x = normal(*shape)
     x[0::8, -1], x[2::8, 0], x[3::8], x[5::8, shape[1] // 2] = (
@@ -202,6 +210,10 @@ CASES = [
         )
         for v in (300, 9000)
     ),
+    Case(unlike_its_sample, 2, 20_000, {"top_p": 0.8}, every_core_count=True),
+    # Shortlists: of the most groups, with a ragged last one, and of more ties than fit.
+    *(Case(kind, 2, 9001, {"top_k": 64, "top_p": 0.9}) for kind in (normal, rising, signed_zeros)),
+    Case(two_values, 2, 9001, {"top_k": 5, "top_p": 0.6, "keep_ties": True}, every_core_count=True),
     Case(normal, 1, 1, {}),
     Case(normal, 49, 130, every_core_count=True),
     Case(normal, 1024, 37),

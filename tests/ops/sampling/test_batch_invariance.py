@@ -24,7 +24,12 @@ def test_a_draw_near_a_boundary(backend):
 )
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"temperature": 0.7, "top_p": 0.9}, {"top_k": 5000, "top_p": 0.95, "min_p": 1e-4}],
+    [
+        {},
+        {"temperature": 0.7, "top_p": 0.9},
+        {"top_k": 5000, "top_p": 0.95, "min_p": 1e-4},
+        {"top_k": 20, "top_p": 0.8},
+    ],
     ids=lambda settings: "-".join(settings),
 )
 def test_a_row_is_the_same_in_any_batch(settings, vocabulary, dtype, backend):

@@ -164,6 +164,15 @@ def test_a_greedy_call_launches_no_search(backend):
 
 @pytest.mark.backends("model")
 @pytest.mark.one_core_count
+def test_a_small_top_k_reads_the_row_once(backend):
+    logits = backend.put(cases.normal(1, 50_000).float())
+    with only_our_kernels() as record:
+        sample(logits, top_k=20, top_p=0.8)
+    assert record.gm_bytes < 1.1 * logits.nbytes
+
+
+@pytest.mark.backends("model")
+@pytest.mark.one_core_count
 def test_a_mass_of_ties_is_not_listed(backend):
     logits = backend.put(cases.two_values(1, 150_000).bfloat16())
     with only_our_kernels() as record:

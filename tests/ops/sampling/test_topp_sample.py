@@ -74,7 +74,10 @@ def test_counts_are_exact_where_rounding_made_a_row_dip(vocabulary, backend):
 @pytest.mark.backends("model")
 @pytest.mark.one_core_count
 def test_little_of_a_long_row_is_read(backend):
-    sums, top_p = backend.put(torch.linspace(0, 1, 150_000)[None]), backend.put(torch.ones(1, 1) / 2)
+    sums, top_p = (
+        backend.put(torch.linspace(0, 1, 150_000)[None]),
+        backend.put(torch.ones(1, 1) / 2),
+    )
     with only_our_kernels() as record:
         topp_sample(sums, top_p)
     assert record.gm_bytes < sums.nbytes / 10
@@ -90,7 +93,9 @@ def test_probabilities_in_place_of_their_sums_raise(checked):
 
 
 @pytest.mark.one_core_count
-@pytest.mark.parametrize(("middle", "message"), [(0.1, "0.1 after 0.5"), (torch.nan, "1 after nan")])
+@pytest.mark.parametrize(
+    ("middle", "message"), [(0.1, "0.1 after 0.5"), (torch.nan, "1 after nan")]
+)
 def test_other_falls_are_found_on_request(middle, message, backend, monkeypatch):
     arguments = torch.tensor([[0.5, middle, 1]]), torch.ones(1, 1)
     monkeypatch.delenv("ASCEND_RAGGED_CHECK", raising=False)
