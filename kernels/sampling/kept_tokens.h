@@ -71,7 +71,6 @@ class KeptTokens {
   // Moving the best logit to 0 leaves the softmax alone. That is done where the quotient would
   // overflow, and in the half types, which would round the differences between quotients away.
   __aicore__ inline void divide(const Ub<float>& x, int32_t count) {
-    constexpr float kHuge = 18446744073709551616.0f;
     const float divisor = row_.settings.divisor, top = row_.best() / divisor;
     if (args_.type != FloatType::kFloat32 || larger(top, -top) > -vec::kLowestFloat) {
       vec::add(x, x, -row_.best(), count);

@@ -5,6 +5,7 @@
 
 namespace ascend_ragged::sampling {
 
+constexpr float kHuge = 18446744073709551616.0f, kLogOfHuge = 44.3614196f;  // 2^64
 constexpr int32_t kSampled = 16;  // A sample holds one logit in so many.
 
 class Measures {
@@ -20,7 +21,6 @@ class Measures {
   // At a huge temperature, logits whose difference overflows still have mass, so they shrink first.
   // The inverse of a tiny one would overflow, so it comes in two factors.
   __aicore__ inline void set_scale(float maximum, float temperature) {
-    constexpr float kHuge = 18446744073709551616.0f;
     shrink_ = temperature > kHuge ? 1 / kHuge : 1;
     boost_ = temperature < 1 / kHuge ? kHuge : 1;
     maximum_ = maximum * shrink_;
@@ -50,7 +50,8 @@ class Measures {
 
   // Keeps the logits of at least this weight.
   __aicore__ inline Cut cut_at_weight(float weight) {
-    const float gap = log_of(weight) * divisor_;
+    const bool tiny = weight < 1 / kHuge;  // The 950's Ln takes a subnormal number for 0.
+    const float gap = (log_of(tiny ? weight * kHuge : weight) - (tiny ? kLogOfHuge : 0)) * divisor_;
     const float bound = (maximum_ + gap / boost_) / shrink_;
     const bool rounded_down = (bound * shrink_ - maximum_) * boost_ < gap;
     return {bound, rounded_down ? 0 : Cut::kAllTies};

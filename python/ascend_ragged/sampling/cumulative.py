@@ -46,6 +46,8 @@ def _falls(sums: Tensor, earlier: Tensor) -> Tensor:
 
 def _check_values(cum_probs: Tensor, *_: Tensor) -> None:
     """The kernels look at a row's two ends. Other falls are searched for only on request."""
+    if cum_probs.shape[0] == 0:
+        return
     step = 1 if checks_requested() else max(cum_probs.shape[1] - 1, 1)
     sums = cum_probs.detach()[:, ::step].cpu().float()
     highest = sums.cummax(1).values  # NaN from the first NaN on.
@@ -65,7 +67,8 @@ def _portable(cum_probs: Tensor, top_p: Tensor, uniform: Tensor) -> tuple[Tensor
     below = (sums < top_p.float()).sum(1, keepdim=True)
     last = below.clamp(min=1) - 1
     reached = (sums <= uniform.reshape(-1, 1) * sums.gather(1, last)).sum(1, keepdim=True)
-    bad = _falls(sums[:, -1:], sums[:, :1])
+    start = torch.zeros_like(last)
+    bad = _falls(sums.gather(1, start + (sums.shape[1] - 1)), sums.gather(1, start))
     index, count = (t.masked_fill(bad, -1).int() for t in (torch.minimum(reached, last), below))
     return index, count.squeeze(1)
 
