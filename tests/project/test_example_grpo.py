@@ -39,6 +39,6 @@ def test_loss_and_gradients_equal_the_padded_version(backend, monkeypatch):
 
 
 def test_the_reward_rises(capsys):
-    example.main(["--steps", "12"])
+    example.main(["--steps", "8"])
     rewards = [float(each) for each in re.findall(r"reward ([\d.]+)", capsys.readouterr().out)]
     assert rewards[-1] > 3 * rewards[0]
