@@ -99,7 +99,8 @@ class RowPlan {
   __aicore__ inline void set_histogram(const float* sums) {
     const float *masses = sums, *counts = sums + kPivots;
     const float top_k = static_cast<float>(settings.top_k);
-    uses_top_k_ = settings.top_k > 0 && top_k < counts[kPivots - 1];
+    // A shortlist of exactly k needs its cut too, since the row holds more.
+    uses_top_k_ = settings.top_k > 0 && top_k <= counts[kPivots - 1];
     int32_t lowest = kPivots - 1;
     float least_total = total_mass_ = masses[lowest];
     if (uses_top_k_) {

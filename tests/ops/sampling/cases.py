@@ -215,6 +215,7 @@ CASES = [
     *(Case(kind, 2, 9001, {"top_k": 64, "top_p": 0.9}) for kind in (normal, rising, signed_zeros)),
     Case(two_values, 2, 9001, {"top_k": 5, "top_p": 0.6, "keep_ties": True}, every_core_count=True),
     Case(normal, 2, 100, {"temperature": 0.1, "min_p": 1e-42}),
+    Case(few_allowed, 4, 9001, {"top_k": 2}),  # The shortlist holds exactly k finite logits.
     Case(normal, 1, 1, {}),
     Case(normal, 49, 130, every_core_count=True),
     Case(normal, 1024, 37),
