@@ -1,7 +1,7 @@
 # Each target sets up what it needs in $(VENV).
 #   make demo [DATA=graph.npz]   train a graph network; ARGS="--model gcn --device npu" changes it
 #   make test [ARGS="-k hub"]    run the tests
-#   make test-slow               run the largest cases, in 11 GiB of memory
+#   make test-slow               run the largest cases, in 11 GiB of memory, and the other core counts
 #   make test-packaging          try the other ways of installing, which build from scratch
 #   make test-binding            run the NPU wheel under the real torch_npu, on a stand-in CANN
 #   make test-device-code        check the kernels as device code, and their size, with clang 15

@@ -5,6 +5,7 @@
 
 import contextlib
 import os
+import zlib
 
 # Spinning threads would take the cores from the host model and from other test processes.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -70,12 +71,24 @@ def _applies(item):
     return backend.supports(parameters.get("dtype"))
 
 
+def _is_left_to_the_slow_run(item):
+    """Each case runs with 48 cores, and with one of the smaller counts, which its name picks."""
+    backend, smaller = _parameters(item).get("backend"), backends.MODEL_CORE_COUNTS[:-1]
+    if not isinstance(backend, backends.Backend):
+        return False
+    if backend.chip == "950":
+        return item.get_closest_marker("slow_on_950") is not None
+    if backend.cores not in smaller or len(_parameters(item)) == 1:
+        return False
+    case = item.name.replace(str(backend), "")
+    return backend.cores != smaller[zlib.crc32(case.encode()) % len(smaller)]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     items[:] = filter(_applies, items)
     for item in items:
-        chip = getattr(_parameters(item).get("backend"), "chip", None)
-        if chip == "950" and item.get_closest_marker("slow_on_950"):
+        if _is_left_to_the_slow_run(item):
             item.add_marker("slow")
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ascend_ragged
-from support.processes import run
+from support.processes import ROOT, run
 
 X86_LEVELS = ["default", "avx2", "avx512"]
 
@@ -29,20 +29,15 @@ def test_cpu_level_follows_torch():
     assert level_in_use() == (level if level in built else built[0])
 
 
-@pytest.fixture(scope="module")
-def runs():
-    """Starts the levels side by side. Threads that sleep when idle leave the cores to the rest."""
+@pytest.mark.skipif(not lower_levels(), reason="this CPU has one level")
+def test_lower_levels():
+    """One test starts them all, side by side, since it may be the last that is running."""
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", "-v"]
     command += ["-m", "every_simd_level", "-k", "cpu"]
+    files = sorted(ROOT.glob("tests/**/test_*.py"))
+    command += [file for file in files if "every_simd_level" in file.read_text()]
     with ThreadPoolExecutor() as pool:
-        yield {
-            level: pool.submit(run, *command, ATEN_CPU_CAPABILITY=level, OMP_WAIT_POLICY="passive")
-            for level in lower_levels()
-        }
-
-
-@pytest.mark.parametrize("level", lower_levels())
-def test_lower_level(level, runs):
-    output = runs[level].result()
-    assert "test_cpu_level_follows_torch PASSED" in output
-    assert "-cpu] PASSED" in output
+        outputs = pool.map(lambda level: run(*command, ATEN_CPU_CAPABILITY=level), lower_levels())
+    for output in outputs:
+        assert "test_cpu_level_follows_torch PASSED" in output
+        assert "-cpu] PASSED" in output
