@@ -1,16 +1,18 @@
 """Attention and its gradients from the edge operators and plain PyTorch.
 
-Both can be differentiated again. Neither forms a tensor with every feature of every edge.
+Both can be differentiated again. Only then does GATv2 hold every feature of every edge.
 """
 
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ..edges import edge_aggregate, edge_dot
 from ..grouping.groups import Groups
 from ..grouping.operands import safe_ids
+from ..reduce import graph_reduce
 from .inputs import Gradients, Inputs, Results, Upstream
 
 _ELEMENTS_AT_A_TIME = 1 << 20
@@ -31,6 +33,7 @@ class _Attention:
         self.by_source = Groups(self.src, self.sources, bad_src)
         self.by_target = Groups(self.dst, self.targets, bad_src | self.bad_target)
         self.features = None if x.edge_attr is None else self.cleared(x.edge_attr)
+        self._whole: list[tuple[Tensor, Tensor, Tensor]] = []
 
         scores = self.by_target.poison_bad_rows(
             self._scores().masked_fill(self.left_out, -torch.inf)
@@ -49,24 +52,34 @@ class _Attention:
     def after_dropout(self, per_edge: Tensor) -> Tensor:
         return per_edge if self.x.dropout is None else per_edge * self.x.dropout
 
-    def slopes(self, sums: Tensor) -> Tensor:
-        return (torch.ones_like(sums) * self.x.factor).masked_fill(sums > 0, 1)
+    def sloped(self, grads: Tensor, sums: Tensor) -> Tensor:
+        """`grads` times the slope of leaky_relu at `sums`."""
+        return torch.ops.aten.leaky_relu_backward(grads, sums, self.x.factor, False)
 
     def gat_sums(self) -> Tensor:
         sums = self.x.source[self.src] + self.x.target[self.dst]
         return sums if self.x.bias is None else sums + self.cleared(self.x.bias)
 
-    def v2_sums(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """source[s] + target[t] + edge_term[e] with `att`, a few features at a time."""
-        x, (edges, (_, heads, depth)) = self.x, (self.src.shape[0], self.x.source.shape)
+    def _v2_slice(self, part: slice) -> tuple[Tensor, Tensor, Tensor]:
+        x = self.x
         assert x.att is not None
-        step = _ELEMENTS_AT_A_TIME // max(edges * heads, 1) if isinstance(edges, int) else depth
-        for first in range(0, max(depth, 1), step := max(step, 1)):
-            part = slice(first, first + step)
-            sums = x.source[self.src, :, part] + x.target[self.dst, :, part]
-            if x.edge_term is not None:
-                sums = sums + x.edge_term[:, :, part].masked_fill(self.left_out[:, None], 0)
-            yield sums, x.att[:, part]
+        sums = x.source[..., part].index_select(0, self.src)
+        sums = sums + x.target[..., part].index_select(0, self.dst)
+        if x.edge_term is not None:
+            sums = sums + x.edge_term[..., part].masked_fill(self.left_out[:, None], 0)
+        return sums, functional.leaky_relu(sums, x.factor), x.att[:, part]
+
+    def v2_slices(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """source[s] + target[t] + edge_term[e], its leaky_relu and `att`, a few features at a time.
+
+        Autograd would keep every slice, and give each a gradient of full size. So it gets just one.
+        """
+        edges, (_, heads, depth) = self.src.shape[0], self.x.source.shape
+        if torch.is_grad_enabled() or not isinstance(edges, int):
+            self._whole = self._whole or [self._v2_slice(slice(None))]
+            return iter(self._whole)
+        step = max(_ELEMENTS_AT_A_TIME // max(edges * heads, 1), 1)
+        return (self._v2_slice(slice(at, at + step)) for at in range(0, max(depth, 1), step))
 
     def feature_dots(self, table: Tensor) -> Tensor:
         """Each edge's features times its target's row of `table [H, N, C]`."""
@@ -83,9 +96,9 @@ class _Attention:
     def _scores(self) -> Tensor:
         x = self.x
         if x.op == "gat_attention":
-            return (sums := self.gat_sums()) * self.slopes(sums)
+            return functional.leaky_relu(self.gat_sums(), x.factor)
         if x.op == "gatv2_attention":
-            parts = ((sums * self.slopes(sums) * att).sum(2) for sums, att in self.v2_sums())
+            parts = ((leaky * att).sum(2) for _, leaky, att in self.v2_slices())
             return sum(parts, next(parts))
         scores = x.factor * edge_dot(x.target, x.source, self.src, self.dst)
         scores = scores if x.edge_query is None else scores + self.feature_dots(x.edge_query)
@@ -107,7 +120,7 @@ def attend(x: Inputs) -> Results:
 def _score_gradients(a: _Attention, of_scores: Tensor) -> Gradients:
     x = a.x
     if x.op == "gat_attention":
-        of_sums = of_scores * a.slopes(a.gat_sums())
+        of_sums = a.sloped(of_scores, a.gat_sums())
         return {
             "target": a.by_target.sums(of_sums),
             "source": a.by_source.sums(of_sums),
@@ -120,11 +133,11 @@ def _score_gradients(a: _Attention, of_scores: Tensor) -> Gradients:
             "bias": of_scores,
         }
     parts: dict[str, list[Tensor]] = {"target": [], "source": [], "att": []}
-    for sums, att in a.v2_sums():
-        sloped = of_scores[:, :, None] * a.slopes(sums)
-        parts["target"].append(a.by_target.sums(sloped * att))
-        parts["source"].append(a.by_source.sums(sloped * att))
-        parts["att"].append((sloped * sums).sum(0))
+    for sums, leaky, att in a.v2_slices():
+        sloped = a.sloped(of_scores[:, :, None].expand_as(sums), sums)
+        parts["target"].append(graph_reduce(sloped, a.dst, a.targets, "sum") * att)
+        parts["source"].append(graph_reduce(sloped, a.src, a.sources, "sum") * att)
+        parts["att"].append((of_scores[:, :, None] * leaky).sum(0))
         if x.edge_term is not None:
             parts.setdefault("edge_term", []).append(sloped * att)
     return {name: torch.cat(pieces, -1) for name, pieces in parts.items()}

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 import ascend_ragged as ragged
 import npu_model
+from ascend_ragged.attention import portable
 from support.accuracy import assert_accurate
 from support.backends import deterministic_with_threads, same_bits
 from support.compiling import compiled, quick_inductor
@@ -134,6 +135,26 @@ def test_first_second_and_forward_derivatives(kind, backend):
     leaves = [t.requires_grad_() for t in floats.values()]
     assert torch.autograd.gradcheck(function, leaves, check_forward_ad=True, fast_mode=True)
     assert torch.autograd.gradgradcheck(function, leaves, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.backends("cpu", "portable")
+def test_gatv2s_derivatives_where_the_features_come_in_slices(backend, monkeypatch):
+    monkeypatch.setattr(portable, "_ELEMENTS_AT_A_TIME", 60 * 3 * 2)
+    problem = Problem.random("gatv2", extras=["edge_term"]).to(torch.float64)
+    problem.verify(backend)
+    floats = {name: t.requires_grad_() for name, t in problem.floats.items()}
+    source, target, att, term = leaves = list(floats.values())
+    src, dst = problem.edge_index
+    scores = (torch.nn.functional.leaky_relu(source[src] + target[dst] + term, 0.25) * att).sum(2)
+    terms = (dst == torch.arange(7)[:, None])[..., None] * scores.exp()
+    dense = torch.einsum("neh,ehd->nhd", terms / terms.sum(1, True).clamp(min=1e-99), source[src])
+
+    def second_derivatives(out):
+        first = torch.autograd.grad(out.square().sum(), leaves, create_graph=True)
+        return torch.autograd.grad(sum(t.square().sum() for t in first), leaves)
+
+    ours = problem.call(floats, problem.edge_index)[0]
+    assert_close(second_derivatives(ours), second_derivatives(dense))
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
