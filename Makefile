@@ -7,6 +7,7 @@
 #   make test-device-code        check the kernels as device code, and their size, with clang 15
 #   make test-aarch64, make test-old-x86, make test-sanitizers, make test-torch-2.7,
 #   make test-binding-2.7: see docs/verification.md
+#   make test-vllm               run vLLM's own sampler with and without the plug-in, in two versions
 #   make bench [ARGS=...]        time the operators beside their peers
 #   make figures                 run every benchmark and publish the results; make chart only does that
 #   make lint, make build, make wheel
@@ -21,7 +22,7 @@ READY := $(VENV)/.ready
 CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test-device-code test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7
+.PHONY: test-device-code test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7 test-vllm
 .PHONY: demo test test-slow test-packaging test-binding bench figures chart lint build wheel
 
 demo: build
@@ -57,6 +58,9 @@ test-binding-2.7:
 
 test-sanitizers: $(READY)
 	tests/hosts/sanitizers.sh $(ARGS)
+
+test-vllm: build
+	tests/hosts/vllm.sh
 
 bench: build
 	"$(BIN)/python" benchmarks/run.py $(ARGS)

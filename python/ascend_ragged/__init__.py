@@ -1,5 +1,8 @@
 """Fast PyTorch operators for ragged data, on Ascend NPUs and on CPUs."""
 
+import importlib
+from typing import Any
+
 from . import pyg
 from ._core.native import FallbackWarning, backend, empty_cache
 from .attention import gat_attention, gatv2_attention, graph_attention
@@ -62,6 +65,13 @@ __all__ = [
     "varlen_softmax",
     "varlen_softmax_grad",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "hf":  # It imports transformers, so it waits until it is asked for.
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(".hf", __name__)
+
 
 # The libraries add kernels to schemas, so they load after the modules that define those.
 backend("cpu")

@@ -39,7 +39,7 @@ RULES = {
     "kernel_includes_stay_inside": ("kernels/**/*", INCLUDE + r"(\.\./\.\./|tests/)"),
     "package_knows_no_tests": ("python/**/*", IMPORT + r"(tests|npu_model|support|pytest)\b"),
     "core_knows_no_family": ("python/*/_core/*", IMPORT + r"(\.\.|ascend_ragged)"),
-    "package_knows_no_transformers": ("python/**/*", IMPORT + r"transformers\b"),
+    "package_knows_no_vllm": ("python/**/*", IMPORT + r"vllm"),
     "examples_know_no_tests": ("examples/**/*", IMPORT + r"(tests|npu_model|support|pytest)\b"),
     "oracles_never_call_our_ops": ("tests/**/oracle.py", r"ascend_ragged|^\s*from\s+\."),
 }
@@ -59,6 +59,11 @@ def matching_lines(files, pattern):
 @pytest.mark.parametrize("rule", RULES)
 def test_rule(rule):
     assert matching_lines(*RULES[rule]) == []
+
+
+def test_one_file_knows_transformers():
+    found = {path for path, _ in matching_lines("python/**/*", IMPORT + r"transformers\b")}
+    assert found == {"python/ascend_ragged/hf.py"}
 
 
 def test_at_most_one_file_knows_torch_npu():

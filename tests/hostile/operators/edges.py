@@ -78,7 +78,8 @@ def _draw_messages(dice):
         (4 * torch.randn(sizes)).round().to(dtype) / 4  # These multiply exactly, and often tie.
         for sizes in (shape, [rows, *shape[1 : dice.choice([1, 2])]])
     )
-    return [x, weight if dice.chance(0.6) else None, *graph, loops, how]
+    may_weigh = how in ("sum", "mean") or dtype.itemsize > 2
+    return [x, weight if may_weigh and dice.chance(0.6) else None, *graph, loops, how]
 
 
 def _draw_messages_grad(dice):
@@ -108,7 +109,7 @@ def _trust_messages(rows, weight, graph, sources, targets):
 
 def _judge_messages(x, weight, *rest):
     *graph, loops, how = rest
-    need(x.dim() > 0)
+    need(x.dim() > 0 and (weight is None or how in ("sum", "mean") or x.element_size() > 2))
     targets = _need_messages(x, weight, graph, len(x), loops)
     _trust_messages(x, weight, graph, len(x), targets)
     grad = x.new_zeros(targets, *x.shape[1:])
@@ -117,7 +118,7 @@ def _judge_messages(x, weight, *rest):
 
 def _judge_messages_grad(grad, weight, *rest):
     *graph, loops, how, x, out = rest
-    need(grad.dim() > 0)
+    need(grad.dim() > 0 and (weight is None or how in ("sum", "mean") or grad.element_size() > 2))
     shape = (graph[4].numel() - 1, *grad.shape[1:])
     need(len(grad) == _need_messages(grad, weight, graph, shape[0], loops))
     if x is None:
