@@ -9,6 +9,7 @@ import transformers
 
 from ._core.native import backend
 from .sampling import LogitsFilter
+from .sampling.ties import rows_cut_among_ties
 
 Model = TypeVar("Model", bound=torch.nn.Module)
 
@@ -30,7 +31,7 @@ class _Warpers(transformers.LogitsProcessor):
         names = [_SETTING_OF[type(warper)] for warper in warpers]
         settings = {name: getattr(each, name) for name, each in zip(names, warpers, strict=True)}
         self.filter = LogitsFilter(**settings, min_tokens_to_keep=warpers[-1].min_tokens_to_keep)
-        self.cuts_among_ties = "top_p" in names
+        self.has_top_p = "top_p" in names
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         if (
@@ -39,10 +40,10 @@ class _Warpers(transformers.LogitsProcessor):
             or backend(scores.device) == "portable"
         ):
             return self.warpers(input_ids, scores)
-        if not self.cuts_among_ties:
-            return self.filter(input_ids, scores)
-        # Of equal logits at the cut, their sort keeps the higher ids, and our filter the lower.
-        return self.filter(input_ids, scores.flip(1)).flip(1)
+        out = self.filter(input_ids, scores)
+        if self.has_top_p and len(rows := rows_cut_among_ties(scores, out)):
+            out[rows] = self.warpers(input_ids[rows], scores[rows])
+        return out
 
 
 def _is_replaceable(processor: Any) -> bool:

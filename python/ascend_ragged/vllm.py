@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ._core.native import backend
 from .sampling import filter_logits
+from .sampling.ties import rows_cut_among_ties
 
 _NAME = "apply_top_k_top_p"
 _HOMES = {
@@ -29,10 +30,11 @@ def _stand_in(original: Callable[..., Any]) -> Callable[..., Any]:
         # With a fourth argument, vllm-ascend filters shards of the vocabulary and returns ids too.
         if args or kwargs or (k is None and p is None) or backend(logits.device) == "portable":
             return original(logits, k, p, *args, **kwargs)
-        if p is None:
-            return filter_logits(logits, top_k=k, keep_ties=True)
-        # Of equal logits at the cut, vLLM's sort keeps the higher ids, and our filter the lower.
-        return filter_logits(logits.flip(1), top_k=k, top_p=p, keep_ties=True).flip(1)
+        out = filter_logits(logits, top_k=k, top_p=p, keep_ties=True)
+        # A server must not wait for its NPU, so there the lower ids of equal logits are kept.
+        if p is not None and out.is_cpu and len(rows := rows_cut_among_ties(logits, out)):
+            out[rows] = original(logits[rows], None if k is None else k[rows], p[rows])
+        return out
 
     vars(apply)["is_ours"] = True
     return apply

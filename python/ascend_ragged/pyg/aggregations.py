@@ -17,7 +17,7 @@ _REDUCTIONS = {
     aggr.MaxAggregation: "max",
     aggr.MinAggregation: "min",
 }
-# What each kind of message can be given to. Squaring x_j is squaring x, but a weight must be left out.
+# What each kind of message can be given to. var squares x, which is wrong with a weight.
 OF_WEIGHTED_ROWS = (*_REDUCTIONS, aggr.MultiAggregation)
 OF_PLAIN_ROWS = (*OF_WEIGHTED_ROWS, aggr.VarAggregation, aggr.StdAggregation)
 OF_MESSAGES = (

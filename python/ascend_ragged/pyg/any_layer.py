@@ -1,4 +1,4 @@
-"""Fuses any MessagePassing layer but attention's. Its own `forward` runs, around our `propagate`."""
+"""Fuses any MessagePassing layer but attention's: its own `forward` runs our `propagate`."""
 
 import functools
 import inspect
@@ -57,13 +57,14 @@ class AnyLayer(FusedLayer):
     _takes_graph_itself: ClassVar[list[str]]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        state = {name: value for name, value in self.__getstate__().items() if name != "_cached"}
+        whole: Any = self.__getstate__()
+        state = {name: value for name, value in whole.items() if name != "_cached"}
         if "_plain_class" not in vars(type(self)):
             return object.__new__, (type(self),), state
         return new_layer, (self._plain_class,), state
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
-        """PyG generates a `propagate` here, which must go to the plain class and not replace ours."""
+        """PyG generates a `propagate` here, which belongs to the plain class and not to ours."""
         plain = object.__new__(self._plain_class)
         vars(plain).update(inspector=self.inspector, fuse=self.fuse)
         plain._set_jittable_templates(raise_on_error)
@@ -180,7 +181,7 @@ class AnyLayer(FusedLayer):
     def _counts(self, edges: Edges, x: Any, size: Any) -> tuple[int, int] | None:
         """The nodes that each row of the index points into, or None where PyG would object."""
         ends = (x, x) if isinstance(x, Tensor) else x
-        claims = [
+        claims: list[Any] = [
             [None if end is None else end.size(self.node_dim) for end in ends],
             size or (None, None),
         ]

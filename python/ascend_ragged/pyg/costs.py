@@ -1,15 +1,47 @@
-"""The shapes at which PyG's own route is the quicker one on a CPU. benchmarks/cpu/pyg.py finds them."""
+"""The shapes at which PyG's own route is the quicker one on a CPU.
+
+The numbers are fitted to `benchmarks/run.py pyg --sweep`. Their unit is the time that PyG spends
+on one feature of one edge. Compilers and profilers always see our operators.
+"""
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-DEVICES_WITH_A_CHOICE = ("cpu",)
+from .._core import torch_private
+from ..grouping.graph import Graph
+
+DEVICES_WITH_A_CHOICE: tuple[str, ...] = ("cpu",)
 
 
-def pyg_attends_sooner(layer: Any, edge_index: Any, sources: Tensor, targets: Tensor) -> bool:
-    return False
+def _has_a_choice(x: Tensor) -> bool:
+    return x.is_cpu and "cpu" in DEVICES_WITH_A_CHOICE and not torch_private.is_watched()
 
 
-def pyg_aggregates_sooner(edge_index: Any, x: Tensor, nodes: int, targets: int) -> bool:
-    return False
+def _count_for_pyg(edges: Any) -> float:
+    if isinstance(edges, Graph):
+        return edges._edges.shape[1]
+    # PyG cannot train with an index from inference mode.
+    return torch.inf if edges.is_inference() and torch.is_grad_enabled() else edges.shape[1]
+
+
+def pyg_attends_sooner(layer: Any, edges: Any, sources: Tensor, targets: Tensor) -> bool:
+    """Our kernels pay for each node, and for a whole vector in each head."""
+    if not _has_a_choice(sources):
+        return False
+    nodes, loops = max(len(sources), len(targets)), getattr(layer, "add_self_loops", None)
+    count = _count_for_pyg(edges) + (len(targets) if loops else 0)
+    for_a_node = 0.9 * layer.out_channels + (20 if loops is None else 12)
+    return count * layer.out_channels < nodes * for_a_node + 4000 / layer.heads
+
+
+def pyg_aggregates_sooner(edges: Any, x: Tensor, nodes: int, width: int, normalises: bool) -> bool:
+    """For a sum or a mean. PyG's sums of the half types are neither quick nor accurate."""
+    if not _has_a_choice(x) or x.element_size() < 4:
+        return False
+    for_an_edge, for_a_node, for_a_call = (
+        (0.5, 3, 25_000) if isinstance(edges, Graph) else (-1.5, 7, 75_000)
+    )
+    saved = _count_for_pyg(edges) * (width + for_an_edge + 3 * normalises)
+    return saved < nodes * (width / 2 + for_a_node) + for_a_call

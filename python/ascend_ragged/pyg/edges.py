@@ -1,4 +1,4 @@
-"""A layer's edges during one call, which are grouped and normalised once, however often it propagates."""
+"""A layer's edges during one call: grouped and normalised once, however often it propagates."""
 
 from typing import Any, NamedTuple
 

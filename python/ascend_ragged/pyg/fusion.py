@@ -73,14 +73,14 @@ class FusedLayer(MessagePassing):
         """TorchScript gets PyG's layer, with the same parameters."""
         if "_plain_class" not in vars(type(self)):
             return self
-        twin = object.__new__(type(self))
+        twin: Any = object.__new__(type(self))
         vars(twin).update(vars(self))
         twin._unfuse()
         return twin
 
     def _unfuse(self) -> None:
         forget_generated_propagate(self)
-        vars(self).pop("_cached", None)
+        self.__dict__.pop("_cached", None)
         self.inspector: Any = copy.copy(self.inspector)
         self.__class__ = self.inspector._cls = self._plain_class
         self._set_jittable_templates()

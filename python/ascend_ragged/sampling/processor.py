@@ -26,7 +26,7 @@ def _check_row_counts(op: str, settings: Settings, scores: Tensor) -> None:
 class LogitsFilter:
     """Stands in for Hugging Face's temperature, top-k, top-p and min-p warpers together.
 
-    Turn those off, or they run as well:
+    `hf.fuse` puts it in their place. Passed by hand, it needs them turned off:
     `generate(do_sample=True, temperature=1.0, top_k=0, top_p=1.0, logits_processor=[...])`.
     As with them, top-k keeps every token that ties with the k-th, and beam search needs a
     `min_tokens_to_keep` of one more than the number of end tokens.

@@ -26,7 +26,7 @@ def by_sorting(logits, k, p):
 
 
 def with_shards(logits, k, p, top_k=None):
-    return "shards"
+    return by_sorting(logits, k, p) if top_k is None else "shards"
 
 
 @pytest.fixture
@@ -49,9 +49,10 @@ def test_keeps_the_set_of_a_sort_among_many_ties(home, settings, hosts, backend)
     p = torch.tensor([0.9, 0.83, 0.51, 0.99, 1, 0.3]) if "p" in settings else None
     ascend_ragged_vllm.register()
     assert hosts[home].apply_top_k_top_p not in (by_sorting, with_shards)
-    assert torch.equal(
-        backend.run(hosts[home].apply_top_k_top_p, logits, k, p), by_sorting(logits, k, p)
-    )
+    actual = backend.run(hosts[home].apply_top_k_top_p, logits, k, p)
+    expected = by_sorting(logits, k, p)
+    assert torch.equal(actual.sort().values, expected.sort().values)
+    assert backend.device == "npu" or torch.equal(actual, expected)
 
 
 def test_logs_what_it_replaced_once_and_leaves_shards_alone(hosts, caplog):
@@ -62,8 +63,7 @@ def test_logs_what_it_replaced_once_and_leaves_shards_alone(hosts, caplog):
         [HOME, "vllm.v1.user", ASCEND_HOME]
     )
     assert (
-        hosts[ASCEND_HOME].apply_top_k_top_p(torch.ones(1, 2), None, torch.ones(1), None)
-        == "shards"
+        hosts[ASCEND_HOME].apply_top_k_top_p(torch.ones(1, 2), None, torch.ones(1), 5) == "shards"
     )
 
 
