@@ -27,7 +27,7 @@ def _pna(edge_index: torch.Tensor) -> nn.PNA:
 
 def run(settings: Settings) -> None:
     table = Table(
-        f"A training step with a Graph: our kernels on the host model, {CORES} cores; no NPU was used",
+        f"A training step with a Graph: on the host model, {CORES} cores; no NPU was used",
         [
             "workload",
             "launches",

@@ -228,7 +228,7 @@ def test_bad_edges_get_an_error_that_pygs_clause_catches(name):
         ours(batch.x, batch.edge_index)
 
 
-@each_case
+@pytest.mark.parametrize("name", sorted(set(CASES) - {"GatedGraphConv"}))  # The model has no GRU.
 @pytest.mark.backends("model")
 def test_on_a_device(name, backend):
     case, x, index = CASES[name], torch.randn(NODES, FEATURES), edges()

@@ -101,7 +101,8 @@ def test_the_report_gives_each_route_and_reason():
         "1     GATConv   attention",
         "2     GATConv   PyG                             its aggregation is max",
         "3     PNAConv   PyG's messages, our reductions  it has a message of its own",
-        "4     SAGEConv  PyG                             its aggregation, lstm, needs every message",
+        "4     SAGEConv  PyG                             its aggregation, lstm, needs every "
+        "message",
         "5     GINConv   PyG                             it is not fused",
     ]
 

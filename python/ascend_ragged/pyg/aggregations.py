@@ -45,6 +45,10 @@ def is_made_of(module: Any, kinds: tuple[type, ...]) -> bool:
     )
 
 
+def name_of(module: Any) -> str:
+    return _REDUCTIONS.get(type(module), "")
+
+
 def is_additive(module: Any) -> bool:
     return type(module) in (aggr.SumAggregation, aggr.MeanAggregation)
 

@@ -16,8 +16,8 @@ from .._core.errors import with_peers_errors
 from ..grouping.graph import Graph, check_is_no_batch, trainable
 from ..reduce import grouped_reduce
 from . import aggregations
-from .aggregations import Reducing, is_additive, is_made_of
-from .costs import pyg_aggregates_sooner
+from .aggregations import Reducing, is_additive, is_made_of, name_of
+from .costs import pyg_aggregates_sooner, pyg_scatters_sooner
 from .edges import Edges
 from .fusion import FusedLayer, are_features, as_pygs_index, claims_other_counts, is_index, is_pygs
 from .table import Kind, kind_of
@@ -55,6 +55,7 @@ class AnyLayer(FusedLayer):
     _message: ClassVar[Any]
     _parameters_of_forward: ClassVar[list[str]]
     _takes_graph_itself: ClassVar[list[str]]
+    _takes_x_and_edges: ClassVar[bool]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         whole: Any = self.__getstate__()
@@ -113,9 +114,35 @@ class AnyLayer(FusedLayer):
         norm = sys.modules[plain.__module__].gcn_norm
         return is_additive(self.aggr_module) and is_pygs(plain.forward) and is_pygs(norm)
 
+    def _is_pygs_sooner(self, edges: Any, x: Any, least_width: int = 0) -> bool:
+        kind = type(self)._kind
+        sources, targets = x if type(x) is tuple and len(x) == 2 else (x, x)
+        if kind is None or torch.compiler.is_compiling():
+            return False
+        if not (type(sources) is type(targets) is Tensor and sources.dim() == targets.dim() == 2):
+            return False
+        counts = (sources.shape[0], targets.shape[0])
+        if not (edges.num_nodes == counts if isinstance(edges, Graph) else is_index(edges)):
+            return False
+        width, normalises = max(sources.shape[1], least_width), kind.norm(self) is not None
+        return is_additive(self._modules.get("aggr_module")) and pyg_aggregates_sooner(
+            edges, sources, max(counts), width, normalises
+        )
+
     def _forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        cls, takes_ours, known = type(self), self._takes_our_edges(), []
-        names = [*cls._parameters_of_forward, *[""] * len(args)]
+        cls, known = type(self), []
+        # On small graphs our checks would cost a tenth of the step, so this one comes first.
+        if (
+            len(args) > 1
+            and cls._takes_x_and_edges
+            and self._is_pygs_sooner(args[1], args[0], self.__dict__.get("out_channels", 0))
+        ):
+            x, edges, *others = args
+            return cls._plain_class.forward(self, x, as_pygs_index(edges), *others, **kwargs)
+        names, takes_ours = (
+            [*cls._parameters_of_forward, *[""] * len(args)],
+            self._takes_our_edges(),
+        )
         x = args[0] if args else kwargs.get("x")
 
         def convert(name: str, value: Any) -> Any:
@@ -145,7 +172,13 @@ class AnyLayer(FusedLayer):
     def propagate(self, edge_index: Any, *args: Any, **kwargs: Any) -> Any:
         kind, edges = type(self)._kind, edge_index
         if not isinstance(edges, Edges):
-            if args or not is_index(edge_index) or needs_plain_torch() or self._obstacle():
+            if (
+                args
+                or self._is_pygs_sooner(edge_index, kwargs.get("x"))
+                or not is_index(edge_index)
+                or needs_plain_torch()
+                or self._obstacle()
+            ):
                 return type(self)._plain_class.propagate(self, edge_index, *args, **kwargs)
             edges = self._edges_of(edge_index)
         assert kind is not None
@@ -231,9 +264,9 @@ class AnyLayer(FusedLayer):
             weight is not None or edges.norm is not None
         ) and self.node_dim % rows.dim() != rows.dim() - 2:
             return None
-        sources, targets = counts if forwards else (counts[1], counts[0])
-        if is_additive(self.aggr_module) and pyg_aggregates_sooner(edges, rows, sources, targets):
+        if self._is_pygs_sooner(edges.given, x):
             return None
+        targets = counts[1] if forwards else counts[0]
         graph = edges.graph(self, counts, rows.requires_grad)
         adjacency = edges.adjacency(graph, targets, None if weight is None else weight.flatten())
         return Reducing(self.aggr_module, adjacency.reduce)(
@@ -257,6 +290,9 @@ class AnyLayer(FusedLayer):
                 and each.is_unchanged()
                 and dim_size == graph.num_nodes[side]
                 and self._reduces_by_grouping()
+                and not pyg_scatters_sooner(
+                    inputs, self.node_dim, dim_size, name_of(self.aggr_module)
+                )
             ):
                 grouping = graph._by_target if side else graph._by_source
 
@@ -276,6 +312,7 @@ def fused_class(plain: Any) -> type[AnyLayer]:
         return self._forward(args, kwargs)
 
     parameters = list(inspect.signature(plain.forward).parameters.values())[1:]
+    names = [each.name for each in parameters]
     members: dict[str, Any] = {
         "__module__": plain.__module__,
         "__doc__": plain.__doc__,
@@ -286,7 +323,8 @@ def fused_class(plain: Any) -> type[AnyLayer]:
         "_plain_class": plain,
         "_kind": kind_of(plain),
         "_message": plain.message,
-        "_parameters_of_forward": [each.name for each in parameters],
+        "_parameters_of_forward": names,
+        "_takes_x_and_edges": is_pygs(plain.forward) and names[1:2] == ["edge_index"],
         "_takes_graph_itself": [
             each.name
             for each in parameters

@@ -25,7 +25,7 @@ def fuse(model: Model) -> Model:
     """
     for layer in model.modules():
         if isinstance(layer, MessagePassing) and not isinstance(layer, FusedLayer):
-            plain = type(layer)
+            plain: type = type(layer)
             forget_generated_propagate(layer)
             layer.__class__ = _ATTENTION.get(plain) or fused_class(plain)
     return model

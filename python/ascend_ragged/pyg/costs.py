@@ -1,7 +1,7 @@
 """The shapes at which PyG's own route is the quicker one on a CPU.
 
 The numbers are fitted to `benchmarks/run.py pyg --sweep`. Their unit is the time that PyG spends
-on one feature of one edge. Compilers and profilers always see our operators.
+on one feature of one edge. Tracers and profilers see our operators at every size.
 """
 
 from typing import Any
@@ -45,3 +45,16 @@ def pyg_aggregates_sooner(edges: Any, x: Tensor, nodes: int, width: int, normali
     )
     saved = _count_for_pyg(edges) * (width + for_an_edge + 3 * normalises)
     return saved < nodes * (width / 2 + for_a_node) + for_a_call
+
+
+def pyg_scatters_sooner(src: Tensor, dim: int, groups: int, reduce: str) -> bool:
+    """For a sum or a mean: few rows, or few for each group."""
+    if reduce not in ("sum", "mean") or src.element_size() < 4:
+        return False
+    if torch.compiler.is_compiling():  # Inductor joins PyG's gather to its scatter.
+        return src.is_cpu and "cpu" in DEVICES_WITH_A_CHOICE
+    if not _has_a_choice(src):
+        return False
+    rows = src.shape[dim]
+    width = min(src.numel() // max(rows, 1), 16)
+    return rows * (width + 1) < groups * (width / 2 + 6) + (60_000 if reduce == "sum" else 5_000)

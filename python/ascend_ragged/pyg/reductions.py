@@ -12,11 +12,11 @@ from .._core.checks import FLOAT_TYPES, raises_on_bad_values, read_integers
 from .._core.errors import with_peers_errors
 from ..grouping.groups import along_rows
 from ..reduce import graph_reduce, segment_reduce
+from .costs import pyg_scatters_sooner
 from .versions import check_pyg_version
 
 check_pyg_version()
 
-_SMALL_SUM = 8192
 _EXTREMES = ("max", "min")
 _SCATTER_NAMES = {"add": "sum", "amax": "max", "amin": "min"}
 
@@ -42,33 +42,19 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
 
 
 @torch.jit.unused
-def _is_small_sum(src: Tensor, index: Tensor, dim: int, dim_size: int | None) -> bool:
-    """torch sums so few numbers in less time than it takes to call one of our operators."""
-    return (
-        not torch_private.is_watched()
-        and type(src) is type(index) is Tensor
-        and type(dim_size) is int
-        and src.is_cpu
-        and src.dtype is torch.float32
-        and index.dtype is torch.int64
-        and (src.dim(), index.dim()) == (2, 1)
-        and dim in (0, -2)
-        and src.numel() <= _SMALL_SUM
-        and src.layout is torch.strided
-        and 0 < index.numel() == src.shape[0]
-    )
+def _sum_in_torch(src: Tensor, index: Tensor, groups: int) -> Tensor | None:
+    """PyG's sum without its checks, which pays for ours. None if an id is out of range."""
+    try:
+        ids = along_rows(index, src).expand_as(src)
+        return src.new_zeros((groups, *src.shape[1:])).scatter_add_(0, ids, src)
+    except RuntimeError:
+        return None
 
 
 @torch.jit.unused
 @with_peers_errors
 def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce: str) -> Tensor:
     name = _SCATTER_NAMES.get(reduce, reduce)
-    if name == "sum" and dim_size and _is_small_sum(src, index, dim, dim_size):
-        ids = index.unsqueeze(1).expand_as(src)
-        try:
-            return src.new_zeros((dim_size, src.shape[1])).scatter_add_(0, ids, src)
-        except RuntimeError:
-            pass  # Our operator words the error.
     if not (
         _is_ours(src, index, name)
         and -src.dim() <= dim < src.dim()
@@ -77,6 +63,11 @@ def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce:
         return pyg_scatter(src, index, dim, dim_size, reduce)
     if dim_size is None:
         dim_size = int(index.max()) + 1 if index.numel() > 0 else 0
+    if index.dtype is torch.int64 and pyg_scatters_sooner(src, dim, dim_size, name):
+        if name == "mean" or dim % src.dim() or torch.compiler.is_compiling():
+            return pyg_scatter(src, index, dim, dim_size, reduce)
+        if (out := _sum_in_torch(src, index, dim_size)) is not None:
+            return out
     if dim % src.dim() == 0:
         return graph_reduce(src, index, dim_size, name)
     return graph_reduce(src.movedim(dim, 0), index, dim_size, name).movedim(0, dim).contiguous()

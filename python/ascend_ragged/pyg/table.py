@@ -39,13 +39,13 @@ def _gcn_norm(layer: Any) -> Norm | None:
 class Kind(NamedTuple):
     norm: Callable[[Any], Norm | None] = _no_norm
     # Whether `forward` does nothing with its edges but normalise them and hand them to `propagate`.
-    # Given something other than a tensor, it then skips the normalising, and we can do that our way.
+    # Given something other than a tensor, it then skips the normalising, and leaves that to us.
     passes_edges_on: Callable[[Any], bool] = _always
     features: str = "x"  # The names of `propagate`'s arguments.
     weight: str = "edge_weight"
 
 
-KINDS: dict[type, Kind] = {
+KINDS: dict[Any, Kind] = {
     nn.APPNP: Kind(_gcn_norm, lambda it: _uncached(it) and not (it.training and it.dropout > 0)),
     nn.ARMAConv: Kind(_gcn_norm),
     nn.ChebConv: Kind(passes_edges_on=_never, weight="norm"),
@@ -73,7 +73,7 @@ KINDS: dict[type, Kind] = {
 
 # Any other class that inherits one of these messages has it too, under a `forward` of its own.
 _BY_MESSAGE = {
-    layer.message: kind._replace(norm=_no_norm, passes_edges_on=_never)  # type: ignore[attr-defined]
+    layer.message: kind._replace(norm=_no_norm, passes_edges_on=_never)
     for layer, kind in [*KINDS.items(), (nn.MessagePassing, Kind())]
 }
 

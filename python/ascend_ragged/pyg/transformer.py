@@ -41,8 +41,13 @@ class TransformerConv(AttentionLayer, torch_geometric.nn.TransformerConv):
         if edge_attr is not None and is_plain_linear(matrix):
             # Under autocast, the projection that this stands for would have the query's type.
             matrix, edge_attr = matrix.weight.to(query.dtype), edge_attr.to(query.dtype)
-        features = {"edge_attr": edge_attr, "edge_to_key": matrix, "edge_to_value": matrix}
-        attend, dtype = partial(graph_attention, query, key, value, **features), softmax_type(query)
+        features: dict[str, Any] = {
+            "edge_attr": edge_attr,
+            "edge_to_key": matrix,
+            "edge_to_value": matrix,
+        }
+        attend: Any = partial(graph_attention, query, key, value, **features)
+        dtype = softmax_type(query)
         if not wants_weights:
             return self._finish(attend(edge_index, dropout_p=p).to(dtype), x_dst)
 

@@ -1,0 +1,66 @@
+"""On a CPU, the shapes choose between our route and PyG's, and the results do not show it."""
+
+import copy
+
+import pytest
+import torch
+from torch_geometric import nn
+from torch_geometric.utils import scatter
+
+from ascend_ragged import Graph, pyg
+
+pytestmark = [pytest.mark.routes_by_cost, pytest.mark.filterwarnings("ignore")]
+LAYERS = [nn.GCNConv, nn.SAGEConv, nn.GraphConv, nn.TAGConv, nn.GATConv, nn.TransformerConv]
+SHAPES = {"small": (20, 40, False), "sparse": (5000, 500, False), "dense": (200, 8000, True)}
+
+
+def runs_ours(out):
+    """A dispatch mode would change the route, so this reads the autograd graph."""
+    nodes, names = [out.grad_fn], set()
+    for node in nodes:
+        names.add(type(node).__name__)
+        nodes += [each for each, _ in node.next_functions if each and each not in nodes]
+    return "ScatterAddBackward0" not in names
+
+
+@pytest.mark.parametrize("prepared", [False, True])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("make", LAYERS)
+def test_layers(make, shape, prepared):
+    nodes, edges, is_ours = SHAPES[shape]
+    theirs, index = make(16, 16).double(), torch.randint(nodes, (2, edges), dtype=torch.int32)
+    x = torch.randn(nodes, 16, dtype=torch.float64, requires_grad=True)
+    out = pyg.fuse(copy.deepcopy(theirs))(x, Graph(index, nodes) if prepared else index)
+    expected = theirs(x, index.long())
+    assert runs_ours(out) == is_ours
+    torch.testing.assert_close(out, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (out, expected)))
+
+
+def test_a_small_graph_of_the_wrong_size_is_still_refused():
+    with pytest.raises(ValueError, match="4 sources, expected 5"):
+        pyg.fuse(nn.SAGEConv(4, 4))(torch.ones(5, 4), Graph(torch.tensor([[0], [1]]), 4))
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+@pytest.mark.parametrize(
+    ("rows", "groups", "is_ours"), [(50, 9, False), (9000, 90_000, False), (90_000, 90, True)]
+)
+def test_scatter(rows, groups, is_ours, reduce):
+    src = torch.randn(rows, 2, dtype=torch.float64, requires_grad=True)
+    index = torch.randint(groups, (rows,))
+    out = pyg.scatter(src, index, 0, groups, reduce)
+    assert runs_ours(out) == is_ours
+    torch.testing.assert_close(out, scatter(src, index, 0, groups, reduce))
+    with pytest.raises(RuntimeError):
+        pyg.scatter(src, index - groups, 0, groups, reduce)
+
+
+def test_a_compiled_scatter_is_left_to_the_compiler():
+    graphs = []
+    compiled = torch.compile(
+        pyg.scatter, backend=lambda g, _: graphs.append(g) or g, fullgraph=True
+    )
+    out = compiled(torch.ones(3, 2), torch.tensor([0, 0, 1]), 0, 2)
+    assert out.tolist() == [[2, 2], [1, 1]]
+    assert "ascend_ragged" not in graphs[0].code
