@@ -10,6 +10,7 @@
 #   make test-vllm               run vLLM's own sampler with and without the plug-in, in two versions
 #   make bench [ARGS=...]        time the operators beside their peers
 #   make figures                 run every benchmark and publish the results; make chart only does that
+#   make docs                    build the manual into build/site
 #   make lint, make build, make wheel
 PYTHON ?= python3
 VENV ?= .venv
@@ -23,7 +24,7 @@ CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test-device-code test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7 test-vllm
-.PHONY: demo test test-slow test-packaging test-binding bench figures chart lint build wheel
+.PHONY: demo test test-slow test-packaging test-binding bench figures chart docs lint build wheel
 
 demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)") $(ARGS)
@@ -75,6 +76,9 @@ figures:
 chart: $(READY)
 	"$(BIN)/python" -m pip install --quiet matplotlib
 	"$(BIN)/python" benchmarks/report.py
+
+docs: $(READY)
+	"$(BIN)/mkdocs" build --strict
 
 lint: $(READY)
 	"$(BIN)/ruff" check .

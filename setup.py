@@ -24,7 +24,7 @@ from build_support import (  # noqa: E402
     torch_requirement,
 )
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 BUILD = ROOT / "build"
 NPU_LIBRARIES = ("libascend_ragged_npu.so", "libascend_ragged_kernels.so")
 
