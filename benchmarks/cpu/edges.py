@@ -96,9 +96,9 @@ def _dot(query: Tensor, key: Tensor, src: Tensor, dst: Tensor) -> Contest:
     )
 
 
-def _dot_on_pubmed(data: Path | None) -> Contest:
+def _dot_on_pubmed(data: Path | None, *shape: int) -> Contest:
     (src, dst), nodes = real_edges("PubMed", data)
-    return _dot(draw([nodes, 8, 16]), draw([nodes, 8, 16], seed=2), src, dst)
+    return _dot(draw([nodes, *shape]), draw([nodes, *shape], seed=2), src, dst)
 
 
 def _dot_with_a_sliced_key() -> Contest:
@@ -113,7 +113,8 @@ def run(settings: Settings) -> None:
         Race("edge_aggregate, 8 x 16", partial(_aggregate, settings.data, 8, 16), 1),
         # Rows this narrow are added to a table, without a sort.
         Race("edge_aggregate, 1 x 1", partial(_aggregate, settings.data, 1, 1), 1),
-        Race("edge_dot, 8 x 16", partial(_dot_on_pubmed, settings.data), 1),
+        Race("edge_dot, 8 x 16", partial(_dot_on_pubmed, settings.data, 8, 16), 1),
+        Race("edge_dot, 1 x 1", partial(_dot_on_pubmed, settings.data, 1, 1), 1),
         Race("edge_dot, 1,000 edges, a sliced key of 2 M rows", _dot_with_a_sliced_key, 1),
     ]
     run_races("Edge operators: float32, on PubMed unless it says otherwise", races, settings)

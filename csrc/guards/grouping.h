@@ -33,18 +33,13 @@ inline Reduce reduction(std::string_view name) {
   return static_cast<Reduce>(found - kNames);
 }
 
-inline void grouping(const Grouping& given, const Tensor& data) {
-  const auto& [slots, ptr, edges, self_loops] = given;
-  REQUIRE(slots.dtype() == at::kInt && slots.dim() == 2 && beside(slots, data));
-  REQUIRE(ptr.dtype() == at::kInt && ptr.dim() == 1 && ptr.numel() > 0 && beside(ptr, data));
-  REQUIRE(edges >= 0 && edges <= slots.size(1) && slots.size(1) - edges <= given.groups());
-  REQUIRE(slots.size(0) == 3 || (slots.size(0) == 2 && edges == slots.size(1)));
-  REQUIRE(std::max(slots.size(1), given.groups()) <= INT32_MAX);
-}
-
 inline void graph_side(const Grouping& side, const Tensor& data) {
-  grouping(side, data);
-  REQUIRE(side.slots.size(0) == 3);
+  const auto& [slots, ptr, edges, self_loops] = side;
+  REQUIRE(slots.dtype() == at::kInt && slots.dim() == 2 && slots.size(0) == 3);
+  REQUIRE(ptr.dtype() == at::kInt && ptr.dim() == 1 && ptr.numel() > 0);
+  REQUIRE(edges >= 0 && edges <= slots.size(1) && slots.size(1) - edges <= side.groups());
+  REQUIRE(std::max(slots.size(1), side.groups()) <= INT32_MAX);
+  REQUIRE(beside(slots, data) && beside(ptr, data));
 }
 
 inline int64_t largest_id(std::optional<int64_t> nodes) { return nodes ? *nodes - 1 : INT64_MAX; }
@@ -62,11 +57,6 @@ inline void boundaries(const Tensor& ptr, const Tensor& data) {
 inline void group_index(const Tensor& ids, int64_t nodes) {
   index(ids, ids, ids.numel(), nodes);
   REQUIRE(nodes < int64_t{1} << 50 && (ids.scalar_type() == at::kLong || ids.numel() <= INT32_MAX));
-}
-
-inline void order_rows(const Tensor& ids, int64_t nodes) {
-  group_index(ids, nodes);
-  REQUIRE(std::max(ids.numel(), nodes) <= INT32_MAX);
 }
 
 inline void edge_index(const Tensor& ends, int64_t sources, int64_t targets) {

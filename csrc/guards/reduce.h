@@ -14,11 +14,11 @@ inline void graph_reduce(const Tensor& src, const Tensor& ids, int64_t nodes) {
   row_count(src, nodes);
 }
 
-// That of `ids`, alone or as a Graph's targets.
+// That of a Graph whose targets are `ids`.
 inline Grouping row_grouping(const Tensor& slots, const Tensor& ptr, const Tensor& ids,
                              int64_t nodes) {
   const Grouping given = {slots, ptr, ids.numel()};
-  grouping(given, ids);
+  graph_side(given, ids);
   REQUIRE(given.groups() == nodes);
   return given;
 }
@@ -37,8 +37,8 @@ inline void reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<
   count ? boundaries(groups, grad) : index(groups, grad, edges, nodes);
   REQUIRE(!count || groups.numel() == nodes + 1);
   row_count(grad, edges);
-  REQUIRE(slots.has_value() == ptr.has_value() && !(slots && count));
-  if (slots) row_grouping(*slots, *ptr, groups, nodes);
+  REQUIRE((slots || !ptr) && !(slots && count));
+  if (ptr) row_grouping(*slots, *ptr, groups, nodes);
   REQUIRE(src.has_value() == weighs_rows(reduce) && out.has_value() == weighs_rows(reduce));
   REQUIRE(!src || (alike(*out, grad) && src->dtype() == grad.dtype() && beside(*src, grad) &&
                    src->sizes().equals(with_rows(grad, edges))));

@@ -5,59 +5,31 @@
 
 namespace ascend_ragged::edges {
 
-using grouping::Chunk;
-using grouping::Features;
+using grouping::Fold, grouping::Phase;
 
-constexpr int32_t kIdBatch = row_gather::kBatch;  // Edges whose ids are in UB at a time.
-constexpr int32_t kSmallBufferBytes = 4096;
+// The walk's `far` rows are the keys, and its `shares` the queries.
+RAGGED_LAUNCH(DotLaunch, RAGGED_WALK);
 
-#define RAGGED_EDGE_DOT(FIELD, ENUM)                \
-  FIELD(GM_ADDR, query)                             \
-  FIELD(GM_ADDR, key)                               \
-  FIELD(GM_ADDR, src_index)                         \
-  FIELD(GM_ADDR, dst_index)                         \
-  FIELD(GM_ADDR, out)                               \
-  FIELD(int64_t, edges)                             \
-  FIELD(int64_t, sources)                           \
-  FIELD(int64_t, targets)                           \
-  FIELD(int64_t, heads)                             \
-  FIELD(int64_t, depth)                             \
-  FIELD(int64_t, strip_edges)                       \
-  FIELD(int32_t, src_bytes)                         \
-  FIELD(int32_t, dst_bytes)                         \
-  FIELD(int32_t, chunk_heads)                       \
-  FIELD(int32_t, chunk_depth)                       \
-  FIELD(int32_t, tile_edges)                        \
-  FIELD(int32_t, cache_bytes) /* for each matrix */ \
-  ENUM(FloatType, type)
-RAGGED_LAUNCH(DotLaunch, RAGGED_EDGE_DOT);
-
+// Sizes in floats.
 struct DotBuffers {
-  __aicore__ inline explicit DotBuffers(const DotLaunch& launch)
-      : features(launch),
+  __aicore__ inline explicit DotBuffers(const DotLaunch& args)
+      : features(args),
         pitch(features.widest_pitch()),
-        stride(features.depth == 1 ? 1 : round_up(features.chunk_depth, kBlockWords)),
-        side_bytes(launch.tile_edges * pitch * features.size()),
-        floats(round_up(launch.tile_edges * larger(pitch, features.chunk_heads * stride),
-                        kRepeatWords)),
-        results(round_up(launch.tile_edges * features.chunk_heads, kRepeatWords)),
-        totals(features.parts() > 1 ? kBlockWords * kIdBatch : results),
-        realigns(launch.tile_edges * features.chunk_heads > 1 &&
-                 (stride != features.chunk_depth || pitch != features.chunk_heads * stride)) {}
+        stride(args.depth == 1 ? 1 : round_up(args.chunk_depth, kBlockWords)),
+        terms(round_up(args.tile_edges * larger(pitch, args.chunk_heads * stride), kRepeatWords)),
+        sums(round_up(args.tile_edges * args.chunk_heads, kRepeatWords)),
+        realigns(args.tile_edges * args.chunk_heads > 1 &&
+                 (stride != args.chunk_depth || pitch != args.chunk_heads * stride)) {}
 
-  Features features;
-  int32_t pitch,
-      stride;          // From one row to the next as it is loaded, and from head to head in a sum.
-  int32_t side_bytes;  // A tile's rows at one end of its edges.
-  int32_t floats, results, totals;
+  grouping::Features features;
+  int32_t pitch, stride;  // From one loaded row to the next, and from head to head in a sum.
+  int32_t terms, sums;
   bool realigns;  // Whether the heads must be moved so that each starts on a block.
 
-  // Without the two caches.
-  __aicore__ inline int32_t ub_bytes() const {
-    const int32_t queues = 2 * (2 * side_bytes + results * features.size());
-    return queues + 4 * ((realigns ? 3 : 2) * floats + results + totals) + 4 * 4 * kIdBatch +
-           row_gather::kBusyLinesBytes + 2 * row_gather::kGathererBytes + kSmallBufferBytes;
-  }
+  __aicore__ inline int32_t window_rows() const { return 1; }
+  // An instruction has at most 255 repeats.
+  __aicore__ inline bool fits_instructions() const { return terms <= 254 * kRepeatWords; }
+  __aicore__ inline int32_t ub_bytes() const { return 4 * ((realigns ? 3 : 2) * terms + sums); }
 };
 
 }  // namespace ascend_ragged::edges

@@ -16,7 +16,8 @@ constexpr int32_t kFindingsCopies = 4;
 constexpr int32_t kFindingsCopyWords = kMaxSurveyCores * kBlockWords;
 
 // The sort instructions take float keys. Integers from kFirstKey on, read as floats, are normal and
-// keep their order, so a key holds kKeyBits bits exactly.
+// keep their order, so a key holds kKeyBits bits exactly. Keys are sorted from the greatest down,
+// so an id's key is kFirstKey + the largest id - its own.
 constexpr int32_t kKeyBits = 30;
 constexpr int32_t kHashBits = kKeyBits - 1;  // Of a wide id; see wide_keys.h.
 constexpr int32_t kFirstKey = 0x01000000;
@@ -73,27 +74,9 @@ RAGGED_LAUNCH(SurveyLaunch, RAGGED_SURVEY);
   FIELD(int64_t, largest_id)                                                                  \
   FIELD(int32_t, id_bytes)                                                                    \
   FIELD(int32_t, tile_edges)                                                                  \
-  ENUM(bool, rising) /* records come by falling id otherwise; needs ids under 2^kKeyBits */   \
   FIELD(int32_t, sample_count)                                                                \
   FIELD(int32_t, sample_stride) /* one sample is drawn from each stretch of this many edges */
 RAGGED_LAUNCH(SortLaunch, RAGGED_SORT);
-
-// Lists what a sort by rising ids found. Results whose address is null are left out. With `of_ptr`,
-// `values` are boundaries without the first, and `ranks` then gets each row's group.
-#define RAGGED_LIST_GROUPS(FIELD, ENUM)                                 \
-  FIELD(GM_ADDR, values)                                                \
-  FIELD(GM_ADDR, others) /* a second index, of the same type */         \
-  FIELD(GM_ADDR, grouping)                                              \
-  FIELD(GM_ADDR, ranks) /* for each query, how many ids lie below it */ \
-  FIELD(GM_ADDR, order)                                                 \
-  FIELD(GM_ADDR, sorted_ids)                                            \
-  FIELD(GM_ADDR, sorted_others)                                         \
-  FIELD(int64_t, count)                                                 \
-  FIELD(int64_t, queries)                                               \
-  FIELD(int32_t, value_bytes)                                           \
-  FIELD(int32_t, result_bytes)                                          \
-  ENUM(bool, of_ptr)
-RAGGED_LAUNCH(ListLaunch, RAGGED_LIST_GROUPS);
 
 enum class Fold : int32_t { kSum, kMean, kMax, kMin, kLogSumExp };
 

@@ -2,9 +2,8 @@
 // boundaries into each row's group. A bad id or boundary makes every result -1.
 #include "../common/poison.h"
 #include "../common/ranks.h"
-#include "../common/scattered_rows.h"
-#include "../common/word_reader.h"
 #include "findings.h"
+#include "slots.h"
 
 namespace ascend_ragged::grouping {
 
@@ -13,48 +12,45 @@ class Lister {
   __aicore__ inline Lister(TPipe& pipe, const ListLaunch& args, bool permuted)
       : args_(args),
         permuted_(permuted),
-        values_(args.values, args.value_bytes),
-        records_(global<int32_t>(args.grouping)[Layout{args.count}.records()]),
-        iota_(vec::new_iota(pipe, 2 * kTile)),
-        raw_(scratch<int32_t>(pipe, kBlockWords * kTile)),
-        ids_(vec::zeros<int32_t>(pipe, kTile)),
-        results_(vec::zeros<int32_t>(pipe, kTile)),
-        merged_(vec::zeros<int32_t>(pipe, 4 * kTile + kRepeatWords)),
-        spare_(vec::zeros<int32_t>(pipe, 2 * kTile)),
-        ranks_(pipe, kTile, iota_, spare_) {
-    pipe.InitBuffer(out_, 2, 8 * kTile);
+        values_(args.ids, args.id_bytes),
+        records_(global<int32_t>(args.sorting)[Layout{args.slots}.records()]),
+        iota_(vec::new_iota(pipe, 2 * kListTile)),
+        raw_(scratch<int32_t>(pipe, 2 * kListTile)),
+        ids_(vec::zeros<int32_t>(pipe, kListTile)),
+        results_(vec::zeros<int32_t>(pipe, kListTile)),
+        merged_(vec::zeros<int32_t>(pipe, 4 * kListTile + kRepeatWords)),
+        spare_(vec::zeros<int32_t>(pipe, 2 * kListTile)),
+        ranks_(pipe, kListTile, iota_, spare_) {
+    pipe.InitBuffer(out_, 2, 8 * kListTile);
   }
 
-  __aicore__ inline void write_order() {
-    const Share share = own_share(args_.count);
-    for (int64_t first = share.begin; first < share.end; first += kTile) {
-      const int32_t count = fitting(share.end - first, kTile);
-      load_ids(first, count);
-      if (permuted_) {
-        vec::gather(results_, raw_, spare_, 4, count);
-      } else {
-        vec::add(results_, iota_, static_cast<int32_t>(first), count);
-      }
-      write(args_.order, first, results_, count);
-      if (args_.sorted_ids != nullptr) write(args_.sorted_ids, first, ids_, count);
-      if (args_.others == nullptr) continue;
-      load_others(first, count);
-      write(args_.sorted_others, first, ids_, count);
+  __aicore__ inline void write_order(TPipe& pipe) {
+    const Share share = own_share(args_.slots);
+    Slots<ListLaunch> slots(pipe, args_, permuted_);
+    slots.start({share.begin, static_cast<int32_t>(share.end - share.begin)});
+    for (int64_t first = share.begin; first < share.end; first += kListTile) {
+      const Tile batch = slots.next_batch();
+      if (!permuted_) vec::add(batch.numbers, iota_, static_cast<int32_t>(first), batch.edges);
+      write(args_.order, first, batch.numbers, batch.edges);
+      if (args_.far_ids == nullptr) continue;
+      write(args_.sorted_ids, first, batch.nodes, batch.edges);
+      vec::narrow_integers(ids_, slots.far(), {args_.far_ids, args_.far_id_bytes}, batch.edges);
+      write(args_.sorted_far_ids, first, ids_, batch.edges);
     }
   }
 
   // Cores share the merge of ids and queries evenly, however large or many the groups are.
   __aicore__ inline void write_ranks() {
-    const Share share = own_share(args_.count + args_.queries);
+    const Share share = own_share(args_.slots + args_.queries);
     const int64_t end = ids_before(share.end), last_query = share.end - end;
     int64_t first = ids_before(share.begin);
     for (int64_t query = share.begin - first; query < last_query;) {
-      const int32_t count = fitting(end - first, kTile);
+      const int32_t count = fitting(end - first, kListTile);
       int64_t stop = last_query;
       if (first + count < end) stop = smaller(stop, id_at(first + count - 1) + 1);
       if (count > 0 && query < stop) load_ids(first, count);
       for (int32_t queries; query < stop; query += queries) {
-        queries = fitting(stop - query, kTile);
+        queries = fitting(stop - query, kListTile);
         if (count > 0) {
           const auto lowest = static_cast<int32_t>(query - 1);
           vec::min(results_, ids_, lowest + queries, count);
@@ -70,8 +66,6 @@ class Lister {
   }
 
  private:
-  static constexpr int32_t kTile = 1024;
-
   // A row is in a later group than a boundary's if that boundary less one lies below it.
   __aicore__ inline int32_t bias() const { return args_.of_ptr ? -1 : 0; }
   __aicore__ inline int32_t key_of_zero() const {
@@ -84,7 +78,7 @@ class Lister {
 
   // Among the first `steps` items of the merge, in which an id follows the queries up to it.
   __aicore__ inline int64_t ids_before(int64_t steps) const {
-    int64_t low = larger<int64_t>(steps - args_.queries, 0), high = smaller(steps, args_.count);
+    int64_t low = larger<int64_t>(steps - args_.queries, 0), high = smaller(steps, args_.slots);
     while (low < high) {
       const int64_t middle = (low + high) / 2;
       if (middle + id_at(middle) + 1 < steps) {
@@ -96,7 +90,6 @@ class Lister {
     return low;
   }
 
-  // Records stay in `raw_`, with their offsets in `spare_`.
   __aicore__ inline void load_ids(int64_t first, int32_t count) {
     order<HardEvent::V_MTE2>();
     if (permuted_) {
@@ -106,34 +99,12 @@ class Lister {
     }
     order<HardEvent::MTE2_V>();
     if (permuted_) {
-      vec::mul(spare_, iota_, 4 * kRecordWords, count);
-      vec::gather(ids_, raw_, spare_, 0, count);
+      vec::take_word(ids_, raw_, vec::Word::kLow, count);
       vec::mul(ids_, ids_, -1, count);
     } else {
       vec::narrow_integers(ids_, raw_, values_, count);
     }
     vec::add(ids_, ids_, permuted_ ? key_of_zero() : bias(), count);
-  }
-
-  // Into `ids_`, for the rows that `results_` names.
-  __aicore__ inline void load_others(int64_t first, int32_t count) {
-    const Integers others(args_.others, args_.value_bytes);
-    const int32_t width = others.words_each();
-    order<HardEvent::V_S>();
-    order<HardEvent::V_MTE2>();
-    if (permuted_) {
-      WordReader rows(results_);
-      RowLoader loader(as<uint8_t>(raw_), global<uint8_t>(args_.others), 4 * width, kBlockBytes);
-      for (int32_t i = 0; i < count; ++i) loader.copy(i, int64_t{rows.at(i)} * 4 * width);
-      loader.flush();
-      offsets_in_blocks(spare_, iota_, spare_, others, count);
-    } else {
-      others.load_to(raw_, first, count);
-    }
-    order<HardEvent::S_V>();
-    order<HardEvent::MTE2_V>();
-    if (permuted_) vec::gather(merged_, raw_, spare_, 0, width * count);
-    vec::narrow_integers(ids_, permuted_ ? merged_ : raw_, others, count);
   }
 
   __aicore__ inline void write(GM_ADDR to, int64_t first, const Ub<int32_t>& values,
@@ -162,17 +133,17 @@ class Lister {
 
 static __aicore__ inline void run(const ListLaunch& args) {
   TPipe pipe;
-  const bool disordered = read_findings(pipe, args.grouping) & kDisordered;
-  if (disordered && (args.of_ptr || has_bad_id(args.grouping, args.count))) {
-    const int64_t bytes = args.count * args.result_bytes;
+  const bool disordered = read_findings(pipe, args.sorting) & kDisordered;
+  if (disordered && (args.of_ptr || has_bad_id(args.sorting, args.slots))) {
+    const int64_t bytes = args.slots * args.result_bytes;
     poison(pipe, args.ranks, args.queries * args.result_bytes);
     poison(pipe, args.order, bytes);
     poison(pipe, args.sorted_ids, bytes);
-    poison(pipe, args.sorted_others, bytes);
+    poison(pipe, args.sorted_far_ids, bytes);
     return;
   }
   Lister lister(pipe, args, disordered);
-  if (args.order != nullptr) lister.write_order();
+  if (args.order != nullptr) lister.write_order(pipe);
   lister.write_ranks();
 }
 

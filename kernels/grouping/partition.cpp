@@ -10,12 +10,11 @@ namespace ascend_ragged::grouping {
 class Partition {
  public:
   __aicore__ inline Partition(TPipe& pipe, const Integers& ids, int64_t largest_id, bool wide,
-                              bool rising, int32_t capacity)
+                              int32_t capacity)
       : sorter_(pipe, capacity),
         ids_(ids),
         largest_id_(largest_id),
         wide_(wide),
-        rising_(rising),
         buckets_(static_cast<int32_t>(AscendC::GetBlockNum())),
         word_(scratch<int32_t>(pipe, capacity)),
         spare_(vec::zeros<int32_t>(pipe, capacity)),
@@ -89,8 +88,8 @@ class Partition {
     vec::narrow_integers(keys, raw, ids_, count);
     vec::clamp(spare_, keys, 0, static_cast<int32_t>(largest), count);
     vec::equal(valid_, spare_, keys, count);
-    if (rising_) vec::mul(spare_, spare_, -1, count);
-    vec::add(keys, spare_, kFirstKey + (rising_ ? static_cast<int32_t>(largest) : 0), count);
+    vec::mul(spare_, spare_, -1, count);
+    vec::add(keys, spare_, kFirstKey + static_cast<int32_t>(largest), count);
   }
 
   __aicore__ inline Ub<int32_t> sort(int32_t first, int32_t count) {
@@ -104,7 +103,7 @@ class Partition {
   Sorter sorter_;
   Integers ids_;
   int64_t largest_id_;
-  bool wide_, rising_;
+  bool wide_;
   int32_t buckets_;
   Ub<int32_t> word_, spare_, splitter_keys_, splitter_edges_;
   WideKeys wide_keys_;
@@ -123,7 +122,7 @@ static __aicore__ inline void run(const SortLaunch& args) {
   if (!(found & kDisordered) || core * tile_edges >= edges) return;
 
   const Integers ids(args.index, args.id_bytes);
-  Partition partition(pipe, ids, args.largest_id, found & kWideIds, args.rising,
+  Partition partition(pipe, ids, args.largest_id, found & kWideIds,
                       round_up(larger(tile_edges, args.sample_count), kRepeatWords));
   partition.fetch(Integers(args.samples, args.id_bytes), 0, args.sample_count);
   partition.fetch(ids, core * tile_edges, fitting(edges - core * tile_edges, tile_edges));

@@ -36,7 +36,7 @@ class SlotWalk {
         far_{gatherer(pipe, kFar), gatherer(pipe, kShares)},
         far_tables_(args.shares_width > 0 ? 2 : args.far_width > 0),
         math_(pipe, args),
-        totals_(pipe, result, args.window_rows, permuted) {
+        totals_(pipe, result, args.window_rows) {
     pipe.InitBuffer(in_, 2, larger(tables.starts[kEdgeOut], kBlockBytes));
     if (args.edge_out_width > 0)
       pipe.InitBuffer(out_, 2, tables.starts[kOut] - tables.starts[kEdgeOut]);
@@ -69,9 +69,14 @@ class SlotWalk {
   }
 
  private:
+  __aicore__ inline bool is_at_own_end(int32_t table) const {
+    return args_.dots && table == kShares;
+  }
+
   __aicore__ inline RowGatherer gatherer(TPipe& pipe, Table table) {
     if (tables_.widths[table] == 0) return {pipe, busy_, {nullptr, 0, kLineBytes}, kLineBytes, 0};
-    const RowMatrix matrix = {tables_.addresses[table], args_.far_rows, tables_.row_bytes(table)};
+    const int64_t rows = is_at_own_end(table) ? args_.groups : args_.far_rows;
+    const RowMatrix matrix = {tables_.addresses[table], rows, tables_.row_bytes(table)};
     return {pipe, busy_, matrix, tables_.columns(0, table).count * size_, args_.cache_bytes};
   }
 
@@ -79,7 +84,10 @@ class SlotWalk {
     left_ = slots_.next_batch();
     if (far_tables_ == 0) order<HardEvent::V_S>();
     for (int32_t table = 0; table < far_tables_ && left_.edges > 0; ++table) {
-      far_[table].take_ids(slots_.far(), Integers(args_.far_ids, args_.far_id_bytes), left_.edges);
+      const bool own = is_at_own_end(table);
+      const Integers ids(own ? args_.ids : args_.far_ids,
+                         own ? args_.id_bytes : args_.far_id_bytes);
+      far_[table].take_ids(own ? slots_.own() : slots_.far(), ids, left_.edges);
       far_[table].take_columns(columns_[table].first * size_, columns_[table].count * size_);
     }
   }
@@ -129,6 +137,7 @@ class SlotWalk {
       const int64_t first = (table == kOwn ? tile.first_node : tile.run + tile.first) * stride;
       if (kDirection == Direction::kLoad)
         return load_padded_rows(rows, matrix[first], count, bytes, stride);
+      if (args_.dots) return store(matrix[first], rows, count * bytes);
       return store_padded_rows(matrix[first], rows, count, bytes, stride);
     }
     WordReader numbers(tile.numbers);

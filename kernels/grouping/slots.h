@@ -37,7 +37,6 @@ class Slots {
         is_loop_(vec::new_mask(pipe, size_)) {
     const int32_t far_words = args.far_ids == nullptr ? 0 : permuted ? kBlockWords : 2;
     pipe.InitBuffer(loaded_, 1, 4 * (3 + far_words) * size_);
-    if (args.numbers != nullptr && args.slots == args.edges) iota_ = vec::new_iota(pipe, size_);
     if (far_words > 0) far_ = scratch<int32_t>(pipe, 2 * size_);
     if (far_words < kBlockWords) return;
     far_offsets_ = vec::new_iota(pipe, 2 * size_);
@@ -54,7 +53,7 @@ class Slots {
   __aicore__ inline void start(const Span& span) {
     next_ = span.begin;
     end_ = span.begin + span.rows;
-    if (args_.ids != nullptr) return;
+    if (args_.sorting != nullptr || args_.numbers != nullptr) return;
     // With nothing to fold, strips take batches in turn: ids that come in order are far quicker.
     const int64_t strip = args_.strip_slots;
     length_ = static_cast<int32_t>(ceil_div(strip, ceil_div(strip, size_)));
@@ -63,8 +62,9 @@ class Slots {
     end_ = args_.slots;
   }
 
-  // The batch's far ids, as wide as they are in GM.
+  // The batch's far ids, and in a walk that `dots` its own, as wide as they are in GM.
   __aicore__ inline const Ub<int32_t>& far() const { return far_; }
+  __aicore__ inline const Ub<int32_t>& own() const { return spare_; }
 
   // Starts loading the ids of the next batch, unless that has been done.
   __aicore__ inline void request_batch() {
@@ -101,7 +101,7 @@ class Slots {
       request_batch();
       Ub<int32_t> raw = loaded_.DeQue<int32_t>();
       order<HardEvent::S_V>();
-      args_.slots > args_.edges ? take_counted(batch, raw) : take_all(batch, raw);
+      args_.numbers != nullptr ? take_counted(batch, raw) : take_all(batch, raw);
       loaded_.FreeTensor(raw);
       requested_ = 0;
     }
@@ -113,8 +113,10 @@ class Slots {
     return global<int32_t>(args_.sorting)[Layout{args_.slots}.records()];
   }
 
+  __aicore__ inline int32_t key_of_zero() const { return kFirstKey + int32_t(args_.groups - 1); }
   __aicore__ inline int64_t id_at(int64_t slot) const {
-    const int64_t id = permuted_ ? records().GetValue(2 * slot) - kFirstKey : ids_.at(slot);
+    const int64_t id =
+        permuted_ ? int64_t{key_of_zero()} - records().GetValue(2 * slot) : ids_.at(slot);
     return larger<int64_t>(smaller(id, args_.groups - 1), 0);
   }
 
@@ -125,25 +127,20 @@ class Slots {
 
   __aicore__ inline void take_all(Tile& batch, const Ub<int32_t>& raw) {
     const int32_t count = batch.edges = requested_, far_words = count * far_ids_.words_each();
-    const Ub<int32_t> numbers = raw[2 * size_];
     if (permuted_) {
       vec::take_word(spare_, raw, vec::Word::kLow, count);
-      vec::add(batch.nodes, spare_, -kFirstKey, count);
-      vec::copy(batch.numbers, numbers, count);
+      vec::mul(spare_, spare_, -1, count);
+      vec::add(batch.nodes, spare_, key_of_zero(), count);
+      keep_within(batch.numbers, raw[2 * size_], args_.slots, count);
       if (args_.far_ids != nullptr) vec::gather(far_, raw[3 * size_], far_offsets_, 0, far_words);
-      return;
+    } else {
+      batch.run = first_;
+      if (args_.far_ids != nullptr) vec::copy(far_, raw[3 * size_], far_words);
+      if (args_.dots) vec::copy(spare_, raw, count * ids_.words_each());
+      if (args_.sorting == nullptr) return;
+      vec::narrow_integers(batch.nodes, raw, ids_, count);
     }
-    batch.run = first_;
-    if (args_.far_ids != nullptr) vec::copy(far_, raw[3 * size_], far_words);
-    if (args_.ids != nullptr) vec::narrow_integers(batch.nodes, raw, ids_, count);
-    if (args_.numbers == nullptr) return;
     keep_within(batch.nodes, batch.nodes, args_.groups, count);
-    keep_within(batch.numbers, numbers, args_.slots, count);
-    // In the Grouping of a sorted index, each edge has the number of its slot.
-    vec::sub(numbers, numbers, iota_, count);
-    vec::pad(numbers, 0, count);
-    vec::equal(counted_, numbers, static_cast<int32_t>(batch.run), count);
-    if (vec::compress(spare_, numbers, counted_, count) < count) batch.run = -1;
   }
 
   // With self-loops, those in the index give way to the added ones. Otherwise those are left out.
@@ -173,7 +170,7 @@ class Slots {
   bool permuted_;
   int32_t size_, length_ = size_;  // The room for a batch, and the slots in one.
   Integers ids_, far_ids_;
-  Ub<int32_t> nodes_, numbers_, spare_, far_, far_offsets_, iota_;
+  Ub<int32_t> nodes_, numbers_, spare_, far_, far_offsets_;
   vec::Mask counted_, is_loop_;
   InQueue loaded_;  // In units of size_ words: | ids or records: 2 | numbers: 1 | far ids |
   int64_t first_ = 0, next_ = 0, end_ = 0, gap_ = 0;

@@ -31,17 +31,17 @@ inline int64_t plan(const Chip& chip, SortLaunch& sort) {
 
 inline int64_t cores_for_list(const Chip& chip, const ListLaunch& list) {
   constexpr int64_t kUnit = 256;
-  return cores_for(chip, ceil_div(list.count + list.queries, kUnit), list.others ? 2500 : 300);
+  return cores_for(chip, ceil_div(list.slots + list.queries, kUnit), list.far_ids ? 2500 : 300);
 }
 
-// Takes the largest tiles, of at most `most` edges, that fit and cut a `run` of edges evenly.
-template <typename Launch, typename Fits>
-void plan_tiles(Launch& launch, int64_t most, int64_t run, Fits fits) {
-  const int64_t fitting = largest_that(most, [&](int32_t edges) {
-    launch.tile_edges = edges;
-    return fits();
-  });
-  launch.tile_edges = ceil_div(run, ceil_div(run, fitting));
+// A walk that `dots` keeps no totals, so it has room for more columns, but pads each head.
+template <typename Launch>
+void plan_chunks(Launch& launch) {
+  const int32_t most = launch.dots ? 2 * kMaxChunk : kMaxChunk;
+  const int32_t parts = ceil_div(launch.depth, most),
+                room = at_least(launch.depth, launch.dots ? 4 : 1);
+  launch.chunk_depth = parts == 1 ? launch.depth : round_up(ceil_div(launch.depth, parts), 16);
+  launch.chunk_heads = parts == 1 ? at_most(launch.heads, most / room) : 1;
 }
 
 // `Buffers` are those of the walk's Math. The caches get the rest of UB, which may be negative.
@@ -51,7 +51,7 @@ int64_t plan_walk(const Chip& chip, Launch& launch) {
   const int32_t caches = (launch.far_width > 0) + (launch.shares_width > 0);
   // Rows that need no cache come in longer batches, if they are narrow.
   const bool is_narrow = !launch.far_ids && Features(launch).widest_pitch() <= 16;
-  launch.batch_slots = is_narrow && launch.slots == launch.edges ? 1024 : row_gather::kBatch;
+  launch.batch_slots = is_narrow && !launch.numbers ? 1024 : row_gather::kBatch;
   const auto free_bytes = [&] {
     launch.window_rows =
         launch.own_width + launch.out_width > 0 ? Buffers(launch).window_rows() : 1;
@@ -65,16 +65,19 @@ int64_t plan_walk(const Chip& chip, Launch& launch) {
            kSmallBufferBytes;
   };
   // A strip has several tiles, so that loading one overlaps the work on another.
-  const int64_t most = caches ? 128 : clamp(launch.slots / chip.vector_cores / 4, 64, 1024);
-  plan_tiles(launch, most, launch.batch_slots, [&] {
+  int64_t most = caches ? 128 : clamp(launch.slots / chip.vector_cores / 4, 64, 1024);
+  if (launch.dots && Features(launch).chunks() > 1) most = 1;  // A tile's results are one run.
+  most = largest_that(most, [&](int32_t edges) {
+    launch.tile_edges = edges;
     return Buffers(launch).fits_instructions() && free_bytes() >= caches * row_gather::kCacheBytes;
   });
+  launch.tile_edges = ceil_div(launch.batch_slots, ceil_div(launch.batch_slots, most));
   launch.cache_bytes = free_bytes() / at_least(caches, 1);
   constexpr int64_t kLongestStrip = 8192;  // Keeps the running sums of a hub short.
   // Two strips to a core, dealt in turn, even out regions of large and small groups.
   const int64_t slots = at_least(launch.slots, 1), cores = chip.vector_cores;
-  const int64_t rounds =
-      at_least(ceil_div(slots, kLongestStrip * cores), slots / cores < 2048 ? 1 : 2);
+  const bool is_even = launch.dots || slots / cores < 2048;
+  const int64_t rounds = at_least(ceil_div(slots, kLongestStrip * cores), is_even ? 1 : 2);
   launch.strip_slots =
       at_least(ceil_div(slots, rounds * cores), at_most(8 * launch.tile_edges, 256));
   return ceil_div(slots, launch.strip_slots);

@@ -64,14 +64,12 @@ class ResultWriter {
 // For the first launch. A window of consecutive groups is folded in UB, and written as one run.
 class StripTotals {
  public:
-  __aicore__ inline StripTotals(TPipe& pipe, const Result& result, int32_t window_rows,
-                                bool ids_fall)
+  __aicore__ inline StripTotals(TPipe& pipe, const Result& result, int32_t window_rows)
       : writer_(pipe, result, window_rows),
         folder_(pipe, result.fold, result.widest_pitch),
         identity_(identity_of(result.fold)),
         of_empty_groups_(result.of_empty_groups),
         window_rows_(window_rows),
-        ids_fall_(ids_fall),
         window_(scratch<float>(pipe, window_rows * result.widest_pitch)),
         ends_(scratch<float>(pipe, 2 * result.widest_pitch)) {}
 
@@ -122,15 +120,13 @@ class StripTotals {
     if (group == head_ || group == tail_) {
       return folder_.open(ends_[group == head_ ? 0 : pitch_], pitch_, true);
     }
-    if (lowest_ < 0 || group < window_first_ || group >= window_first_ + window_rows_) {
+    if (first_ < 0 || group < first_ || group - first_ >= window_rows_) {
       write_window();
-      window_first_ = ids_fall_ ? group - window_rows_ + 1 : group;
-      lowest_ = highest_ = group;
+      first_ = last_ = group;
       vec::fill(window_, of_empty_groups_, window_rows_ * pitch_);
     }
-    lowest_ = smaller(lowest_, group);
-    highest_ = larger(highest_, group);
-    folder_.open(window_[(group - window_first_) * pitch_], pitch_, of_empty_groups_ == identity_);
+    last_ = larger(last_, group);
+    folder_.open(window_[(group - first_) * pitch_], pitch_, of_empty_groups_ == identity_);
   }
 
   __aicore__ inline void close_group() {
@@ -141,22 +137,19 @@ class StripTotals {
   }
 
   __aicore__ inline void write_window() {
-    if (lowest_ < 0) return;
-    writer_.write(columns_, lowest_, window_[(lowest_ - window_first_) * pitch_],
-                  highest_ - lowest_ + 1);
-    lowest_ = -1;
+    if (first_ >= 0) writer_.write(columns_, first_, window_, last_ - first_ + 1);
+    first_ = -1;
   }
 
   ResultWriter writer_;
   Folder folder_;
   float identity_, of_empty_groups_;
   int32_t window_rows_;
-  bool ids_fall_;
   Ub<float> window_, ends_;
   Columns columns_ = {};
   int32_t pitch_ = 0, head_ = kNoGroup, tail_ = kNoGroup, group_ = kNoGroup;
   int32_t head_rows_ = 0, tail_rows_ = 0;
-  int32_t window_first_ = 0, lowest_ = -1, highest_ = 0;  // The window is empty if lowest_ < 0.
+  int32_t first_ = -1, last_ = 0;  // The groups in the window, which is empty if first_ < 0.
 };
 
 // For the second launch.

@@ -6,8 +6,11 @@
 
 namespace ascend_ragged::grouping {
 
-// The slots are the rows of a Grouping, or an index with its `sorting`. With no `ids` they are the
+// The slots are the rows of a Grouping, or an index with its `sorting`. With neither, they are the
 // edges as they come, and nothing is folded. A table that a walk does without has a width of 0.
+//
+// A walk that `dots` takes the rows of `shares` at the `ids`. Its `edge_out` has a column for each
+// part of each head, and no padding in UB.
 #define RAGGED_WALK(FIELD, ENUM)                                                        \
   FIELD(GM_ADDR, ids)                                                                   \
   FIELD(GM_ADDR, far_ids)                                                               \
@@ -45,12 +48,26 @@ namespace ascend_ragged::grouping {
   FIELD(int32_t, tile_edges)                                                            \
   FIELD(int32_t, window_rows) /* groups whose own rows, or results, are in UB */        \
   FIELD(int32_t, cache_bytes)                                                           \
+  ENUM(bool, dots)                                                                      \
   ENUM(bool, self_loops)                                                                \
   ENUM(bool, of_ptr)  /* the ids come from boundaries, and `sorting` is their survey */ \
   ENUM(bool, divides) /* `out` is divided by the totals instead of taking them */       \
   ENUM(FloatType, type)                                                                 \
   ENUM(Fold, fold)                                                                      \
   ENUM(Phase, phase)
+
+// Lists the slots of an index with its `sorting`. Results whose address is null are left out. With
+// `of_ptr`, `ids` are boundaries without the first, and `ranks` then gets each row's group.
+#define RAGGED_LIST_GROUPS(FIELD, ENUM)                                 \
+  RAGGED_WALK(FIELD, ENUM)                                              \
+  FIELD(GM_ADDR, ranks) /* for each query, how many ids lie below it */ \
+  FIELD(GM_ADDR, order)                                                 \
+  FIELD(GM_ADDR, sorted_ids)                                            \
+  FIELD(GM_ADDR, sorted_far_ids)                                        \
+  FIELD(int64_t, queries)                                               \
+  FIELD(int32_t, result_bytes)
+RAGGED_LAUNCH(ListLaunch, RAGGED_LIST_GROUPS);
+constexpr int32_t kListTile = 1024;
 
 // Tables have a row for each far end, for each group, or for each edge. Those before kEdgeOut are
 // loaded. kWeights has a column for each head.
@@ -63,7 +80,6 @@ constexpr int32_t kMaxChunk = 1024;
 struct Chunk {
   int64_t first_head, first_column;
   int32_t heads, depth;
-  bool begins_heads, ends_heads;
 
   __aicore__ inline int32_t columns() const { return heads * depth; }
 };
@@ -92,12 +108,8 @@ struct Features {
 
   __aicore__ inline Chunk chunk(int64_t number) const {
     const int64_t head = number / parts() * chunk_heads, within = number % parts() * chunk_depth;
-    return {head,
-            head * depth + within,
-            fitting(heads - head, chunk_heads),
-            fitting(depth - within, chunk_depth),
-            within == 0,
-            within + chunk_depth >= depth};
+    return {head, head * depth + within, fitting(heads - head, chunk_heads),
+            fitting(depth - within, chunk_depth)};
   }
 };
 
@@ -106,6 +118,7 @@ struct Tables {
   template <typename Launch>
   __aicore__ inline explicit Tables(const Launch& args)
       : features(args),
+        dots(args.dots),
         addresses{args.far, args.shares, args.own, args.terms, args.weights, args.edge_out},
         widths{args.far_width,     args.shares_width,   args.own_width, args.terms_width,
                args.weights_width, args.edge_out_width, args.out_width} {
@@ -117,6 +130,7 @@ struct Tables {
   }
 
   Features features;
+  bool dots;
   GM_ADDR addresses[kOut];
   int32_t widths[kTables], starts[kTables] = {};
 
@@ -129,9 +143,10 @@ struct Tables {
     if (features.chunks() == 1 || widths[table] == 0)
       return {0, 0, widths[table], features.pitch_for(widths[table])};
     const Chunk chunk = features.chunk(number);
-    const int32_t count = table == kWeights ? chunk.heads : chunk.columns();
-    return {number, table == kWeights ? chunk.first_head : chunk.first_column, count,
-            features.pitch_for(count)};
+    const bool by_head = table == kWeights || (table == kEdgeOut && dots);
+    const int64_t head = dots && features.parts() > 1 ? number : chunk.first_head;
+    const int32_t count = by_head ? chunk.heads : chunk.columns();
+    return {number, by_head ? head : chunk.first_column, count, features.pitch_for(count)};
   }
 };
 

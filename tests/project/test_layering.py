@@ -81,7 +81,8 @@ def test_one_file_names_torchs_private_api():
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("layer", LAYERS)
 def test_every_layer_has_the_family(layer, family):
-    place = ROOT / layer / family
+    # The reductions' kernel is the shared gather-and-fold.
+    place = ROOT / layer / ("grouping" if (layer, family) == ("kernels", "reduce") else family)
     sources = [place.with_suffix(".py"), *place.glob("*")]
     assert any(p.is_file() and p.suffix in SOURCE_SUFFIXES and p.stat().st_size for p in sources)
 

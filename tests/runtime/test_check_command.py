@@ -23,6 +23,7 @@ def failures(output):
 def test_every_operator_has_a_record():
     # Training on an NPU reaches these through graph_softmax and graph_log_softmax.
     taking_a_grouping = {name for name in operators if name.startswith("_group")}
+    taking_a_grouping.remove("_grouped_reduce")  # It also takes a Graph's.
     assert {record.op for record in check.RECORDS} == set(operators) - taking_a_grouping
 
 

@@ -47,7 +47,7 @@ GroupedRows::GroupedRows(const Grouping& grouping, bool at_far_ends)
     : GroupedRows(grouping.slots.size(1), grouping.ptr) {
   slots_ = contiguous(grouping.slots);
   const int32_t* const first = slots_.const_data_ptr<int32_t>();
-  walk_.numbers = first + (slots_.size(0) - 1) * rows_;
+  walk_.numbers = first + 2 * rows_;
   walk_.far = at_far_ends ? first + rows_ : walk_.numbers;
   walk_.spare_loops = rows_ - grouping.edges;
   walk_.self_loops = grouping.self_loops;

@@ -30,10 +30,12 @@ Tensor graph_reduce(const Tensor& src, const Tensor& index, int64_t nodes, std::
   return reduce_rows(src, {index, nodes}, guards::reduction(name));
 }
 
+// Without `ptr`, `slots` serve only an NPU.
 Tensor grouped_reduce(const Tensor& src, const Tensor& index, int64_t nodes, std::string_view name,
-                      const Tensor& slots, const Tensor& ptr) {
+                      const Tensor& slots, const OptionalTensor& ptr) {
+  if (!ptr) return graph_reduce(src, index, nodes, name);
   guards::graph_reduce(src, index, nodes);
-  return reduce_rows(src, {guards::row_grouping(slots, ptr, index, nodes), false},
+  return reduce_rows(src, {guards::row_grouping(slots, *ptr, index, nodes), false},
                      guards::reduction(name));
 }
 
@@ -58,8 +60,8 @@ Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64
   if (reduce != Reduce::kSum) {
     x.out = allocate_output(grad.sizes(), src ? arithmetic_type(grad) : grad.scalar_type());
     const Finish finish = src ? Finish::kFactor : Finish::kMeanFactor;
-    x.gradient = slots ? GroupedRows({*slots, *ptr, groups.numel()}, false).fold(fold, finish, x)
-                       : grouped.fold(fold, finish, x);
+    x.gradient = ptr ? GroupedRows({*slots, *ptr, groups.numel()}, false).fold(fold, finish, x)
+                     : grouped.fold(fold, finish, x);
   }
   x.out = result;
   return grouped.spread(fold, x);

@@ -1,8 +1,10 @@
 // The edge operators on an NPU.
+#include <ATen/ops/arange.h>
+
 #include "aclrtlaunch_ragged_edge_dot.h"
 #include "csrc/guards/edges.h"
 #include "csrc/npu/grouping/walks.h"
-#include "kernels/edges/tiling.h"
+#include "kernels/edges/launch.h"
 
 namespace ascend_ragged::edges {
 namespace {
@@ -65,31 +67,36 @@ Tensor edge_dot(const Tensor& query, const Tensor& key, const Tensor& src, const
   guards::edge_dot(query, key, src, dst);
   npu::Call call("edge_dot", key);
   const at::ScalarType type = promoted(query, key);
-  const Tensor out = call.empty({src.numel(), key.size(1)}, type);
-  if (out.numel() == 0) return out;
-  if (key.size(2) == 0) {  // The sums are 0, but a bad id must still show.
-    const auto zeros = [&](int64_t nodes) {
-      return call.empty({nodes, key.size(1), 1}, type).zero_();
-    };
-    return edge_dot(zeros(query.size(0)), zeros(key.size(0)), src, dst);
+  const int64_t edges = src.numel(), heads = key.size(1), depth = key.size(2);
+  const auto filled = [&](at::IntArrayRef shape, at::ScalarType of, int value) {
+    return call.empty(shape, of).fill_(value);
+  };
+  if (edges == 0 || heads == 0) return call.empty({edges, heads}, type);
+  if (depth == 0) {  // The sums are 0, but a bad id must still show.
+    return edge_dot(filled({query.size(0), heads, 1}, type, 0),
+                    filled({key.size(0), heads, 1}, type, 0), src, dst);
   }
-
-  DotLaunch args = {.query = call.dense(query.to(type)),
-                    .key = call.dense(key.to(type)),
-                    .src_index = call.dense(src),
-                    .dst_index = call.dense(dst),
-                    .out = npu::address(out),
-                    .edges = src.numel(),
-                    .sources = key.size(0),
-                    .targets = query.size(0),
-                    .heads = key.size(1),
-                    .depth = key.size(2),
-                    .src_bytes = static_cast<int32_t>(src.element_size()),
-                    .dst_bytes = static_cast<int32_t>(dst.element_size()),
-                    .type = npu::float_type(type)};
-  const int64_t cores = plan(call.chip(), args);
-  call.launch(aclrtlaunch_ragged_edge_dot, cores, args);
-  return out;
+  REQUIRE(heads * depth < 1 << 30);
+  auto args = DotLaunch{.ids = call.dense(dst), .far_ids = call.dense(src), .slots = edges};
+  args.groups = query.size(0);
+  args.id_bytes = dst.element_size();
+  args.far_id_bytes = src.element_size();
+  args.heads = heads;
+  args.depth = depth;
+  args.dots = true;
+  grouping::plan_chunks(args);
+  const int64_t parts = grouping::Features(args).parts();
+  const at::ScalarType wide = parts > 1 ? at::kFloat : type;
+  args.type = npu::float_type(wide);
+  const Tensor out = call.empty({edges, heads * parts}, wide);
+  grouping::walk_slots<DotBuffers>(
+      call, aclrtlaunch_ragged_edge_dot, args,
+      {.far = key.to(wide), .shares = query.to(wide), .edge_out = out});
+  if (parts == 1) return out;
+  // A dot product with ones adds up the parts of a long head.
+  return edge_dot(out.view({edges, heads, parts}), filled({1, heads, parts}, wide, 1),
+                  filled({edges}, at::kInt, 0), at::arange(edges, dst.options().dtype(at::kLong)))
+      .to(type);
 }
 
 }  // namespace

@@ -35,10 +35,9 @@ Tensor by_index(bool log, const Tensor& values, const Tensor* gradient, const Te
                 Nodes nodes, const Tensor* grouping = nullptr) {
   const int64_t rows = guards::rows(values, gradient);
   guards::index(index, values, rows, nodes);
-  REQUIRE(!grouping || (grouping->dtype() == at::kInt && beside(*grouping, values) &&
-                        grouping->sizes().equals({grouping::Layout{rows}.words()})));
   return run("graph_softmax", log, values, gradient, [&](npu::Call& call, Launch& args) {
-    args.grouping = call.dense(grouping ? *grouping : grouping::group_by_index(call, index, nodes));
+    args.grouping = grouping ? grouping::checked_sorting(call, *grouping, index)
+                             : call.dense(grouping::group_by_index(call, index, nodes));
   });
 }
 

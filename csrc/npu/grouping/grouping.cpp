@@ -25,19 +25,18 @@ Tensor group(const Tensor& index, std::optional<int64_t> nodes) {
   return group_by_index(call, index, nodes);
 }
 
-// Writes the boundaries, and what else `list` asks for.
-void queue_listing(npu::Call& call, const Tensor& index, const Tensor& ptr, ListLaunch list) {
-  const int64_t nodes = ptr.numel() - 1;
-  REQUIRE(nodes <= 1 << kKeyBits);
-  if (index.numel() == 0) return (void)ptr.zero_();
-  const Tensor dense = npu::row_major(index);
-  list.values = call.dense(dense);
-  list.grouping = call.dense(group_by_index(call, dense, nodes, /*rising=*/true));
-  list.ranks = npu::address(ptr);
-  list.count = index.numel();
-  list.queries = nodes + 1;
-  list.value_bytes = index.element_size();
-  list.result_bytes = ptr.element_size();
+// Writes `ranks`, and what else `list` asks for. `walk` has the ids and their sorting.
+void queue_listing(npu::Call& call, const FoldLaunch& walk, const Tensor& ranks, ListLaunch list) {
+  if (walk.slots == 0 && !list.of_ptr) return (void)ranks.zero_();
+  list.ids = walk.ids;
+  list.sorting = walk.sorting;
+  list.slots = walk.slots;
+  list.groups = walk.groups;
+  list.id_bytes = list.far_id_bytes = walk.id_bytes;
+  list.batch_slots = kListTile;
+  list.ranks = npu::address(ranks);
+  list.queries = ranks.numel();
+  list.result_bytes = ranks.element_size();
   call.launch(aclrtlaunch_ragged_list_groups, cores_for_list(call.chip(), list), list);
 }
 
@@ -46,18 +45,8 @@ std::tuple<Tensor, Tensor> group_index(const Tensor& index, int64_t nodes) {
   npu::Call call("group_index", index);
   const Tensor order = call.empty(index.sizes(), index.scalar_type());
   const Tensor ptr = call.empty({nodes + 1}, index.scalar_type());
-  queue_listing(call, index, ptr, {.order = npu::address(order)});
+  queue_listing(call, over_index(call, index, nodes), ptr, {.order = npu::address(order)});
   return {order, ptr};
-}
-
-std::tuple<Tensor, Tensor> order_rows(const Tensor& index, int64_t nodes) {
-  guards::order_rows(index, nodes);
-  npu::Call call("group_index", index);
-  const Tensor slots = call.empty({2, index.numel()}, at::kInt);
-  const Tensor ptr = call.empty({nodes + 1}, at::kInt);
-  queue_listing(call, index, ptr,
-                {.order = npu::address(slots[1]), .sorted_ids = npu::address(slots[0])});
-  return {slots, ptr};
 }
 
 std::tuple<Tensor, Tensor> order_edges(const Tensor& ends, int64_t sources, int64_t targets,
@@ -73,18 +62,17 @@ std::tuple<Tensor, Tensor> order_edges(const Tensor& ends, int64_t sources, int6
   }
   const Tensor slots = call.empty({3, edges + loops}, at::kInt);
   const Tensor ptr = call.empty({(by_source ? sources : targets) + 1}, at::kInt);
-  queue_listing(call, all[by_source ? 0 : 1], ptr,
-                {.others = call.dense(all[by_source ? 1 : 0]),
+  queue_listing(call, over_index(call, all[by_source ? 0 : 1], ptr.numel() - 1), ptr,
+                {.far_ids = call.dense(all[by_source ? 1 : 0]),
                  .order = npu::address(slots[2]),
                  .sorted_ids = npu::address(slots[0]),
-                 .sorted_others = npu::address(slots[1])});
+                 .sorted_far_ids = npu::address(slots[1])});
   return {slots, ptr};
 }
 
 }  // namespace
 
-Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes,
-                      bool rising) {
+Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes) {
   const int64_t edges = index.numel(), largest = guards::largest_id(nodes);
   REQUIRE(edges <= kMaxEdges);
   const Tensor grouping = call.empty({Layout{edges}.words()}, at::kInt);
@@ -93,7 +81,6 @@ Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_
                   .grouping = npu::address(grouping),
                   .edges = edges,
                   .largest_id = largest};
-  sort.rising = rising;
   sort.id_bytes = index.element_size();
   const int64_t buckets = plan(call.chip(), sort);
   sort.samples = call.workspace(sort.sample_count * sort.id_bytes);
@@ -114,6 +101,12 @@ Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_
   return grouping;
 }
 
+void* checked_sorting(npu::Call& call, const Tensor& sorting, const Tensor& index) {
+  REQUIRE(sorting.dtype() == at::kInt && beside(sorting, index) &&
+          sorting.sizes().equals({Layout{index.numel()}.words()}));
+  return call.dense(sorting);
+}
+
 void* survey(npu::Call& call, const Tensor& values, int64_t first_at_most, int64_t last_at_least,
              int64_t last_at_most) {
   void* findings = call.workspace(4 * Layout{}.changes());
@@ -129,17 +122,8 @@ void* survey(npu::Call& call, const Tensor& values, int64_t first_at_most, int64
 
 Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_t rows) {
   REQUIRE(rows <= kMaxEdges && ptr.numel() <= kMaxEdges);
-  const Tensor ids = call.empty({rows}, at::kInt), dense = npu::row_major(ptr);
-  if (rows == 0) return ids;
-  const ListLaunch list{.values = static_cast<char*>(call.dense(dense)) + ptr.element_size(),
-                        .grouping = findings,
-                        .ranks = npu::address(ids),
-                        .count = ptr.numel() - 1,
-                        .queries = rows,
-                        .value_bytes = static_cast<int32_t>(ptr.element_size()),
-                        .result_bytes = 4,
-                        .of_ptr = true};
-  call.launch(aclrtlaunch_ragged_list_groups, cores_for_list(call.chip(), list), list);
+  const Tensor ids = call.empty({rows}, at::kInt), ends = npu::row_major(ptr).slice(0, 1);
+  if (rows > 0) queue_listing(call, over_index(call, ends, 0, findings), ids, {.of_ptr = true});
   return ids;
 }
 
@@ -164,9 +148,7 @@ Tensor fold(npu::Call& call, FoldLaunch args, Term term, const WalkTensors& tabl
   args.term = term;
   args.heads = tables.weights.defined() ? width_of(tables.weights) : 1;
   args.depth = width_of(result) / args.heads;
-  const int32_t parts = ceil_div(args.depth, kMaxChunk);
-  args.chunk_depth = parts == 1 ? args.depth : round_up(ceil_div(args.depth, parts), 16);
-  args.chunk_heads = parts == 1 ? at_most(args.heads, kMaxChunk / args.depth) : 1;
+  plan_chunks(args);
   walk_slots<FoldBuffers>(call, aclrtlaunch_ragged_fold, args, tables);
   return result;
 }
@@ -181,7 +163,6 @@ Tensor shares_of(npu::Call& call, const Tensor& grad, FoldLaunch args, Term term
 TORCH_LIBRARY_IMPL(ascend_ragged_native, PrivateUse1, m) {
   m.impl("_group", group);
   m.impl("group_index", group_index);
-  m.impl("_order_rows", order_rows);
   m.impl("_order_edges", order_edges);
 }
 

@@ -7,8 +7,10 @@
 namespace ascend_ragged::grouping {
 
 // A grouping, laid out as Layout says. The index must have passed its guard.
-Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes,
-                      bool rising = false);
+Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_t> nodes);
+
+// The address of such a grouping that the caller kept.
+void* checked_sorting(npu::Call& call, const Tensor& sorting, const Tensor& index);
 
 // Each row's group, as int32. All are -1 if `findings`, the boundaries' survey, are bad.
 Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_t rows);

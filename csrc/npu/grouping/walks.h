@@ -21,8 +21,8 @@ Launch over_slots(npu::Call& call, const Grouping& order, Launch args = {}) {
   auto* const rows = static_cast<int32_t*>(call.dense(order.slots));
   args.slots = order.slots.size(1);
   args.ids = args.target_ids = rows;
-  args.far_ids = order.slots.size(0) == 3 ? rows + args.slots : nullptr;
-  args.numbers = rows + (order.slots.size(0) - 1) * args.slots;
+  args.far_ids = rows + args.slots;
+  args.numbers = rows + 2 * args.slots;
   args.id_bytes = args.far_id_bytes = 4;
   args.edges = order.edges;
   args.groups = order.groups();

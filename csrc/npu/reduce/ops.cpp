@@ -14,6 +14,12 @@ std::pair<FoldLaunch, Tensor> over_boundaries(npu::Call& call, const Tensor& ptr
   return {args, ids};
 }
 
+FoldLaunch over_given(npu::Call& call, const Tensor& index, int64_t nodes, const Tensor& slots,
+                      const OptionalTensor& ptr) {
+  if (!ptr) return over_index(call, index, nodes, checked_sorting(call, slots, index));
+  return over_slots<FoldLaunch>(call, guards::row_grouping(slots, *ptr, index, nodes));
+}
+
 Tensor reduce_rows(npu::Call& call, FoldLaunch args, const Tensor& src, std::string_view name) {
   args.fold = static_cast<Fold>(guards::reduction(name));  // The two lists are in the same order.
   const Tensor out = call.empty(with_rows(src, args.groups), src.scalar_type());
@@ -27,11 +33,10 @@ Tensor graph_reduce(const Tensor& src, const Tensor& index, int64_t nodes, std::
 }
 
 Tensor grouped_reduce(const Tensor& src, const Tensor& index, int64_t nodes, std::string_view name,
-                      const Tensor& slots, const Tensor& ptr) {
+                      const Tensor& slots, const OptionalTensor& ptr) {
   guards::graph_reduce(src, index, nodes);
   npu::Call call("graph_reduce", src);
-  const Grouping order = guards::row_grouping(slots, ptr, index, nodes);
-  return reduce_rows(call, over_slots<FoldLaunch>(call, order), src, name);
+  return reduce_rows(call, over_given(call, index, nodes, slots, ptr), src, name);
 }
 
 Tensor segment_reduce(const Tensor& src, const Tensor& ptr, std::string_view name) {
@@ -63,7 +68,7 @@ Tensor reduce_grad(const Tensor& grad, const Tensor& groups, std::optional<int64
   };
   if (reduce == Reduce::kSum) return spread(Term::kRow, grad);
 
-  if (slots) order = over_slots<FoldLaunch>(call, {*slots, *ptr, ids.numel()});
+  if (slots) order = over_given(call, ids, grad.size(0), *slots, ptr);
   if (!slots && !rows) order = over_index(call, ids, grad.size(0));
   const bool is_soft = reduce == Reduce::kLogSumExp;
   const Tensor weights = src ? spread(is_soft ? Term::kExpOfDifference : Term::kTie,

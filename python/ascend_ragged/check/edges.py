@@ -29,7 +29,7 @@ def _dot_samples(dice: Dice) -> Samples:
         "sorted, int32, 3 x 5": (dice.skewed(dice.size(5_000), targets).sort().values.int(), 3, 5),
         "unsorted, 2 x 3": (dice.skewed(dice.size(2_000), targets), 2, 3),
         "sorted, 4 x 64": (dice.skewed(dice.size(600), targets).sort().values, 4, 64),
-        "unsorted, 2 x 1100": (dice.skewed(dice.size(60), targets), 2, 1100),
+        "unsorted, 2 x 2100": (dice.skewed(dice.size(60), targets), 2, 2100),
     }
     for case, (dst, heads, depth) in cases.items():
         query, key = dice.values(targets, heads, depth), dice.values(sources, heads, depth)

@@ -45,13 +45,12 @@ def _edges(dice: Dice) -> Samples:
     yield "by source", (index, sources, targets, True)
 
 
-def row_slots(index: Tensor, nodes: int) -> list[Tensor]:
-    order, ptr = _order(index, nodes)
-    return [torch.stack([index[order], order]).int(), ptr.int()]
+def target_slots(index: Tensor, nodes: int) -> list[Tensor]:
+    """Of a graph whose edges all leave one node, for those of `index`."""
+    return slots_of(torch.stack([torch.zeros_like(index), index]), 1, nodes, by_source=False)
 
 
 RECORDS = [
     Record("group_index", _indices, _expected_order, INDEX_TYPES),
     Record("_order_edges", _edges, lambda *args: exactly(*slots_of(*args)), INDEX_TYPES),
-    Record("_order_rows", _indices, lambda *args: exactly(*row_slots(*args)), INDEX_TYPES),
 ]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..reduce.checks import REDUCTIONS, WEIGHING_ROWS
-from .grouping import index_of, ptr_of, row_slots
+from .grouping import index_of, ptr_of, target_slots
 from .record import Dice, Expected, Record, Samples
 
 
@@ -65,14 +65,14 @@ def _gradients(dice: Dice) -> Samples:
         out = _reduced(x, index, nodes, reduce)[0].values.to(x.dtype)
         saved = (x, out) if reduce in WEIGHING_ROWS else (None, None)
         groups = (index, None) if "unsorted" in case else (ptr_of(index), len(x))
-        grouping = row_slots(index, nodes) if "600" in case else (None, None)
+        grouping = target_slots(index, nodes) if "600" in case else (None, None)
         yield case, (dice.values(*out.shape), *groups, *saved, reduce, *grouping)
 
 
 def _grouped(dice: Dice) -> Samples:
     for case, (x, index, nodes, reduce) in _by_index(dice):
         if "unsorted, 8" in case:
-            yield case, (x, index, nodes, reduce, *row_slots(index, nodes))
+            yield case, (x, index, nodes, reduce, *target_slots(index, nodes))
 
 
 RECORDS = [

@@ -83,3 +83,4 @@ def check_npu_width(op: str, name: str, rows: Tensor) -> None:
 def dot_on_npu(query: Tensor, key: Tensor, *_: Tensor) -> None:
     check_npu_float("edge_dot", "query", query)
     check_npu_float("edge_dot", "key", key)
+    check_npu_width("edge_dot", "key", key)

@@ -1,6 +1,6 @@
 """The edge operators are bilinear, and each one's derivatives are made of the two."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,51 +10,32 @@ from .._core.registry import Operator
 from . import checks, portable
 
 
-def _bilinear_jvp(
-    op: Callable[..., Tensor], a: Tensor, b: Tensor, da: Tensor | None, db: Tensor | None
-) -> Tensor:
-    if db is None:
-        return op(da, b)
-    return op(a, db) if da is None else op(a, db) + op(da, b)
+class _Call(NamedTuple):
+    """The arguments of `edge_aggregate`, or with no `nodes`, those of `edge_dot`."""
 
-
-class _Aggregate(NamedTuple):
-    weight: Tensor
-    value: Tensor
+    first: Tensor
+    rows: Tensor
     src: Tensor
     dst: Tensor
-    nodes: int
+    nodes: int | None = None
 
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor | None, ...]:
-        weight, value, src, dst, _ = self
+        first, rows, src, dst, nodes = self
+        weight, of_targets = (grad, first) if nodes is None else (first, grad)
+        targets = first.shape[0] if nodes is None else None  # This picks the other operator.
         return (
-            edge_dot(grad, value, src, dst) if wanted[0] else None,
-            edge_aggregate(weight, grad, dst, src, value.shape[0]) if wanted[1] else None,
+            _either(grad, rows, src, dst, targets) if wanted[0] else None,
+            edge_aggregate(weight, of_targets, dst, src, rows.shape[0]) if wanted[1] else None,
         )
 
     def jvp(self, tangents: Sequence[Tensor | None]) -> Tensor:
-        weight, value, src, dst, nodes = self
-        return _bilinear_jvp(
-            lambda w, v: edge_aggregate(w, v, src, dst, nodes), weight, value, *tangents
-        )
+        pairs = (tangents[0], self.rows), (self.first, tangents[1])
+        terms = [_either(a, b, *self[2:]) for a, b in pairs if a is not None and b is not None]
+        return sum(terms[1:], terms[0])
 
 
-class _Dot(NamedTuple):
-    query: Tensor
-    key: Tensor
-    src: Tensor
-    dst: Tensor
-
-    def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor | None, ...]:
-        query, key, src, dst = self
-        return (
-            edge_aggregate(grad, key, src, dst, query.shape[0]) if wanted[0] else None,
-            edge_aggregate(grad, query, dst, src, key.shape[0]) if wanted[1] else None,
-        )
-
-    def jvp(self, tangents: Sequence[Tensor | None]) -> Tensor:
-        query, key, src, dst = self
-        return _bilinear_jvp(lambda q, k: edge_dot(q, k, src, dst), query, key, *tangents)
+def _either(a: Tensor, b: Tensor, src: Tensor, dst: Tensor, nodes: int | None) -> Tensor:
+    return edge_dot(a, b, src, dst) if nodes is None else edge_aggregate(a, b, src, dst, nodes)
 
 
 def _empty(a: Tensor, b: Tensor, *shape: int) -> Tensor:
@@ -68,7 +49,7 @@ edge_aggregate = Operator(
     fake=lambda weight, value, src, dst, nodes: _empty(weight, value, nodes, *value.shape[1:]),
     portable=portable.edge_aggregate,
     differentiable=["weight", "value"],
-    derivative=lambda _, *args: _Aggregate(*args),
+    derivative=lambda _, *args: _Call(*args),
 ).define(
     "edge_aggregate(Tensor weight, Tensor value, Tensor src_index, Tensor dst_index, "
     "SymInt num_nodes) -> Tensor"
@@ -81,5 +62,5 @@ edge_dot = Operator(
     fake=lambda query, key, src, dst: _empty(query, key, src.shape[0], key.shape[1]),
     portable=portable.edge_dot,
     differentiable=["query", "key"],
-    derivative=lambda _, *args: _Dot(*args),
+    derivative=lambda _, *args: _Call(*args),
 ).define("edge_dot(Tensor query, Tensor key, Tensor src_index, Tensor dst_index) -> Tensor")

@@ -1,6 +1,5 @@
 """Puts rows, or a graph's edges, in the order of their groups."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -14,15 +13,13 @@ _INT32_END = 2**31
 
 
 class Grouping(NamedTuple):
-    """Rows, or a graph's edges, in the order of their groups. Each has a slot.
+    """A graph's edges in the order of their groups. Each has a slot.
 
     A graph has one more slot for each node that is both a source and a target. This spare loop is
     the node's last slot, and is numbered after the edges.
     """
 
-    # int32 [3, S]: each slot's group, the node at its far end, and its edge's number. Plain rows
-    # are their own far ends, and have [2, S].
-    slots: Tensor
+    slots: Tensor  # int32 [3, S]: each slot's group, the node at its far end, its edge's number.
     ptr: Tensor  # int32. Group i has the slots ptr[i] to ptr[i + 1].
 
     @property
@@ -37,15 +34,16 @@ def _portable_order(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     return order.masked_fill(bad, -1).to(index.dtype), ptr.masked_fill(bad, -1).to(index.dtype)
 
 
-def _check_index(index: Tensor, num_nodes: int, dtype: torch.dtype | None = None) -> None:
+def _check_index(index: Tensor, num_nodes: int) -> None:
     op = "group_index"
     check_ids(op, "index", index)
     check_node_count(op, "num_nodes", num_nodes, index.shape[0])
     if isinstance(num_nodes, int) and num_nodes >= 2**50:
         raise ValueError(f"{op}: num_nodes is {num_nodes}, expected under 2^50")
-    sizes = (index.shape[0], num_nodes if dtype else 0)
-    if (dtype or index.dtype) is torch.int32 and any(
-        isinstance(size, int) and size >= _INT32_END for size in sizes
+    if (
+        index.dtype is torch.int32
+        and isinstance(rows := index.shape[0], int)
+        and rows >= _INT32_END
     ):
         raise shape_error(op, "index", index, "under 2^31 ids for int32 results")
 
@@ -55,16 +53,13 @@ def _check_index_on_npu(index: Tensor, num_nodes: int) -> None:
     check_npu_limit("group_index", "num_nodes", num_nodes, 2**30)
 
 
-_INDEX_ORDER = Operator(
+_group_index = Operator(
     check=_check_index,
     check_values=lambda index, n: check_id_values("group_index", "index", index, "num_nodes", n),
     check_npu=_check_index_on_npu,
     fake=lambda index, nodes: (index.new_empty(index.shape), index.new_empty(nodes + 1)),
     portable=_portable_order,
-)
-_group_index = replace(_INDEX_ORDER).define(
-    "group_index(Tensor index, SymInt num_nodes) -> (Tensor order, Tensor ptr)"
-)
+).define("group_index(Tensor index, SymInt num_nodes) -> (Tensor order, Tensor ptr)")
 
 
 def group_index(index: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
@@ -116,15 +111,10 @@ def _portable_slots(
     return slots.masked_fill(order < 0, -1).int(), ptr.int()
 
 
-def _fake_slots(
-    edge_index: Tensor, sources: int, targets: int, by_source: bool
-) -> tuple[Tensor, ...]:
-    slots = edge_index.shape[1] + torch.sym_min(sources, targets)
-    return _int32_like(edge_index, (3, slots), ((sources if by_source else targets) + 1,))
-
-
-def _int32_like(index: Tensor, *shapes: tuple[int, ...]) -> tuple[Tensor, ...]:
-    return tuple(index.new_empty(shape, dtype=torch.int32) for shape in shapes)
+def _fake_slots(ends: Tensor, sources: int, targets: int, by_source: bool) -> tuple[Tensor, ...]:
+    slots = ends.shape[1] + torch.sym_min(sources, targets)
+    shapes = (3, slots), ((sources if by_source else targets) + 1,)
+    return tuple(ends.new_empty(shape, dtype=torch.int32) for shape in shapes)
 
 
 _order_edges = Operator(
@@ -143,20 +133,3 @@ _order_edges = Operator(
 
 def group_edges(edge_index: Tensor, sources: int, targets: int, *, by_source: bool) -> Grouping:
     return Grouping(*_order_edges(edge_index, sources, targets, by_source))
-
-
-def _portable_row_slots(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
-    order, ptr = _portable_order(index, groups)
-    return torch.stack([index[order].masked_fill(order < 0, -1), order]).int(), ptr.int()
-
-
-_order_rows = replace(
-    _INDEX_ORDER,
-    check=lambda index, nodes: _check_index(index, nodes, torch.int32),
-    fake=lambda index, nodes: _int32_like(index, (2, index.shape[0]), (nodes + 1,)),
-    portable=_portable_row_slots,
-).define("_order_rows(Tensor index, SymInt num_nodes) -> (Tensor slots, Tensor ptr)")
-
-
-def group_rows(index: Tensor, groups: int) -> Grouping:
-    return Grouping(*_order_rows(index, groups))

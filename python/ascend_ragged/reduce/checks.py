@@ -16,7 +16,7 @@ from .._core.checks import (
     extent,
     shape_error,
 )
-from ..grouping import checks
+from ..grouping import checks, grouping_words
 
 REDUCTIONS = ("sum", "mean", "max", "min", "logsumexp")
 WEIGHING_ROWS = REDUCTIONS[2:]  # Their gradients depend on the rows and the result.
@@ -38,14 +38,15 @@ def _check_result(op: str, rows: int, like: Tensor) -> None:
         )
 
 
-def _check_grouping(op: str, index: Tensor, groups: int, slots: Tensor, ptr: Tensor) -> None:
-    check_form(op, "ptr", ptr, torch.int32, (groups + 1,), ("index", index))
+def _check_grouping(op: str, index: Tensor, groups: int, slots: Tensor, ptr: Tensor | None) -> None:
+    rows, beside = index.shape[0], ("index", index)
+    if ptr is None:
+        return check_form(op, "slots", slots, torch.int32, (grouping_words(rows),), beside)
+    check_form(op, "ptr", ptr, torch.int32, (groups + 1,), beside)
     check_dtype(op, "slots", slots, torch.int32)
-    check_same_device(op, "slots", slots, "index", index)
-    rows = index.shape[0]
-    of_a_graph = slots.dim() == 2 and slots.shape[0] == 3 and 0 <= slots.shape[1] - rows <= groups
-    if not of_a_graph and slots.shape != (2, rows):
-        raise shape_error(op, "slots", slots, f"[2, {rows}], or those of a Graph")
+    check_same_device(op, "slots", slots, *beside)
+    if slots.dim() != 2 or slots.shape[0] != 3 or not 0 <= slots.shape[1] - rows <= groups:
+        raise shape_error(op, "slots", slots, f"those of a Graph with {rows} edges")
 
 
 def by_index(src: Tensor, index: Tensor, nodes: int, reduce: str, *grouping: Tensor) -> None:

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from .._core.precision import widen
 from .._core.registry import Function, Operator, with_rows
+from ..grouping import group
 from ..grouping.checks import check_boundary_values, check_id_values
-from ..grouping.order import group_rows
 from . import checks, portable
 
 
@@ -31,7 +31,7 @@ class _Reduction(NamedTuple):
     src: Tensor | None
     out: Tensor | None
     reduce: str
-    slots: Tensor | None  # The Grouping of an index, if the forward pass had one.
+    slots: Tensor | None  # This and the next as in `grouped_reduce`, if that was the forward pass.
     ptr: Tensor | None
     nodes: int
 
@@ -123,7 +123,7 @@ def _grouping_once(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tenso
     """The gradient of a sum needs no grouping."""
     if reduce == "sum":
         return None
-    return grouped_reduce(src, index, nodes, reduce, *group_rows(index, nodes))
+    return grouped_reduce(src, index, nodes, reduce, group(index, nodes), None)
 
 
 graph_reduce = replace(
@@ -134,9 +134,10 @@ graph_reduce = replace(
     training_on_npu=_grouping_once,
 ).define(f"graph_reduce({_ARGUMENTS}) -> Tensor")
 
-# Takes the index's Grouping too: its own, or that of a Graph whose targets it lists.
+# Also takes the Grouping of a Graph whose targets the index lists, or with no `ptr`, what `group`
+# made of the index.
 grouped_reduce: Function = replace(_BY_INDEX, raises_on_cpu=False).define(
-    f"_grouped_reduce({_ARGUMENTS}, Tensor slots, Tensor ptr) -> Tensor"
+    f"_grouped_reduce({_ARGUMENTS}, Tensor slots, Tensor? ptr) -> Tensor"
 )
 
 segment_reduce = Operator(

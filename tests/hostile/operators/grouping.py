@@ -32,14 +32,8 @@ def _judge_index(index, nodes):
 
 
 def row_slots(index, nodes):
-    order, ptr = _order(index.long().contiguous(), nodes)
-    return [torch.stack([index[order].long(), order]).int(), ptr.int()]
-
-
-def _judge_rows(index, nodes):
-    need(max(index.numel(), nodes) < 2**31)
-    bad = _judge_index(index, nodes).bad_values
-    return (spoiled if bad else equals)(*row_slots(index, nodes))
+    """The Grouping of a graph with one source, and these targets."""
+    return edge_slots(torch.stack([torch.zeros_like(index), index]), 1, nodes, by_source=False)
 
 
 def edge_slots(edge_index, sources, targets, by_source):
@@ -110,6 +104,5 @@ def trust_graph(graph, sources, targets):
 
 OPERATORS = [
     Operator("group_index", _draw_index, _judge_index),
-    Operator("_order_rows", _draw_index, _judge_rows, serves="group_index"),
     Operator("_order_edges", _draw_edges, _judge_edges, serves="Graph"),
 ]

@@ -55,9 +55,10 @@ def _draw_grouped(dice):
 
 
 def _need_grouping(index, nodes, slots, ptr):
+    need(ptr is not None)  # No draw has the shape of an NPU's own grouping.
     need(slots.dtype == ptr.dtype == torch.int32 and ptr.shape == (nodes + 1,) and slots.dim() == 2)
-    spare = slots.shape[1] - len(index)  # A Graph's has three rows, and loops.
-    need((len(slots), spare) == (2, 0) or (len(slots) == 3 and 0 <= spare <= nodes))
+    spare = slots.shape[1] - len(index)
+    need(len(slots) == 3 and 0 <= spare <= nodes)
     need(max(slots.shape[1], nodes) < 2**31)
 
 

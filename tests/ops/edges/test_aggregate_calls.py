@@ -207,5 +207,9 @@ def test_forged_slots_stay_within_the_tensors(bound, backend):
         out = ops._aggregate(x, weight, *graph, loops, "max")
         assert ops._aggregate_grad(x, weight, *graph, loops, "max", x, out).cpu().shape == x.shape
     src, index = backend.put(torch.randn(900, 5)), backend.put(torch.randint(50, (900,)))
-    for grouping in (forged(2, 900), forged(3, 950)):
+    sorting = ops._group(index, 50).cpu()
+    records = slice(2176, 2176 + 1800, 2)  # Their keys must fall, and the list follows them.
+    sorting[records] = 2**24 - torch.randint(-bound, bound, (900,)).sort().values // 2
+    sorting[4096:4995:2] = torch.randint(-bound, bound, (450,)).int()
+    for grouping in ((backend.put(sorting), None), forged(3, 950)):
         assert ops._grouped_reduce(src, index, 50, "mean", *grouping).cpu().shape == x.shape
