@@ -64,12 +64,12 @@ test-vllm: build
 	tests/hosts/vllm.sh
 
 bench: build
-	"$(BIN)/python" benchmarks/run.py $(ARGS)
+	test -f "$(TCMALLOC)"
+	LD_PRELOAD="$(TCMALLOC)" "$(BIN)/python" benchmarks/run.py $(ARGS)
 
 figures:
-	test -f "$(TCMALLOC)"
 	$(MAKE) bench ARGS="--only cpu --json benchmarks/results/cpu.json $(ARGS)"
-	LD_PRELOAD="$(TCMALLOC)" "$(BIN)/python" benchmarks/run.py --only cpu --json benchmarks/results/tcmalloc.json $(ARGS)
+	"$(BIN)/python" benchmarks/run.py --only cpu --headlines --json benchmarks/results/glibc.json $(ARGS)
 	$(MAKE) bench ARGS="--only model --json benchmarks/results/model.json $(ARGS)"
 	$(MAKE) chart
 

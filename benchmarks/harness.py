@@ -25,6 +25,7 @@ from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
 import ascend_ragged
+from headlines import label_of
 from tables import RESULTS, Table, judged, milliseconds
 
 Call = Callable[[], Tensor]
@@ -42,8 +43,11 @@ class Settings:
     rows: re.Pattern[str]
     skipped_peers: re.Pattern[str] | None
     seconds: float
+    headlines_only: bool = False
 
-    def wants_row(self, name: str) -> bool:
+    def wants_row(self, name: str, title: str = "") -> bool:
+        if self.headlines_only:
+            return label_of(title, name) is not None
         return self.rows.search(name) is not None
 
     def wants_peer(self, name: str) -> bool:
@@ -117,8 +121,8 @@ def _time(contest: Contest, settings: Settings) -> tuple[float, dict[str, float]
 
 def run_races(title: str, races: Iterable[Race], settings: Settings) -> None:
     columns = ["Workload", "Ours, ms", "Peers, ms".ljust(34), "Speed-up".ljust(20), "Over a copy"]
-    table = Table(title, columns, kept=False)
-    for race in (race for race in races if settings.wants_row(race.name)):
+    table = Table(title, columns)
+    for race in (race for race in races if settings.wants_row(race.name, title)):
         torch.compiler.reset()  # Each row gets code for its own shapes.
         contest = race.prepare()
         ours, peers, copy = _time(contest, settings)
@@ -134,11 +138,13 @@ def run_races(title: str, races: Iterable[Race], settings: Settings) -> None:
             f"{ours / copy:.1f}" if contest.copy_bytes else "",
         ]
         table.add(*cells)
-        speedups = [
-            {"over": peer, "by": round(peers[peer] / ours, 2), "target": goal}
-            for peer, goal in goals
-        ]
-        RESULTS["races"].append({"table": title, "cells": cells, "speedups": speedups})
+        record = {"table": title, "row": race.name, "ours": ours, "peers": peers}
+        record["met"] = [peers[peer] / ours >= goal for peer, goal in goals if goal]
+        record["headline"] = label_of(title, race.name)
+        if record["headline"]:
+            calls = contest.ours, next(iter(contest.peers.values()))
+            record["peaks"] = [_peak_and_result(call)[0] for call in calls]
+        RESULTS["races"].append(record)
 
 
 def draw(shape: Sequence[int], dtype: torch.dtype = torch.float32, seed: int = 1) -> Tensor:
@@ -151,8 +157,8 @@ def with_backward(function: Callable[..., Tensor], grad: Tensor, *inputs: Tensor
     return lambda: torch.autograd.grad(function(*leaves), leaves, grad)[0]
 
 
-def scratch_bytes(call: Call) -> int:
-    """The most that the calling thread holds from torch's allocator, beyond the result."""
+def _peak_and_result(call: Call) -> tuple[int, int]:
+    """The most bytes that the calling thread holds from torch's allocator, and the result's."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or it logs each start and stop.
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
         result = call()
@@ -162,7 +168,12 @@ def scratch_bytes(call: Call) -> int:
         if event.name() == "[memory]":
             held += event.nbytes()
             peak = max(peak, held)
-    return peak - result.nbytes
+    return peak, result.nbytes
+
+
+def scratch_bytes(call: Call) -> int:
+    peak, result = _peak_and_result(call)
+    return peak - result
 
 
 def _resident_peak() -> int:

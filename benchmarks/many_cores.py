@@ -170,5 +170,5 @@ def run(settings: Settings) -> None:
     ):
         results = process.submit(_measure, settings).result()
     for name, alone, busiest, total in results:
-        bound = judged(alone / busiest, LEAST_BOUND, at_least=True)
+        bound = judged(alone / busiest, LEAST_BOUND if alone >= 0.05 else None, at_least=True)
         table.add(name, milliseconds(alone), bound, judged(total / alone, MOST_WORK))

@@ -1,76 +1,134 @@
 """Writes docs/figures.md and the README's chart from the results that `make figures` saved."""
 
 import json
+import statistics
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 
+from headlines import HEADLINES
+from tables import milliseconds
+
 DOCS = Path(__file__).parents[1] / "docs"
 RESULTS = Path(__file__).parent / "results"
-RACE_COLUMNS = ["Workload", "Ours, ms", "Peers, ms", "Speed-up", "Over a copy", "With tcmalloc"]
+NO_SLOWER = 0.95
+NPU_TABLES = {  # How each title starts, and the columns to show.
+    "A training step with a Graph": ["launches", "estimated µs", "built-ins left out"],
+    "Graph softmax with backward": ["estimated µs"],
+    "token_logprobs with entropy": ["estimated µs", "in reads at 1.4 TB/s"],
+    "bfloat16 [96, 49152]": ["estimated µs", "reads of the logits"],
+}
+Race = dict[str, Any]
 
 
-def _markdown(title: str, rows: list[list[str]]) -> str:
+def _markdown(rows: list[list[str]]) -> str:
     lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _page(cpu: dict[str, Any], tcmalloc: dict[str, Any], model: dict[str, Any]) -> str:
-    preloaded = {(race["table"], race["cells"][0]): race["cells"][3] for race in tcmalloc["races"]}
-    races: dict[str, list[list[str]]] = {}
-    for race in cpu["races"]:
-        cells = [*race["cells"], preloaded.get((race["table"], race["cells"][0]), "")]
-        races.setdefault(race["table"], [RACE_COLUMNS]).append(cells)
+def _headlines(run: dict[str, Any]) -> dict[str, Race]:
+    races = {race["headline"]: race for race in run["races"]}
+    return {label: races[label] for label in HEADLINES}
+
+
+def _gains(race: Race) -> tuple[float, float]:
+    """Over the usual peer, which comes first, and over the fastest."""
+    seconds = list(race["peers"].values())
+    return seconds[0] / race["ours"], min(seconds) / race["ours"]
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.1f}x"
+
+
+def _gain_rows(races: dict[str, Race]) -> list[list[str]]:
+    rows = [["Workload", "Ours, ms", "Peer", "Speed-up", "Over the fastest", "Peak MB: ours, peer"]]
+    for label, race in races.items():
+        peak = ", ".join(
+            f"{size / 1e6:.3g}" if size < 1e8 else f"{size / 1e6:.0f}" for size in race["peaks"]
+        )
+        gains = map(_times, _gains(race))
+        rows.append([label, milliseconds(race["ours"]), next(iter(race["peers"])), *gains, peak])
+    return rows
+
+
+def _loss_rows(races: list[Race]) -> list[list[str]]:
+    rows = [["Table", "Workload", "Ours, ms", "Peer", "Our speed"]]
+    for race in races:
+        others = {name: time for name, time in race["peers"].items() if not name.startswith("our ")}
+        peer = min(others, key=others.__getitem__, default=None)
+        if peer and (ratio := others[peer] / race["ours"]) < NO_SLOWER:
+            table = race["table"].partition(":")[0]
+            rows.append([table, race["row"], milliseconds(race["ours"]), peer, f"{ratio:.2f}x"])
+    return rows
+
+
+def _npu_tables(model: dict[str, Any]) -> list[str]:
+    parts = []
+    for start, columns in NPU_TABLES.items():
+        title, rows = next(item for item in model["tables"].items() if item[0].startswith(start))
+        shown = [0, *map(rows[0].index, columns)]
+        table = [[row[at] for at in shown] for row in rows]
+        table[0][0] = title.partition(":")[0]
+        parts.append(_markdown(table))
+    return parts
+
+
+def _page(cpu: dict[str, Any], glibc: dict[str, Any], model: dict[str, Any]) -> str:
+    races = _headlines(cpu)
+    added = [_gains(race)[0] / _gains(races[label])[0] for label, race in _headlines(glibc).items()]
+    met = [verdict for race in cpu["races"] for verdict in race["met"]]
     return "\n".join(
         [
-            "# Figures\n\n`make figures` writes this page. [Benchmarks](benchmarks.md) gives the "
-            "method, the machine and the causes of the misses.\n",
-            f"## CPU, measured\n\n{cpu['setup']}.\n",
-            *(_markdown(*table) for table in (races | cpu["tables"]).items()),
-            "## Ascend C, counted and estimated\n\n**Nothing here ran on an NPU.**\n",
-            *(_markdown(*table) for table in model["tables"].items()),
+            "# Figures\n\n`make figures` writes this page, and `make bench` prints every table.\n"
+            "[Benchmarks](benchmarks.md) gives the method, the workloads and the causes of the "
+            "misses.\n",
+            f"## Gains on a CPU\n\nMeasured with {cpu['setup']}, and tcmalloc for all.\n"
+            "Models, scores and the graph softmax include their backward pass.\n",
+            _markdown(_gain_rows(races)),
+            "With glibc's malloc the peers also pay page faults, which our pool spares us. That "
+            f"multiplies\nthese speed-ups by {min(added):.1f} to {max(added):.1f}, and by "
+            f"{statistics.median(added):.1f} in the median.\n",
+            f"## Losses on a CPU\n\nOf {len(met)} speed targets, {sum(met)} are met. These are\n"
+            f"all of the {len(cpu['races'])} workloads at under {NO_SLOWER} "
+            "of a peer's speed.\n",
+            _markdown(_loss_rows(cpu["races"])),
+            "## Estimates for an NPU\n\n**Nothing here ran on an NPU.** The times come from "
+            "[the cost model](npu-model.md), and are for our\nkernels alone. A model's step leaves "
+            "out torch's built-in operators: matrix products, activations,\nbiases, the scaling of "
+            "nodes, and their gradients. A read is one pass over the logits at 1.4 TB/s.\n",
+            *_npu_tables(model),
         ]
     )
 
 
-def _draw(races: list[dict[str, Any]]) -> None:
-    """A row for each table, and in it a mark for each speed-up that has a target."""
-    rows: dict[str, list[dict[str, Any]]] = {}
-    for race in races:
-        marks = [mark for mark in race["speedups"] if (mark["target"] or 0) >= 1]
-        if marks:
-            rows.setdefault(race["table"].partition(":")[0], []).extend(marks)
+def _draw(races: dict[str, Race]) -> None:
     # With text as text and fixed ids, the file is small and changes only when the figures do.
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})
     plt.rcParams["figure.constrained_layout.w_pad"] = 0.2  # A browser may draw the labels wider.
-    figure, axes = plt.subplots(figsize=(8, 1.3 + 0.32 * len(rows)), layout="constrained")
-    styles = {True: ("target met", "o", "#2a6fb0"), False: ("target missed", "x", "#b5532a")}
-    for met, (label, marker, colour) in styles.items():
-        points = [
-            (mark["by"], row)
-            for row, marks in enumerate(rows.values())
-            for mark in marks
-            if (mark["by"] >= mark["target"]) == met
-        ]
-        xs, ys = [x for x, _ in points], [y for _, y in points]
-        axes.scatter(xs, ys, label=label, marker=marker, color=colour, alpha=0.8)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xscale("log")
-    axes.set_xticks([1, 3, 10, 30, 100], ["1x", "3x", "10x", "30x", "100x"])
-    axes.set_yticks(range(len(rows)), list(rows))
-    figure.suptitle("Speed-up over the peer on two CPU cores, a mark for each workload")
-    axes.minorticks_off()
-    axes.invert_yaxis()
-    axes.grid(axis="y", alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower right", ncols=2, frameon=False)
+    figure, panels = plt.subplots(1, 2, sharey=True, figsize=(9, 5.2), layout="constrained")
+    speed = [_gains(race)[0] for race in races.values()]
+    memory = [race["peaks"][1] / race["peaks"][0] for race in races.values()]
+    for axes, title, ratios in zip(
+        panels, ("Faster by", "Smaller by"), (speed, memory), strict=True
+    ):
+        bars = axes.barh(list(races), [ratio - 1 for ratio in ratios], left=1, color="#2a6fb0")
+        axes.bar_label(bars, [_times(ratio) for ratio in ratios], padding=3)
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set(title=title, xscale="log", xlim=(0.5, 4 * max(ratios)), xticks=[])
+        axes.minorticks_off()
+        axes.spines[:].set_visible(False)
+    panels[0].invert_yaxis()
+    figure.suptitle(
+        "Time and peak memory beside the peer: two CPU cores, tcmalloc for all, log scale"
+    )
     figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":
     runs = [
-        json.loads((RESULTS / f"{name}.json").read_text()) for name in ("cpu", "tcmalloc", "model")
+        json.loads((RESULTS / f"{name}.json").read_text()) for name in ("cpu", "glibc", "model")
     ]
     (DOCS / "figures.md").write_text(_page(*runs))
-    _draw(runs[0]["races"])
+    _draw(_headlines(runs[0]))

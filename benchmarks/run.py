@@ -32,6 +32,7 @@ def main() -> None:
         help="folder of real graphs (default $ASCEND_RAGGED_DATA, else synthetic graphs)",
     )
     parser.add_argument("--rows", default="", help="only rows whose name matches this pattern")
+    parser.add_argument("--headlines", action="store_true", help="only the README's rows")
     parser.add_argument("--skip-peers", default="", help="leave out peers that match this pattern")
     parser.add_argument("--seconds", type=float, default=1.5, help="time to spend on a row")
     parser.add_argument("--threads", type=int, default=2, help="the targets are for 2")
@@ -53,6 +54,7 @@ def main() -> None:
         rows=re.compile(args.rows, re.IGNORECASE),
         skipped_peers=re.compile(args.skip_peers, re.IGNORECASE) if args.skip_peers else None,
         seconds=args.seconds,
+        headlines_only=args.headlines,
     )
     backends = {"cpu": ["cpu"], "model": ["npu"], None: ["cpu", "npu"]}[args.only]
     if "npu" in backends:
@@ -74,7 +76,7 @@ def main() -> None:
                 importlib.import_module(f"{backend}.sweep").run(family, settings)
             else:
                 importlib.import_module(f"{backend}.{family}").run(settings)
-    if "cpu" in backends and not (args.families or args.sweep):
+    if "cpu" in backends and not (args.families or args.sweep or args.headlines):
         fresh_process.run(settings)
         many_cores.run(settings)
     if args.json:

@@ -24,8 +24,8 @@ def judged(value: float, bound: float | None, *, at_least: bool = False) -> str:
 class Table:
     """Prints a row as soon as it is known. A table without rows prints nothing."""
 
-    def __init__(self, title: str, columns: Sequence[str], *, kept: bool = True) -> None:
-        self._title, self._kept = title, kept
+    def __init__(self, title: str, columns: Sequence[str]) -> None:
+        self._title = title
         self._rows = [[column.strip() for column in columns]]
         self._widths = [44, *(max(len(column), 10) for column in columns[1:])]
 
@@ -34,8 +34,7 @@ class Table:
             print(f"\n{self._title}\n")
             self._print(self._rows[0])
             self._print("-" * width for width in self._widths)
-            if self._kept:
-                RESULTS["tables"][self._title] = self._rows
+            RESULTS["tables"][self._title] = self._rows
         self._rows.append(list(cells))
         self._print(cells)
 

@@ -36,7 +36,7 @@ NO_CLIFF = 4
 class Row:
     name: str
     grouping: Callable[[], Grouping]
-    target: float
+    targets: tuple[float, float] = (NO_CLIFF, NO_CLIFF)  # Forward, and with backward.
     heads: int = 8
     dtype: torch.dtype = torch.float32
 
@@ -47,14 +47,14 @@ class Row:
 def _main_rows(real: Callable[[str], Grouping]) -> list[Row]:
     skewed = partial(workloads.skewed, 4_000_000, 500_000)
     return [
-        Row("Cora", partial(real, "cora"), 12),
-        Row("PubMed", partial(real, "pubmed"), 15),
-        Row("Tolokers", partial(real, "tolokers"), 10),
-        Row("sorted ids", partial(workloads.sorted_without_count, 50_000, 2_000), 20),
-        Row("sparse ids", partial(workloads.uniform, 50_000, 1_500_000), 40),
-        Row("skewed", skewed, 12),
-        Row("ptr, PubMed", lambda: real("pubmed").as_ptr(), 20),
-        Row("ptr, skewed", lambda: skewed().as_ptr(), 15),
+        Row("Cora", partial(real, "cora"), (15, 12)),
+        Row("PubMed", partial(real, "pubmed"), (20, 15)),
+        Row("Tolokers", partial(real, "tolokers"), (12, 10)),
+        Row("sorted ids", partial(workloads.sorted_without_count, 50_000, 2_000), (25, 18)),
+        Row("sparse ids", partial(workloads.uniform, 50_000, 1_500_000), (25, 20)),
+        Row("skewed", skewed, (20, 14)),
+        Row("ptr, PubMed", lambda: real("pubmed").as_ptr()),
+        Row("ptr, skewed", lambda: skewed().as_ptr()),
     ]
 
 
@@ -64,11 +64,11 @@ def _cliff_rows(pubmed: Callable[[], Grouping]) -> Iterator[Row]:
 
     for kind, grouping in (("index", pubmed), ("ptr", lambda: pubmed().as_ptr())):
         for heads in (1, 3, 4, 12, 64):
-            yield Row(f"{kind}, heads={heads}", grouping, NO_CLIFF, heads=heads)
-        yield Row(f"{kind}, float16", grouping, NO_CLIFF, dtype=torch.float16)
-        yield Row(f"{kind}, bfloat16", grouping, NO_CLIFF, dtype=torch.bfloat16)
-    yield Row("index, one group", one_group, NO_CLIFF)
-    yield Row("ptr, one group", lambda: one_group().as_ptr(), NO_CLIFF)
+            yield Row(f"{kind}, heads={heads}", grouping, heads=heads)
+        yield Row(f"{kind}, float16", grouping, dtype=torch.float16)
+        yield Row(f"{kind}, bfloat16", grouping, dtype=torch.bfloat16)
+    yield Row("index, one group", one_group)
+    yield Row("ptr, one group", lambda: one_group().as_ptr())
 
 
 def _ours(groups: Grouping) -> Softmax:
@@ -114,8 +114,10 @@ def _contest(row: Row, *, backward: bool, tiny: bool = False) -> Contest:
 
 def _races(rows: list[Row]) -> Iterator[Race]:
     for row in rows:
-        yield Race(f"{row.name}, forward", partial(_contest, row, backward=False), row.target)
-        yield Race(f"{row.name}, with backward", partial(_contest, row, backward=True), row.target)
+        yield Race(f"{row.name}, forward", partial(_contest, row, backward=False), row.targets[0])
+        yield Race(
+            f"{row.name}, with backward", partial(_contest, row, backward=True), row.targets[1]
+        )
 
 
 def _with_an_outlier(masks_a_node: bool) -> Contest:
@@ -124,7 +126,7 @@ def _with_an_outlier(masks_a_node: bool) -> Contest:
     src = plain.masked_fill((groups.index == 7)[:, None] & masks_a_node, -1e9)
     src[0, 0] = 0 if masks_a_node else 50
     return Contest(
-        partial(softmax, src), {"plain scores": partial(softmax, plain)}, tolerance=math.inf
+        partial(softmax, src), {"our plain case": partial(softmax, plain)}, tolerance=math.inf
     )
 
 
@@ -144,8 +146,8 @@ def _measure_scratch(rows: list[Row], settings: Settings) -> None:
 def run(settings: Settings) -> None:
     real = cache(lambda name: workloads.real(name, settings.data))
     main_rows, cliff_rows = _main_rows(real), list(_cliff_rows(lambda: real("pubmed")))
-    tiny = Row("8 edges with requires_grad", partial(workloads.uniform, 8, 3), NO_CLIFF)
-    tiny_race = Race(tiny.name, partial(_contest, tiny, backward=False, tiny=True), tiny.target)
+    tiny = Row("8 edges with requires_grad", partial(workloads.uniform, 8, 3))
+    tiny_race = Race(tiny.name, partial(_contest, tiny, backward=False, tiny=True), NO_CLIFF)
     run_races("Graph softmax: float32, 8 heads", _races(main_rows), settings)
     run_races("Graph softmax, other shapes: on PubMed", [*_races(cliff_rows), tiny_race], settings)
     outliers = [

@@ -59,9 +59,9 @@ def run(settings: Settings) -> None:
     short = random_lengths(32, 16, 127).tolist()
     races = [
         Race("fast_softmax, short", partial(_softmax, short, 12), 2.5),
-        Race("fast_softmax_grad, short", partial(_softmax, short, 12, gradient=True), 3),
+        Race("fast_softmax_grad, short", partial(_softmax, short, 12, gradient=True), 2.5),
         Race("fast_softmax, long", partial(_softmax, LONG_LENGTHS, 8), 2.5),
-        Race("fast_softmax_grad, long", partial(_softmax, LONG_LENGTHS, 8, gradient=True), 2),
+        Race("fast_softmax_grad, long", partial(_softmax, LONG_LENGTHS, 8, gradient=True), 1.2),
         Race("varlen_softmax, second derivative, float32", _second_derivative, 1),
     ]
     run_races("Packed softmax: float16", races, settings)

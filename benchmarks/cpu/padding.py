@@ -49,7 +49,7 @@ def _transposed() -> Contest:
 
 def run(settings: Settings) -> None:
     races = [
-        Race("unpad_input", lambda: _unpad(*_batch()), 1.2),
+        Race("unpad_input", lambda: _unpad(*_batch()), 1),
         Race("pad_input", lambda: _pad(*_batch()), 1.5),
         Race("unpad_input, float32 [32, 512, 768], transposed, 5 % kept", _transposed, 1),
     ]

@@ -87,7 +87,7 @@ def _many_seeds() -> Contest:
             lambda seeds: ascend_ragged.topp_sample(sums, p, rand_seed=seeds)[0], list(range(rows))
         )
 
-    return Contest(call(5_120), {"512 seeds": call(512)}, tolerance=math.inf)
+    return Contest(call(5_120), {"our 512 seeds": call(512)}, tolerance=math.inf)
 
 
 def _races() -> Iterator[Race]:

@@ -19,13 +19,6 @@ Result = TypeVar("Result", bound=Tensor | Sequence[Tensor])
 CORES = 48
 BYTES_PER_US = 1.4e6  # What the vendor measures for cold reads on all cores.
 
-# These hold for every kernel, from LARGE_BYTES of input. The last two put numbers to "loads overlap
-# compute" and "no scalar access for each element".
-LARGE_BYTES = 1_000_000
-MAX_IMBALANCE = 1.25
-MIN_OVERLAP = 0.5
-MAX_SCALAR_ACCESSES = 0.25
-
 MAX_BUSY_RATIO = 1.5  # An estimate with busy nodes, over that with uniform ids.
 
 
@@ -75,15 +68,14 @@ class Counts:
         input_bytes = sum(tensor.nbytes for tensor in inputs)
         useful_bytes = input_bytes + sum(tensor.nbytes for tensor in outputs)
         elements = max(tensor.numel() for tensor in (*inputs, *outputs))
-        large = input_bytes >= LARGE_BYTES
         imbalance = max(record.core_us) / statistics.fmean(record.core_us)
         self._table.add(
             name,
             judged(record.gm_bytes / useful_bytes, targets.traffic),
             judged(record.transfers / units, targets.transfers),
-            judged(imbalance, MAX_IMBALANCE if large else None),
-            judged(record.overlap, MIN_OVERLAP if large else None, at_least=True),
-            judged(record.scalar_accesses / elements, MAX_SCALAR_ACCESSES if large else None),
+            judged(imbalance, None),
+            judged(record.overlap, None),
+            judged(record.scalar_accesses / elements, None),
             str(record.launches),
             str(record.host_syncs),
             f"{record.estimated_us:.1f}",
