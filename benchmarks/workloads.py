@@ -101,6 +101,7 @@ def scenes(nodes: int = 5_000, size: int = 50, degree: int = 30) -> tuple[Tensor
 class TwoLayers(torch.nn.Module):
     def __init__(self, layer: type[torch.nn.Module], features: int, classes: int) -> None:
         super().__init__()
+        self.in_channels = features
         self.first, self.second = layer(features, 8, heads=8), layer(64, classes)
 
     def forward(self, x: Tensor, edges: object) -> Tensor:

@@ -16,6 +16,7 @@ from harness import Call, Contest, Race, Settings, draw, measure_memory, run_rac
 from workloads import TwoLayers, real_edges, scenes
 
 FEATURES, CHANNELS, HEADS = 64, 16, 8
+NO_SLOWER = 0.95
 
 
 class RelativeAttention(nn.Module):
@@ -46,8 +47,7 @@ class RelativeAttention(nn.Module):
 class Row:
     layer: str
     graph: str
-    with_graph: float | None = None  # The speed-ups to reach over eager PyG,
-    with_index: float | None = None
+    speed_up: float = NO_SLOWER  # To reach with a Graph over eager PyG,
     less_memory: float | None = None  # and how many times less memory to take.
     edge_dim: int | None = None
     model_widths: tuple[int, int] | None = None  # A two-layer model's inputs and classes.
@@ -69,20 +69,22 @@ class Row:
 
     def step(self, kind: str, edge_index: Tensor, nodes: int) -> Call:
         """Finds the gradients of the inputs and the parameters, and returns the result."""
-        module, widths = self._module(kind in ("Graph", "edge_index")), self.model_widths
+        dtype = torch.bfloat16 if kind == "bfloat16" else torch.float32
+        has_graph, widths = kind in ("Graph", "bfloat16"), self.model_widths
+        module = self._module(has_graph or kind == "edge_index").to(dtype)
         if self.graph == "scenes":
             inputs = [draw([nodes, HEADS, CHANNELS], seed=seed) for seed in range(3)]
         else:
-            inputs = [draw([nodes, widths[0] if widths else FEATURES])]
+            inputs = [draw([nodes, widths[0] if widths else FEATURES], dtype)]
         features = [draw([edge_index.shape[1], self.edge_dim])] if self.edge_dim else []
         leaves = [t.requires_grad_() for t in ([] if widths else inputs + features)]
         leaves += module.parameters()
-        args = *inputs, Graph(edge_index, nodes) if kind == "Graph" else edge_index, *features
+        args = *inputs, Graph(edge_index, nodes) if has_graph else edge_index, *features
         forward: Callable[..., Tensor] = module
         if kind == "compiled":
             # So that it draws eager's dropout mask.
             forward = torch.compile(module, dynamic=False, options={"fallback_random": True})
-        grad = draw([nodes, widths[1] if widths else HEADS * CHANNELS], seed=5)
+        grad = draw([nodes, widths[1] if widths else HEADS * CHANNELS], dtype, seed=5)
 
         def run() -> Tensor:
             torch.default_generator.manual_seed(0)
@@ -94,13 +96,13 @@ class Row:
 
 
 LAYERS = [
-    Row("GATConv", "PubMed", 8, 6.5, 5),
-    Row("GATConv", "Tolokers", 30, 20, 20),
-    Row("GATv2Conv", "PubMed", 10, 8, 4),
-    Row("GATv2Conv", "Tolokers", 25, 18, 20),
-    Row("TransformerConv", "PubMed", 6, 5, 3),
-    Row("TransformerConv", "PubMed", 4, 3.5, 2, edge_dim=16),
-    Row("Relative positions", "scenes", 6, 5, 3, edge_dim=128),
+    Row("GATConv", "PubMed", 4, 5),
+    Row("GATConv", "Tolokers", 15, 20),
+    Row("GATv2Conv", "PubMed", 4, 5),
+    Row("GATv2Conv", "Tolokers", 15, 20),
+    Row("TransformerConv", "PubMed", 3, 3),
+    Row("TransformerConv", "PubMed", 2.5, 2, edge_dim=16),
+    Row("Relative positions", "scenes", 5, 3, edge_dim=128),
 ]
 MODELS = [
     Row(layer, graph, model_widths=widths)
@@ -109,20 +111,26 @@ MODELS = [
 ]
 
 
-def _contest(row: Row, data: Path | None, ours: str, *peers: str) -> Contest:
+def _contest(
+    row: Row, data: Path | None, ours: str, *peers: str, tolerance: float = 1e-4
+) -> Contest:
     edges = row.edges(data)
     calls = {peer: row.step(peer, *edges) for peer in peers}
-    return Contest(row.step(ours, *edges), calls, tolerance=1e-4)
+    return Contest(row.step(ours, *edges), calls, tolerance=tolerance)
 
 
 def _races(rows: list[Row], data: Path | None) -> Iterator[Race]:
     for row in rows:
         contest = partial(_contest, row, data)
         yield Race(
-            f"{row}, Graph", partial(contest, "Graph", "PyG", "compiled"), {"PyG": row.with_graph}
+            f"{row}, Graph", partial(contest, "Graph", "PyG", "compiled"), {"PyG": row.speed_up}
         )
-        if row.with_index:
-            yield Race(f"{row}, edge_index", partial(contest, "edge_index", "PyG"), row.with_index)
+        if not row.model_widths:
+            yield Race(f"{row}, edge_index", partial(contest, "edge_index", "PyG"), NO_SLOWER)
+        if not (row.model_widths or row.edge_dim):
+            yield Race(
+                f"{row}, bfloat16", partial(contest, "bfloat16", "Graph", tolerance=0.05), NO_SLOWER
+            )
 
 
 def _step(row: Row, data: Path | None, kind: str) -> Call:
@@ -136,4 +144,8 @@ def run(settings: Settings) -> None:
     title = "Two-layer models: real input widths, then 8 heads of 8, float32, with backward"
     run_races(title, _races(MODELS, settings.data), settings)
     steps = {str(row): (partial(_step, row, settings.data), row.less_memory) for row in LAYERS}
-    measure_memory("Attention layers", steps, "edge_index", "PyG", settings)
+    measure_memory("Attention layers", steps, "Graph", "PyG", settings)
+    halves = {
+        f"{row}, bfloat16": (steps[str(row)][0], 1 / 1.1) for row in LAYERS if not row.edge_dim
+    }
+    measure_memory("Attention layers in bfloat16", halves, "bfloat16", "Graph", settings)

@@ -1,5 +1,6 @@
 """Training steps of whole PyG models under `fuse()`, counted on the host model."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -36,6 +37,8 @@ def run(settings: Settings) -> None:
             "estimated µs",
             "built-ins left out",
             "of them gathers or scatters",
+            "copies, to pad, cast or split",
+            "by name",
         ],
     )
     pubmed, cora = (workloads.real_edges(name, settings.data) for name in ("PubMed", "Cora"))
@@ -46,10 +49,14 @@ def run(settings: Settings) -> None:
         "GIN, PubMed": (partial(nn.GIN, 64, 64, 2, 8), pubmed),
         "PNA, 4 layers, Cora": (partial(_pna, cora[0]), cora),
     }
+    for layer in ("GATConv", "GATv2Conv", "TransformerConv"):
+        make_model = partial(workloads.TwoLayers, getattr(nn, layer), 500, 3)
+        rows[f"{layer}, 500 to 8 x 8 to 3, PubMed"] = make_model, pubmed
     for name, (make, (edge_index, nodes)) in rows.items():
         if not settings.wants_row(name):
             continue
-        model, is_linear = pyg.fuse(make()).to("npu"), "PNA" not in name
+        model, is_gat = pyg.fuse(make()).to("npu"), name.startswith("GATConv")
+        is_linear = isinstance(model, nn.GCN | nn.GraphSAGE | nn.GIN)
         x, graph = draw([nodes, model.in_channels]).to("npu"), Graph(edge_index, nodes).to("npu")
         with npu_model.record() as record:
             model(x, graph).sum().backward()
@@ -58,12 +65,15 @@ def run(settings: Settings) -> None:
             for op in record.aten_ops
             if any(word in op for word in ("index", "gather", "scatter"))
         ]
+        counts = Counter(op.removeprefix("aten::") for op in record.aten_ops)
         table.add(
             name,
             judged(record.launches, 14 if is_linear else None),
             judged(sum("survey" in launch.name for launch in record.kernels), 0),
             judged(record.host_syncs, 0),
-            f"{record.estimated_us:.0f}",
+            judged(round(record.estimated_us), 450 if is_gat else None),
             str(len(record.aten_ops)),
             judged(len(moves), 0 if is_linear else None),
+            judged(counts["copy_"] + counts["cat"], 0 if is_gat else None),
+            ", ".join(f"{op} {count}" for op, count in counts.most_common()),
         )

@@ -7,6 +7,10 @@ namespace ascend_ragged {
 // Both backends' kernels take a head's row in whole blocks of 8 numbers.
 inline int64_t whole_blocks(int64_t size) { return (size + 7) / 8 * 8; }
 
+inline at::ScalarType real_type(const Tensor& rows) {
+  return rows.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+}
+
 // See attention/inputs.py.
 struct AttentionOperands {
   Tensor target, source;
@@ -59,10 +63,14 @@ Tensor with_grouping(Operand a, Operand b, const Tensor& slots, const Tensor& pt
 
 namespace guards {
 
-// Of the type of `first`, which is float32 or float64.
-inline bool is_operand(const OptionalTensor& tensor, const Tensor& first, at::IntArrayRef sizes) {
-  return !tensor || (is_float(*tensor) && tensor->element_size() >= 4 && beside(*tensor, first) &&
+// Rows of heads may have a half type. Everything else has the type of the arithmetic.
+inline bool is_rows(const OptionalTensor& tensor, const Tensor& first, at::IntArrayRef sizes) {
+  return !tensor || (is_float(*tensor) && beside(*tensor, first) &&
                      tensor->dtype() == first.dtype() && tensor->sizes() == sizes);
+}
+inline bool is_operand(const OptionalTensor& tensor, const Tensor& first, at::IntArrayRef sizes) {
+  return !tensor || (is_float(first) && tensor->scalar_type() == real_type(first) &&
+                     beside(*tensor, first) && tensor->sizes() == sizes);
 }
 
 inline void attention(const AttentionOperands& x, const Grouping& by_target) {
@@ -74,11 +82,12 @@ inline void attention(const AttentionOperands& x, const Grouping& by_target) {
   const int64_t depth = target.dim() == 3 ? target.size(2) : 1;
   REQUIRE(sources > 0 && heads > 0 && depth > 0 && x.messages().size(2) > 0);
   REQUIRE(x.att ? target.dim() == 3 && !x.value && !x.bias : x.value && !x.edge_term);
-  REQUIRE(is_operand(target, target, with_rows(target, by_target.groups())));
-  REQUIRE(is_operand(x.source, target, with_rows(target, sources)));
-  REQUIRE(is_operand(x.value, target, {sources, heads, x.messages().size(2)}));
+  const auto is_end = target.dim() == 3 ? is_rows : is_operand;
+  REQUIRE(is_end(target, x.messages(), with_rows(target, by_target.groups())));
+  REQUIRE(is_end(x.source, x.messages(), with_rows(target, sources)));
+  REQUIRE(is_rows(x.value, x.messages(), {sources, heads, x.messages().size(2)}));
   REQUIRE(is_operand(x.att, target, {heads, depth}) &&
-          is_operand(x.edge_term, target, {rows, heads, depth}));
+          is_rows(x.edge_term, target, {rows, heads, depth}));
   REQUIRE(is_operand(x.bias, target, {rows, heads}) &&
           is_operand(x.dropout, target, {rows, heads}));
 }

@@ -49,6 +49,7 @@ class AttentionMath {
         scores_{vec::zeros<float>(pipe, sizes_.narrow), sizes_.padded_heads},
         grads_{vec::zeros<float>(pipe, sizes_.narrow), sizes_.padded_heads},
         blocks_(vec::zeros<float>(pipe, kBlockWords * sizes_.narrow)),
+        widened_(scratch<float>(pipe, larger(sizes_.widened, 1))),
         is_positive_(vec::new_mask(pipe, sizes_.wide)),
         own_(pipe, args, sizes_),
         keys_(pipe, sizes_, args.heads, args.key_depth, terms_),
@@ -67,30 +68,30 @@ class AttentionMath {
     const Rows own = own_.of(tile, rows.own);
     const Rows target = pass == Pass::kBySource ? rows.far : own;
     const Rows source = pass == Pass::kBySource ? own : rows.far;
-    find_scores(target, source, rows);
+    take_operands(target, source, rows.terms);
+    find_scores(rows);
+    const Rows shift = target.from(sizes_.key_words), total = shift.from(sizes_.padded_heads);
     if (pass == Pass::kMaxima) {
       // A shift stays finite under scores of -inf, and is -inf only for a node without edges.
       return vec::max(results_.first, scores_.first, vec::kLowestFloat, narrow.size());
     }
     const Rows& weights = scores_;
-    sub(weights, scores_, target.from(sizes_.key_width), narrow);
+    sub(weights, scores_, shift, narrow);
     vec::exp(weights.first, weights.first, narrow.size());
     if (pass == Pass::kSums) {
       copy(results_.from(sizes_.value_width), weights, narrow);
     } else {
-      div(pass == Pass::kWeights ? rows.edge_out : weights, weights,
-          target.from(sizes_.key_width + sizes_.padded_heads), narrow);
+      div(pass == Pass::kWeights ? rows.edge_out : weights, weights, total, narrow);
       if (pass == Pass::kWeights) return;
     }
 
-    const Rows value = source.from(args_.score == Score::kGatV2 ? 0 : sizes_.key_width);
     const Rows dropout =
         rows.weights.from(args_.has_bias && args_.has_dropout ? sizes_.padded_heads : 0);
-    Rows message = value, to = results_;
+    Rows message = value_, to = results_;
     if (pass != Pass::kSums) {
-      const Rows delta = target.from(sizes_.key_width + 2 * sizes_.padded_heads);
+      const Rows delta = total.from(sizes_.padded_heads);
       message = delta.from(sizes_.padded_heads);
-      find_score_grads(message, value, dropout, delta, rows);
+      find_score_grads(message, dropout, delta, rows);
       write_own_gradient(rows);
       if (pass == Pass::kByTarget) return;
       to = to.from(sizes_.key_width);
@@ -101,17 +102,38 @@ class AttentionMath {
   }
 
  private:
+  __aicore__ inline void take_operands(const Rows& target, const Rows& source, const Rows& terms) {
+    const int32_t keys = args_.heads * args_.key_depth;  // 0 for GAT, whose operands are float32.
+    const bool is_v2 = args_.score == Score::kGatV2;
+    target_ = widened(target, 0, keys);
+    source_ = widened(source, keys, keys);
+    edge_term_ = widened(terms, 2 * keys, args_.terms_width > 0 ? keys : 0);
+    if (args_.pass != Pass::kMaxima && args_.pass != Pass::kWeights)
+      value_ =
+          is_v2 ? source_ : widened(source.from(sizes_.key_words), 2 * keys, sizes_.value_width);
+    if (sizes_.widened > 0) vec::barrier();
+  }
+
+  // Half-precision rows are cast into `widened_`, after the `earlier` columns of other operands.
+  __aicore__ inline Rows widened(const Rows& rows, int32_t earlier, int32_t width) const {
+    if (sizes_.widened == 0 || width == 0) return rows;
+    const Rows to = {widened_[earlier * sizes_.tile], width};
+    args_.row_type == FloatType::kFloat16 ? cast<half>(to, rows, {edges_, width})
+                                          : cast<bfloat16_t>(to, rows, {edges_, width});
+    return to;
+  }
+
   // GAT and GATv2 also leave leaky_relu's inputs in `sums_`, and its slopes in `slopes_`.
-  __aicore__ inline void find_scores(const Rows& target, const Rows& source, const TileRows& rows) {
+  __aicore__ inline void find_scores(const TileRows& rows) {
     const Shape shape = {edges_, sizes_.key_width}, narrow = {edges_, sizes_.padded_heads};
     const Rows terms = {terms_, sizes_.key_width}, sums = {sums_, sizes_.key_width};
     if (args_.score == Score::kDot) {
-      mul(terms, target, source, shape);
+      mul(terms, target_, source_, shape);
     } else {
       const bool is_gat = args_.score == Score::kGat;
-      add(sums, target, source, shape);
+      add(sums, target_, source_, shape);
       if (is_gat ? args_.has_bias : args_.terms_width > 0)
-        add(sums, sums, is_gat ? rows.weights : rows.terms, shape);
+        add(sums, sums, is_gat ? rows.weights : edge_term_, shape);
       vec::fill(slopes_, 1, shape.size());
       vec::compare(is_positive_, sums_, AscendC::CMPMODE::GT, 0.0f, shape.size());
       vec::select(slopes_, is_positive_, slopes_, args_.slope, shape.size());
@@ -125,11 +147,10 @@ class AttentionMath {
     if (args_.has_bias) add(scores_, scores_, rows.weights, narrow);
   }
 
-  __aicore__ inline void find_score_grads(const Rows& grad_out, const Rows& value,
-                                          const Rows& dropout, const Rows& delta,
-                                          const TileRows& rows) {
+  __aicore__ inline void find_score_grads(const Rows& grad_out, const Rows& dropout,
+                                          const Rows& delta, const TileRows& rows) {
     const Shape narrow = {edges_, sizes_.padded_heads};
-    mul({terms_, sizes_.value_width}, grad_out, value, {edges_, sizes_.value_width});
+    mul({terms_, sizes_.value_width}, grad_out, value_, {edges_, sizes_.value_width});
     values_.sum(grads_.first, terms_, spare_, edges_);
     if (args_.has_dropout) mul(grads_, grads_, dropout, narrow);
     if (args_.has_grad_weights)
@@ -149,7 +170,7 @@ class AttentionMath {
     if (!is_v2) vec::mul(grads_.first, grads_.first, args_.scale, narrow.size());
     keys_.spreader.spread(terms_, grads_.first, blocks_, edges_);
     if (is_v2) vec::mul(terms_, terms_, slopes_, shape.size());
-    mul(results_, terms, is_v2 ? att_ : rows.far, shape);
+    mul(results_, terms, is_v2 ? att_ : args_.pass == Pass::kBySource ? target_ : source_, shape);
     if (!is_v2 || args_.pass != Pass::kByTarget) return;
     mul(results_.from(sizes_.key_width), terms, {sums_, sizes_.key_width}, shape);
     if (writes_edges) copy(rows.edge_out, results_, shape);
@@ -161,7 +182,9 @@ class AttentionMath {
   int32_t edges_ = 0;
   Ub<float> terms_, sums_, slopes_, spare_;
   Rows scores_, grads_, att_ = {};
-  Ub<float> blocks_;
+  Rows target_ = {}, source_ = {}, value_ = {},
+       edge_term_ = {};  // The tile's operands, in float32.
+  Ub<float> blocks_, widened_;
   vec::Mask is_positive_;
   OwnRows own_;
   Heads keys_, values_;

@@ -1,8 +1,9 @@
 // What the attention kernels are given, and the UB that their tiles take.
 //
 // Each walks the slots of one side of a graph. The host packs all that a pass needs of a node into
-// one row of float32, so that an edge costs one transfer. A number for each head is padded to
-// blocks, and rows are cut off after the last part that the pass reads.
+// one row of 32-bit words, so that an edge costs one transfer. Each part is padded to blocks, and
+// rows are cut off after the last part that the pass reads. Keys, values and edge_term have the
+// `row_type`, and all else is float32.
 //
 //   a target's row   | score's operand | shift | total | delta | grad_out |
 //   a source's row   | score's operand | value |                  GATv2 has only the first
@@ -42,6 +43,7 @@ enum class Pass : int32_t {
   ENUM(bool, has_bias)                             \
   ENUM(bool, has_dropout)                          \
   ENUM(bool, has_grad_weights)                     \
+  ENUM(FloatType, row_type)                        \
   ENUM(Score, score)                               \
   ENUM(Pass, pass)
 RAGGED_LAUNCH(Launch, RAGGED_ATTENTION);
@@ -53,17 +55,24 @@ struct Buffers {
         padded_heads(round_up(args.heads, kBlockWords)),
         key_width(args.score == Score::kGat ? padded_heads : args.heads * args.key_depth),
         value_width(args.heads * args.value_depth),
+        key_words(args.score == Score::kGat || args.row_type == FloatType::kFloat32
+                      ? key_width
+                      : round_up(key_width / 2, kBlockWords)),
         is_features(args.pass >= Pass::kFeatureDots),
         narrow(round_up(tile * padded_heads, kRepeatWords)),
         wide(round_up(tile * larger(larger(key_width, value_width), padded_heads), kRepeatWords) +
              kRepeatWords),
         own(is_features ? 0 : round_up(tile * args.own_width, kRepeatWords)),
-        results(tile * args.out_width) {}
+        results(tile * args.out_width),
+        widened(args.row_type == FloatType::kFloat32
+                    ? 0
+                    : tile * (value_width + 2 * args.heads * args.key_depth)) {}
 
   int32_t tile, padded_heads, key_width, value_width;
+  int32_t key_words;  // Of the score's operand in a packed row.
   bool is_features;
   int32_t narrow, wide;  // A number, and a row, for each head and edge.
-  int32_t own, results;
+  int32_t own, results, widened;
 
   __aicore__ inline int32_t window_rows() const { return tile / 2 + 1; }
   // An instruction has at most 255 repeats.
@@ -75,7 +84,7 @@ struct Buffers {
     const int32_t arithmetic =
         is_features ? wide + wide / 4 + 11 * narrow
                     : 3 * wide + wide / 2 + 15 * narrow + key_width + own + 3 * own / 8;
-    return 4 * (results + arithmetic);
+    return 4 * (results + widened + arithmetic);
   }
 };
 

@@ -49,6 +49,15 @@ __aicore__ inline void copy(const Rows& to, const Rows& from, const Shape& shape
   vec::barrier();
 }
 
+template <typename Half>
+__aicore__ inline void cast(const Rows& to, const Rows& from, const Shape& shape) {
+  const AscendC::UnaryRepeatParams strides(1, 1, to.stride(), from.stride());
+  for (int32_t column = 0; column < shape.width; column += kRepeatWords) {
+    AscendC::Cast(to.first[column], as<Half>(from.first)[column], AscendC::RoundMode::CAST_NONE,
+                  shape.lanes(column), shape.repeats(), strides);
+  }
+}
+
 // Goes between dense rows of [heads, depth] and dense rows with a number for each head.
 class Heads {
  public:

@@ -44,7 +44,6 @@ TYPES_OF_KERNEL = {
     "ragged_mask_layout": ANY_WIDTH,
     "ragged_tally_sequences": INDICES,
     "ragged_list_groups": INDICES,
-    "ragged_attend": {torch.float32},
     "ragged_edge_features": {torch.float32},
 }
 

@@ -14,10 +14,11 @@ Tensor cut(const Tensor& rows, const OptionalTensor& like) {
   return contiguous(rows.narrow(-1, 0, like->size(-1)));
 }
 
-// A job, and the dense copies that it reads. The rows of heads, in a third dimension, are padded.
+// A job, and the dense copies that it reads, in float32 or float64. The rows of heads, in a third
+// dimension, are padded.
 class Call {
  public:
-  Call(const Tensor& first, int64_t heads) : type(first.scalar_type()) { job.heads = heads; }
+  Call(const Tensor& first, int64_t heads) : type(real_type(first)) { job.heads = heads; }
 
   explicit Call(const AttentionOperands& x) : Call(x.target, x.heads()) {
     job.score = x.att ? Score::kGatV2 : x.target.dim() == 2 ? Score::kGat : Score::kDot;
@@ -37,8 +38,10 @@ class Call {
     if (!tensor) return {};
     const int64_t depth = tensor->size(-1);
     pads = (pads || tensor->dim() == 3) && depth != whole_blocks(depth);
-    if (!pads) return table_of(kept_.emplace_back(contiguous(*tensor)));
-    const Tensor& copy = kept_.emplace_back(empty(tensor->sizes(), true).zero_());
+    if (!pads && tensor->scalar_type() == type)
+      return table_of(kept_.emplace_back(contiguous(*tensor)));
+    const Tensor& copy = kept_.emplace_back(empty(tensor->sizes(), true));
+    if (pads) copy.zero_();
     copy.narrow(-1, 0, depth).copy_(*tensor);
     return table_of(copy);
   }
@@ -57,7 +60,7 @@ class Call {
   }
 
   Tensor empty(at::IntArrayRef sizes, bool pads = false) const {
-    at::DimVector padded(sizes);
+    std::vector<int64_t> padded = sizes.vec();
     if (pads || sizes.size() == 3) padded.back() = whole_blocks(sizes.back());
     return allocate_output(padded, type);
   }
@@ -94,16 +97,19 @@ std::vector<Tensor> attend(const AttentionOperands& x, const Grouping& by_target
   return {cut(out, x.messages()), weights, shift, total};
 }
 
-// For each target and head, the sum over its edges of weight times the weight's gradient.
-Tensor find_deltas(Call& call, const AttentionUpstream& upstream) {
-  const Tensor deltas = call.empty_like(upstream.total);
+// A target's delta is the sum over its edges of weight times the weight's gradient.
+Tensor pack_softmax(Call& call, const AttentionUpstream& upstream) {
   Job job = call.job;
+  const Tensor softmax = call.empty({upstream.total.size(0), 4 * job.heads});
+  job.softmax = table_of(softmax);
+  job.shift = call.dense(upstream.shift);
+  job.total = call.dense(upstream.total);
+  job.delta = call.dense(upstream.weighted_grads);
   job.value = call.dense(upstream.out);
-  job.delta = table_of(deltas);
   parallel_ranges(
-      deltas.size(0), kGrainElements / (job.heads * job.value_depth) + 1,
-      [&](int64_t begin, int64_t end) { kernels_for(call.type).find_deltas(job, begin, end); });
-  return upstream.weighted_grads ? deltas.add_(*upstream.weighted_grads) : deltas;
+      softmax.size(0), kGrainElements / (job.heads * job.value_depth) + 1,
+      [&](int64_t begin, int64_t end) { kernels_for(call.type).pack_softmax(job, begin, end); });
+  return softmax;
 }
 
 AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& by_target,
@@ -113,18 +119,19 @@ AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& b
   Job& job = call.job;
   const NodeWalk sources(by_source, by_target.groups(), call.type);
   const NodeWalk targets(by_target, by_source.groups(), call.type);
-  job.shift = call.dense(upstream.shift);
-  job.total = call.dense(upstream.total);
   job.grad_out = call.dense(upstream.grad_out);
   job.grad_weights = call.dense(upstream.grad_weights);
-  job.delta = call.dense(find_deltas(call, upstream));
+  const Tensor softmax = pack_softmax(call, upstream);
+  job.softmax = table_of(softmax);
   const Tensor of_scores = call.empty({by_target.edge_rows(), job.heads});
   job.score_grads = table_of(of_scores);
 
   const Tensor of_source = call.empty_like(x.source), of_value = call.empty_like(x.value);
-  std::swap(job.own, job.other);
-  sources.run(kBySource, job, x.value ? std::vector{of_source, of_value} : std::vector{of_source});
-  std::swap(job.own, job.other);
+  Job reversed = job;
+  std::swap(reversed.own, reversed.other);
+  if (job.score == Score::kGat) reversed.other = table_of(softmax.slice(1, 3 * job.heads));
+  sources.run(kBySource, reversed,
+              x.value ? std::vector{of_source, of_value} : std::vector{of_source});
 
   const Tensor of_target = call.empty_like(x.target), of_term = call.empty_like(x.edge_term);
   const Tensor shares_of_att = x.att ? call.empty_like(x.target) : Tensor();

@@ -14,17 +14,25 @@ namespace {
 
 using grouping::WalkTensors;
 
-// Pads the last dimension to whole blocks.
-Tensor padded(const Tensor& rows) {
-  const int64_t padding = whole_blocks(rows.size(-1)) - rows.size(-1);
+Tensor padded(const Tensor& rows, int64_t multiple = kBlockWords) {
+  const int64_t padding = round_up(rows.size(-1), multiple) - rows.size(-1);
   return padding == 0 ? rows : at::constant_pad_nd(rows, {0, padding});
 }
 
-// Puts side by side the parts that are given, each padded to whole blocks.
+// Rows of whole blocks. Half-precision numbers keep their bits, two to a word.
+Tensor as_words(const Tensor& part) {
+  const Tensor rows = padded(part.flatten(1), kBlockBytes / part.element_size());
+  if (rows.element_size() == 4) return rows;
+  const bool is_aligned = rows.storage_offset() % 2 == 0;
+  const Tensor dense = is_aligned ? rows : rows.clone(at::MemoryFormat::Contiguous);
+  return dense.contiguous().view(-1).view(at::kFloat).view({rows.size(0), rows.size(1) / 2});
+}
+
+// Puts side by side the parts that are given.
 Tensor packed(std::initializer_list<OptionalTensor> parts) {
   std::vector<Tensor> pieces;
   for (const OptionalTensor& part : parts) {
-    if (part) pieces.push_back(padded(part->flatten(1)));
+    if (part && part->defined()) pieces.push_back(as_words(*part));
   }
   return pieces.empty() ? Tensor() : pieces.size() == 1 ? pieces[0] : at::cat(pieces, 1);
 }
@@ -91,6 +99,7 @@ Launch describe(npu::Call& call, const AttentionOperands& x) {
   Launch args;
   args.score = x.att ? Score::kGatV2 : x.target.dim() == 2 ? Score::kGat : Score::kDot;
   args.att = x.att ? call.dense(*x.att) : nullptr;
+  args.row_type = npu::float_type(x.messages().scalar_type());
   args.heads = x.heads();
   args.key_depth = args.score == Score::kGat ? 0 : x.target.size(2);
   args.value_depth = x.messages().size(2);
@@ -123,17 +132,17 @@ std::vector<Tensor> attend(const AttentionOperands& all, const Grouping& order,
                            .terms = packed({x.edge_term}),
                            .weights = packed({x.bias})};
     const Tensor shift = run_pass(call, args, Pass::kMaxima, order, scoring, narrow).out;
-    const WalkTensors summing = {.far = packed({x.source, x.value}),
-                                 .own = packed({x.target, shift}),
+    const WalkTensors summing = {.far = packed({scoring.far, x.value}),
+                                 .own = packed({scoring.own, shift}),
                                  .terms = scoring.terms,
-                                 .weights = packed({x.bias, x.dropout})};
+                                 .weights = packed({scoring.weights, x.dropout})};
     const Tensor sums = run_pass(call, args, Pass::kSums, order, summing, width + narrow).out;
-    const Tensor terms_summed = sums.narrow(1, width, heads);
-    const Tensor total = terms_summed.masked_fill(terms_summed.eq(0), 1).contiguous();
+    // The highest score adds 1, so only a node without one has a total below that.
+    const Tensor total = sums.narrow(1, width, heads).clamp_min(1).contiguous();
     const Tensor out = part_of(sums, 0, heads, all.messages()).div(total.unsqueeze(2));
     Tensor weights = call.empty({0}, at::kFloat);
     if (return_weights) {
-      scoring.own = packed({x.target, shift, total});
+      scoring.own = packed({summing.own, total});
       weights = run_pass(call, args, Pass::kWeights, order, scoring, 0, narrow).edge_out;
       weights = weights.narrow(1, 0, heads).contiguous();
     }

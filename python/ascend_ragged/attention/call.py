@@ -84,10 +84,16 @@ class Call:
         needs_weights: bool = False,
     ) -> Results:
         """The operator. `Inputs` explains its arguments."""
-        floats = (target, source, value, att, bias, edge_term, edge_attr, edge_query, self.dropout)
+        rows = [t for t in (target, source, value, edge_term) if t is not None and t.dim() == 3]
+        keeps_rows = self.wide_type is torch.float32 and len({t.dtype for t in rows}) == 1
+        floats = [
+            t if keeps_rows and t is not None and t.dim() == 3 else self.widened(t)
+            for t in (target, source, value, att, bias, edge_term)
+        ]
+        floats += map(self.widened, (edge_attr, edge_query, self.dropout))
         return_weights = self.return_weights or needs_weights or edge_attr is not None
         settings = (factor, self.self_loops, sums_edges, return_weights)
-        return Results(*attention(*map(self.widened, floats), *self.graph.tensors, *settings))
+        return Results(*attention(*floats, *self.graph.tensors, *settings))
 
     def finish(self, out: Tensor, weights: Tensor) -> Attended:
         out = out if out.dtype is self.dtype else out.to(self.dtype)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import torch
 from torch import Tensor
 
 from .._core.checks import check_dtype, check_float, check_npu_float, check_same_device, shape_error
@@ -10,6 +9,7 @@ from .inputs import Inputs, Upstream
 
 # A tensor's name, the tensor, and its shape in letters. One letter is one size in all of them.
 Shaped = tuple[str, Tensor | None, str]
+_ROWS = ("query", "key", "value", "target", "source", "edge_term")
 
 
 def check_shapes(op: str, tensors: Iterable[Shaped], sizes: dict[str, int]) -> None:
@@ -47,10 +47,10 @@ def _check_combination(x: Inputs) -> None:
 
 
 def _check_tensors(x: Inputs, op: str, tensors: list[Shaped], sizes: dict[str, int]) -> None:
-    dtype, first = torch.promote_types(x.target.dtype, torch.float32), _node_tensors(x)[0][0]
+    row_type, wide_type, first = x.messages.dtype, x.wide_type, _node_tensors(x)[0][0]
     for name, tensor, _ in tensors:
         if tensor is not None:
-            check_dtype(op, name, tensor, dtype)
+            check_dtype(op, name, tensor, row_type if name in _ROWS else wide_type)
             check_same_device(op, name, tensor, first, x.target)
     check_shapes(op, tensors, sizes)
 
@@ -59,6 +59,7 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
     check_float("graph_attention", "query", x.target)
     _check_combination(x)
     op = x.op
+    check_float(op, "value", x.messages)
     sizes = {"none": 0}
     _check_tensors(x, op, _node_tensors(x), sizes)
     (graph := x.graph).check(op, x.target)

@@ -1,7 +1,8 @@
 """What the one operator behind the three kinds of attention takes and gives."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from ..grouping.operands import GRAPH_SCHEMA, GraphOperands
@@ -14,7 +15,7 @@ SCHEMA = (
 
 
 class Inputs(NamedTuple):
-    """In the order of SCHEMA. The floats are all float32, or all float64."""
+    """In the order of SCHEMA. Floats are float32 or float64, but `rows` may share a half type."""
 
     target: Tensor  # query [N, H, D], target_score [N, H], or target [N, H, D]
     source: Tensor  # key, source_score, or source
@@ -44,6 +45,20 @@ class Inputs(NamedTuple):
     @property
     def messages(self) -> Tensor:
         return self.source if self.value is None else self.value
+
+    @property
+    def wide_type(self) -> torch.dtype:
+        """That of the arithmetic, and of the results."""
+        return torch.promote_types(self.messages.dtype, torch.float32)
+
+    @property
+    def rows(self) -> dict[str, Any]:
+        """The operands that have features for each head."""
+        named = {name: getattr(self, name) for name in ("target", "source", "value", "edge_term")}
+        return {name: t for name, t in named.items() if t is not None and t.dim() == 3}
+
+    def widened(self) -> "Inputs":
+        return self._replace(**{name: t.to(self.wide_type) for name, t in self.rows.items()})
 
     @property
     def graph(self) -> GraphOperands:

@@ -35,7 +35,7 @@ def _fake_results(x: Inputs) -> tuple[Tensor, ...]:
         (nodes, heads),
         (nodes, heads),
     )
-    return tuple(x.target.new_empty(shape) for shape in shapes)
+    return tuple(x.target.new_empty(shape, dtype=x.wide_type) for shape in shapes)
 
 
 def _fake_gradients(x: Inputs, upstream: Upstream) -> Gradients:
@@ -48,8 +48,8 @@ def _listed(find: Callable[..., Gradients], x: Inputs, upstream: Upstream) -> tu
     found = find(x, upstream)
     return tuple(
         x.target.new_empty(0)
-        if given is None or (name == "edge_attr" and not upstream.wants_edge_attr)
-        else found[name].contiguous()
+        if not isinstance(given, Tensor) or (name == "edge_attr" and not upstream.wants_edge_attr)
+        else found[name].to(given.dtype).contiguous()
         for name, given in zip(DIFFERENTIABLE, x, strict=False)
     )
 

@@ -33,6 +33,8 @@ class _Attention:
         self.by_source = Groups(self.src, self.sources, bad_src)
         self.by_target = Groups(self.dst, self.targets, bad_src | self.bad_target)
         self.features = None if x.edge_attr is None else self.cleared(x.edge_attr)
+        fits = abs(x.factor) <= torch.finfo(x.wide_type).max  # Or leaky_relu would refuse it.
+        self.slope = x.factor if fits else x.factor * torch.inf
         self._whole: list[tuple[Tensor, Tensor, Tensor]] = []
 
         scores = self.by_target.poison_bad_rows(
@@ -54,7 +56,7 @@ class _Attention:
 
     def sloped(self, grads: Tensor, sums: Tensor) -> Tensor:
         """`grads` times the slope of leaky_relu at `sums`."""
-        return torch.ops.aten.leaky_relu_backward(grads, sums, self.x.factor, False)
+        return torch.ops.aten.leaky_relu_backward(grads, sums, self.slope, False)
 
     def gat_sums(self) -> Tensor:
         sums = self.x.source[self.src] + self.x.target[self.dst]
@@ -67,7 +69,7 @@ class _Attention:
         sums = sums + x.target[..., part].index_select(0, self.dst)
         if x.edge_term is not None:
             sums = sums + x.edge_term[..., part].masked_fill(self.left_out[:, None], 0)
-        return sums, functional.leaky_relu(sums, x.factor), x.att[:, part]
+        return sums, functional.leaky_relu(sums, self.slope), x.att[:, part]
 
     def v2_slices(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """source[s] + target[t] + edge_term[e], its leaky_relu and `att`, a few features at a time.
@@ -96,7 +98,7 @@ class _Attention:
     def _scores(self) -> Tensor:
         x = self.x
         if x.op == "gat_attention":
-            return functional.leaky_relu(self.gat_sums(), x.factor)
+            return functional.leaky_relu(self.gat_sums(), self.slope)
         if x.op == "gatv2_attention":
             parts = ((leaky * att).sum(2) for _, leaky, att in self.v2_slices())
             return sum(parts, next(parts))
@@ -106,7 +108,7 @@ class _Attention:
 
 
 def attend(x: Inputs) -> Results:
-    a = _Attention(x)
+    a = _Attention(x := x.widened())
     results = (
         edge_aggregate(a.dropped, x.messages, a.src, a.dst, a.targets),
         a.feature_sums(a.dropped) if x.sums_edges else x.target.new_empty(0),
@@ -144,7 +146,7 @@ def _score_gradients(a: _Attention, of_scores: Tensor) -> Gradients:
 
 
 def gradients(x: Inputs, upstream: Upstream) -> Gradients:
-    a, grad, grad_sums = _Attention(x), upstream.grad_out, upstream.grad_sums
+    a, grad, grad_sums = _Attention(x := x.widened()), upstream.grad_out, upstream.grad_sums
     of_weights = edge_dot(grad, x.messages, a.src, a.dst)
     if grad_sums is not None:
         of_weights = of_weights + a.feature_dots(grad_sums)

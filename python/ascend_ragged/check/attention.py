@@ -122,30 +122,35 @@ def _samples(dice: Dice) -> Samples:
         *slots_of(index, sources, targets, False),
         *slots_of(index, sources, targets, True),
     )
-    rows, values = edges + sources, dice.values
+    rows, features = edges + sources, dice.values
+
+    def values(*shape: int) -> Tensor:
+        return dice.values(*shape).float()
 
     def keep(heads: int) -> Tensor:
         return 2.0 * (dice.uniform(rows, heads) < 0.5)
 
-    ends: tuple[Any, ...] = values(targets, 3), values(sources, 3), values(sources, 3, 5)
+    ends: tuple[Any, ...] = values(targets, 3), values(sources, 3), features(sources, 3, 5)
     per_edge: tuple[Any, ...] = None, values(rows, 3), None, None, None, keep(3)
     yield "GAT, 3 x 5, loops", (*ends, *per_edge, *graph, 0.2, True, False, True)
-    ends = values(targets, 8, 16), values(sources, 8, 16), None
-    per_edge = values(8, 16) / 4, None, values(edges, 8, 16), None, None, None
+    ends = features(targets, 8, 16), features(sources, 8, 16), None
+    per_edge = values(8, 16) / 4, None, features(edges, 8, 16), None, None, None
     yield "GATv2, 8 x 16", (*ends, *per_edge, *graph, 0.2, False, False, False)
-    ends = values(targets, 2, 40), values(sources, 2, 40), values(sources, 2, 8)
+    ends = features(targets, 2, 40), features(sources, 2, 40), features(sources, 2, 8)
     per_edge = None, None, None, values(rows, 12), values(2, targets, 12) / 4, keep(2)
     yield "dot, 2 x 40, edge features", (*ends, *per_edge, *graph, 0.15, True, True, True)
 
 
 def _backward_samples(dice: Dice) -> Samples:
     for case, args in _samples(dice):
-        out, sums, weights, shift, total = (t.float().contiguous() for t in _results(Inputs(*args)))
-        grads = (dice.values(*t.shape) if t.numel() else None for t in (out, sums, weights))
+        out, sums, weights, shift, total = (
+            t.float().contiguous() for t in _results(Inputs(*args).widened())
+        )
+        grads = (dice.values(*t.shape).float() if t.numel() else None for t in (out, sums, weights))
         yield case, (*args, out, weights, shift, total, *grads, True)
 
 
 RECORDS = [
-    Record("_attention", _samples, _forward, [torch.float32]),
-    Record("_attention_backward", _backward_samples, _gradients, [torch.float32]),
+    Record("_attention", _samples, _forward),
+    Record("_attention_backward", _backward_samples, _gradients),
 ]

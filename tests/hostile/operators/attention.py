@@ -10,6 +10,7 @@ from .grouping import draw_graph, need_graph, trust_graph
 # These form every edge's features in float64, and call none of our operators.
 _forward, _gradients = (record.reference for record in RECORDS)
 _INPUTS, _NAMES = len(Inputs._fields), "(graph|gat|gatv2)_attention"
+NARROW_TYPES = torch.float32, torch.float16, torch.bfloat16
 
 
 def _shapes(kind, sources, targets, rows, heads, depth, width, features):
@@ -57,7 +58,10 @@ def _need_inputs(x):
     rows = x.edge_index.shape[1] + x.self_loops * min(sources, targets)
     kind = "gatv2" if x.att is not None else "gat" if x.target.dim() == 2 else "dot"
     width, features = x.messages.shape[2], 0 if x.edge_attr is None else x.edge_attr.shape[1]
-    _need_shapes(x[:9], _shapes(kind, sources, targets, rows, heads, depth, width, features))
+    need(len({t.dtype for t in x.rows.values()}) == 1 and x.messages.dtype in NARROW_TYPES)
+    _need_shapes(
+        x.widened()[:9], _shapes(kind, sources, targets, rows, heads, depth, width, features)
+    )
     return (targets, heads, width), (heads, targets, features), (rows, heads)
 
 

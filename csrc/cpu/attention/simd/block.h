@@ -8,11 +8,12 @@
 namespace ascend_ragged::cpu::attention::SIMD_LEVEL {
 
 constexpr int kBlockEdges = 32;  // Their rows stay in the L1 cache between the two sums.
-constexpr int kEdgesAhead = 8;
+// How far ahead rows of features are fetched, and the far shorter rows of a number for each head.
+constexpr int kEdgesAhead = 8, kNumbersAhead = kBlockEdges;
 
 // One lane of a vector in memory, in every lane.
 template <typename Reals>
-SIMD_INLINE Reals lane_of(const Reals& values, int lane) {
+SIMD_INLINE Reals lane_of(const Reals& values, int64_t lane) {
   using Real = decltype(+values[0]);
   return broadcast(load<Real>(reinterpret_cast<const char*>(&values) + lane * sizeof(Real)));
 }
@@ -27,7 +28,7 @@ class Block {
   // A table's rows from the block's first head on.
   struct Rows {
     Real* data;
-    int64_t row_stride, head_stride;
+    int64_t row_stride;
     const int32_t* ids;
 
     SIMD_INLINE Real* at(int edge) const { return data + ids[edge] * row_stride; }
@@ -60,40 +61,47 @@ class Block {
     return load_widened<NativeFormat<Real>>(from, heads);
   }
   SIMD_INLINE Reals read(const Rows& table, int edge) const {
-    __builtin_prefetch(table.at(edge + kEdgesAhead));
+    __builtin_prefetch(table.at(edge + kNumbersAhead));
     return read(table.at(edge));
   }
   SIMD_INLINE void write(Real* to, Reals values) const {
+    // A masked store is slow on AMD.
+    if (heads == 1) return store(to, values[0]);
+    if (heads == kFull / 2) return store(to, load<Vector<Real, kFull / 2>>(&values));
     store_narrowed<NativeFormat<Real>>(to, values, heads);
   }
 
-  // to[edge] = each head's sum of terms. add(edge) gives a function of (head, column, that vector
-  // of the edge's row, the sum so far).
-  template <typename Add>
+  // to[edge] = each head's sum of terms. add(edge) gives a function of (head, offset in a dense
+  // row, that vector of the edge's row, the sum so far). `shared` rows are one head long, and serve
+  // all.
+  template <bool shared, typename Add>
   SIMD_INLINE void sum_along_heads(const Rows table, int64_t depth, Numbers& to, Add add) const {
-    if (heads == kFull && depth == kFull) return along_heads<1>(table, depth, to, add);
-    if (heads == kFull && depth == 2 * kFull) return along_heads<2>(table, depth, to, add);
-    along_heads<0>(table, depth, to, add);
+    const auto sum = [&](int used, int64_t length)
+                         INLINED { along_heads<shared>(table, used, length, to, add); };
+    // Known sizes unroll the loops, and keep the offsets out of registers.
+    if (heads == kFull && depth == kFull) return sum(kFull, kFull);
+    if (heads == kFull && depth == 2 * kFull) return sum(kFull, 2 * kFull);
+    if (heads == kFull / 2 && depth == 4 * kFull) return sum(kFull / 2, 4 * kFull);
+    heads == 1 ? sum(1, depth) : sum(heads, depth);
   }
 
   // Each vector of the row at `to` becomes the sum of the edges' terms, plus what it held times its
   // head's factor. With no factors it is overwritten.
-  template <typename Add>
+  template <bool shared, typename Add>
   SIMD_INLINE void sum_across_edges(const Rows table, int64_t depth, Real* to, int64_t to_stride,
                                     const Reals* factors, Add add) const {
-    const auto sum = [&](auto shape, int first_head, int64_t column) INLINED {
-      across_edges(shape, table, first_head, column, to, to_stride, factors, add);
+    int h = 0;
+    const auto sum = [&](auto shape, int64_t column) INLINED {
+      across_edges<shared>(shape, table, depth, h, column, to, to_stride, factors, add);
     };
-    if (heads == kFull && depth == kFull) return sum(Shape<kFull, 1>{}, 0, 0);
-    if (heads == kFull && depth == 2 * kFull) {
-      for (int first = 0; first < kFull; first += kFull / 2) sum(Shape<kFull / 2, 2>{}, first, 0);
-      return;
-    }
-    for (int h = 0; h < heads; ++h) {
+    for (; depth == kFull && h + kFull <= heads; h += kFull) sum(Shape<kFull, 1>{}, 0);
+    for (; depth == 2 * kFull && h + 4 <= heads; h += 4) sum(Shape<4, 2>{}, 0);
+    for (; depth == 4 * kFull && h + 2 <= heads; h += 2) sum(Shape<2, 4>{}, 0);
+    for (; h < heads; ++h) {
       int64_t column = 0;
-      for (; column + 8 * kFull <= depth; column += 8 * kFull) sum(Shape<1, 8>{}, h, column);
-      for (; column + 2 * kFull <= depth; column += 2 * kFull) sum(Shape<1, 2>{}, h, column);
-      if (column < depth) sum(Shape<1, 1>{}, h, column);
+      for (; column + 8 * kFull <= depth; column += 8 * kFull) sum(Shape<1, 8>{}, column);
+      for (; column + 2 * kFull <= depth; column += 2 * kFull) sum(Shape<1, 2>{}, column);
+      if (column < depth) sum(Shape<1, 1>{}, column);
     }
   }
 
@@ -101,36 +109,43 @@ class Block {
   int heads, count;
   bool is_first, is_last;
   // The block's edges, and then the next slots, whose rows are fetched ahead.
-  int32_t neighbours[kBlockEdges + kEdgesAhead], numbers[kBlockEdges + kEdgesAhead];
+  const int32_t *neighbours, *numbers;
 
  private:
-  static constexpr int kVectorsInLine = 64 / sizeof(Reals);
+  static constexpr int kVectorsInLine = 64 / sizeof(Reals), kIds = kBlockEdges + kNumbersAhead;
 
   template <int heads, int vectors>
   struct Shape {};
 
   SIMD_INLINE Rows rows(const Table& table, const int32_t* ids) const {
-    return {row(table, 0), table.row_stride, table.head_stride, ids};
+    return {row(table, 0), table.row_stride, ids};
   }
 
   // With self-loops, those in the index give way to the added ones. Returns the next slot.
   SIMD_INLINE int64_t fill(const Job& job, const Span& span, int64_t slot) {
-    const int64_t stop = lesser(span.end, slot + kBlockEdges), edges = job.edges, node = span.node;
-    const int32_t *const all_neighbours = job.neighbours, *const all_numbers = job.numbers;
-    const bool self_loops = job.self_loops;
+    const int32_t *const far = job.neighbours + slot, *const edge = job.numbers + slot;
+    const int32_t edges = job.edges, node = span.node, self_loops = job.self_loops;
+    const auto is_skipped = [&](int i) INLINED -> int {
+      return self_loops ? (edge[i] < edges) & (far[i] == node) : edge[i] >= edges;
+    };
+    const int length = lesser<int64_t>(span.end - slot, kBlockEdges);
+    if (length > 0 && slot + kIds <= job.slots) {  // Most blocks can be read where they lie.
+      const int taken = count = length - is_skipped(length - 1);
+      int has_gap = 0;
+      for (int i = 0; i < kBlockEdges; ++i) has_gap |= is_skipped(i) & (i < taken);
+      neighbours = far, numbers = edge;
+      if (!has_gap) return slot + length;
+    }
     int taken = 0;
-    for (; slot < stop; ++slot) {
-      const int32_t neighbour = neighbours[taken] = all_neighbours[slot];
-      const bool is_added = (numbers[taken] = all_numbers[slot]) >= edges;
-      taken += self_loops ? is_added | (neighbour != node) : !is_added;
+    for (int i = 0; i < length; taken += !is_skipped(i++))
+      copies_[0][taken] = far[i], copies_[1][taken] = edge[i];
+    const bool has_more = slot + kIds <= job.slots;
+    for (int i = 0; i < kNumbersAhead; ++i) {
+      copies_[0][taken + i] = has_more ? far[length + i] : 0;
+      copies_[1][taken + i] = has_more ? edge[length + i] : 0;
     }
-    count = taken;
-    const int64_t ahead = lesser(slot, job.slots - kEdgesAhead);
-    for (int i = 0; i < kEdgesAhead; ++i) {
-      neighbours[taken + i] = ahead < 0 ? 0 : all_neighbours[ahead + i];
-      numbers[taken + i] = ahead < 0 ? 0 : all_numbers[ahead + i];
-    }
-    return slot;
+    neighbours = copies_[0], numbers = copies_[1], count = taken;
+    return slot + length;
   }
 
   // Lane i gets the sum of vector i.
@@ -147,11 +162,9 @@ class Block {
     }
   }
 
-  // `vectors` in a head, for all the lanes' heads; or 0 for any shape.
-  template <int vectors, typename Add>
-  SIMD_INLINE void along_heads(const Rows table, int64_t depth, Numbers& to, Add add) const {
-    const int64_t length = vectors ? vectors * kFull : depth, stride = table.head_stride;
-    const int used = vectors ? kFull : heads;
+  template <bool shared, typename Add>
+  SIMD_INLINE void along_heads(const Rows table, int used, int64_t depth, Numbers& to,
+                               Add add) const {
     for (int edge = 0, edges = count; edge < edges; ++edge) {
       const Real *const from = table.at(edge), *const ahead = table.at(edge + kEdgesAhead);
       const auto add_term = add(edge);
@@ -159,40 +172,43 @@ class Block {
       UNROLLED for (int h = 0; h < kFull; ++h) {
         sums[h] = Reals{};
         if (h >= used) continue;
-        for (int64_t column = 0; column < length; column += kFull) {
-          const int64_t at = h * stride + column;
-          if (!vectors || (h * vectors + column / kFull) % kVectorsInLine == 0)
+        for (int64_t column = 0; column < depth; column += kFull) {
+          const int64_t offset = h * depth + column, at = shared ? column : offset;
+          if (shared ? h == 0 : !__builtin_constant_p(depth) || at / kFull % kVectorsInLine == 0)
             __builtin_prefetch(ahead + at);
-          sums[h] = add_term(h, column, load<Reals>(from + at), sums[h]);
+          sums[h] = add_term(h, offset, load<Reals>(from + at), sums[h]);
         }
       }
       to[edge] = fold_each(sums);
     }
   }
 
-  template <int kHeads, int kVectors, typename Add>
-  SIMD_INLINE void across_edges(Shape<kHeads, kVectors>, const Rows table, int first_head,
-                                int64_t first_column, Real* to, int64_t to_stride,
+  // Several heads are taken only if they are whole.
+  template <bool shared, int kHeads, int kVectors, typename Add>
+  SIMD_INLINE void across_edges(Shape<kHeads, kVectors>, Rows table, int64_t depth,
+                                int64_t first_head, int64_t column, Real* to, int64_t to_stride,
                                 const Reals* factors, Add add) const {
-    constexpr int kSums = kHeads * kVectors;
-    const auto head_of = [&](int i) INLINED { return first_head + i / kVectors; };
-    const auto column_of = [&](int i) INLINED { return first_column + i % kVectors * kFull; };
+    constexpr int kSums = kHeads * kVectors, kRead = shared ? kVectors : kSums;
+    const int64_t offset = first_head * depth + column;
+    table.data += shared ? column : offset;
     Reals sums[kSums] = {};
     for (int edge = 0, edges = count; edge < edges; ++edge) {
       const Real *const from = table.at(edge), *const ahead = table.at(edge + kEdgesAhead);
       const auto add_term = add(edge);
       UNROLLED for (int i = 0; i < kSums; ++i) {
-        const int64_t at = head_of(i) * table.head_stride + column_of(i);
-        if (i % kVectorsInLine == 0) __builtin_prefetch(ahead + at);
-        sums[i] = add_term(head_of(i), column_of(i), load<Reals>(from + at), sums[i]);
+        if (i < kRead && i % kVectorsInLine == 0) __builtin_prefetch(ahead + i * kFull);
+        sums[i] = add_term(first_head + i / kVectors, offset + i * kFull,
+                           load<Reals>(from + i % kRead * kFull), sums[i]);
       }
     }
     UNROLLED for (int i = 0; i < kSums; ++i) {
-      Real* const place = to + head_of(i) * to_stride + column_of(i);
-      store(place,
-            factors ? fma(load<Reals>(place), lane_of(*factors, head_of(i)), sums[i]) : sums[i]);
+      const int h = first_head + i / kVectors;
+      Real* const place = to + h * to_stride + column + i % kVectors * kFull;
+      store(place, factors ? fma(load<Reals>(place), lane_of(*factors, h), sums[i]) : sums[i]);
     }
   }
+
+  int32_t copies_[2][kIds];
 };
 
 }  // namespace ascend_ragged::cpu::attention::SIMD_LEVEL

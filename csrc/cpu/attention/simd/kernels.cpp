@@ -20,7 +20,7 @@ constexpr RealKernels kOf = {
     {over_spans<P::forward>, over_spans<P::weights>, over_spans<P::by_source>,
      over_spans<P::by_target>, over_spans<P::feature_dots>, over_spans<P::feature_sums>,
      over_spans<P::spread_rows>},
-    P::find_deltas,
+    P::pack_softmax,
 };
 
 constexpr Kernels kKernels = {kOf<Passes<float> >, kOf<Passes<double> >};

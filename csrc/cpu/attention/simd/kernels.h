@@ -32,6 +32,8 @@ struct Job {
   Table own, other;  // The score's operands at this end of the edges, and at the other.
   Table value, att, bias, edge_term, dropout;
   Table shift, total, delta, grad_out, grad_weights;
+  Table softmax;  // | shift | scaled total | delta | GAT's score |, so that an edge fetches few
+                  // lines.
   Table weights, score_grads, term_grads;  // Written for each edge.
   Table results[3];                        // Written for each span.
 };
@@ -51,8 +53,8 @@ enum Pass {
 
 struct RealKernels {
   void (*passes[kPassCount])(const Job& job, const Span* spans, int64_t count);
-  // delta = the sum over each head of grad_out times `value`, for rows [begin, end).
-  void (*find_deltas)(const Job& job, int64_t begin, int64_t end);
+  // Writes rows [begin, end) of `softmax`, adding each head's grad_out times `value` to its delta.
+  void (*pack_softmax)(const Job& job, int64_t begin, int64_t end);
 };
 
 struct Kernels {

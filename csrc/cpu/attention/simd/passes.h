@@ -70,22 +70,23 @@ class Passes {
   // Each row of grad_out serves both the value's gradient and the score's.
   static void by_source(const Job& job, const Span& span) {
     Edges::for_each(job, span, [&](const Edges& block) INLINED {
-      const auto shifts = block.of_neighbours(job.shift), totals = block.of_neighbours(job.total);
-      const auto deltas = block.of_neighbours(job.delta), grads = block.of_neighbours(job.grad_out);
+      const auto softmax = block.of_neighbours(job.softmax),
+                 grads = block.of_neighbours(job.grad_out);
+      const auto part = [&](int number, int e)
+                            INLINED { return block.read(softmax.at(e) + number * job.heads); };
       const int count = block.count;
       Numbers weights, slopes, of_scores;
       find_scores(job, block, span.node, weights, slopes);
-      for (int e = 0; e < count; ++e) weights[e] -= block.read(shifts, e);
+      for (int e = 0; e < count; ++e) weights[e] -= block.read(softmax, e);
       exponentiate(weights, count);
-      for (int e = 0; e < count; ++e) weights[e] /= block.read(totals, e) * (1 / kUnscale);
 
       Math::dots(block, job.value, span.node, grads, job.value_depth, of_scores);
       if (job.dropout.data) multiply_each(block, job.dropout, of_scores);
       if (job.grad_weights.data) add_each(block, job.grad_weights, of_scores);
-      for (int e = 0; e < count; ++e)
-        of_scores[e] = weights[e] * (of_scores[e] - block.read(deltas, e));
-      if (job.score == Score::kGat) {
-        for (int e = 0; e < count; ++e) of_scores[e] *= slopes[e];
+      for (int e = 0; e < count; ++e) {
+        weights[e] /= part(1, e);
+        const Reals grad = weights[e] * (of_scores[e] - part(2, e));
+        of_scores[e] = job.score == Score::kGat ? grad * slopes[e] : grad;
       }
       write_each(block, job.score_grads, of_scores);
       add_own_gradient(job, block, span, of_scores);
@@ -112,17 +113,25 @@ class Passes {
     });
   }
 
-  static void find_deltas(const Job& job, int64_t begin, int64_t end) {
+  static void pack_softmax(const Job& job, int64_t begin, int64_t end) {
     Edges block;
+    int32_t ids[1 + kEdgesAhead];
     block.count = 1;
+    block.neighbours = ids;
     for (int64_t node = begin; node < end; ++node) {
-      for (int i = 0; i <= kEdgesAhead; ++i) block.neighbours[i] = node;
+      for (int32_t& id : ids) id = node;
       for (block.head = 0; block.head < job.heads; block.head += Edges::kFull) {
         block.heads = lesser<int64_t>(Edges::kFull, job.heads - block.head);
         Numbers sums;
         Math::dots(block, job.value, node, block.of_neighbours(job.grad_out), job.value_depth,
                    sums);
-        block.write(block.row(job.delta, node), sums[0]);
+        const auto of_node = [&](const Table& table)
+                                 INLINED { return block.read(block.row(table, node)); };
+        Real* const to = block.row(job.softmax, node);
+        block.write(to, of_node(job.shift));
+        block.write(to + job.heads, of_node(job.total) / kUnscale);
+        block.write(to + 2 * job.heads, job.delta.data ? sums[0] + of_node(job.delta) : sums[0]);
+        if (job.score == Score::kGat) block.write(to + 3 * job.heads, of_node(job.own));
       }
     }
   }
@@ -130,7 +139,8 @@ class Passes {
   static void feature_dots(const Job& job, const Span& span) {
     Edges::for_each(job, span, [&](const Edges& block) INLINED {
       Numbers dots;
-      Math::dots(block, job.own, span.node, block.of_edges(job.edge_term), job.key_depth, dots);
+      Math::template dots<true>(block, job.own, span.node, block.of_edges(job.edge_term),
+                                job.key_depth, dots);
       write_each(block, job.weights, dots);
     });
   }
@@ -140,8 +150,9 @@ class Passes {
       const Reals one = broadcast<Real>(1);
       Numbers weights;
       read_each(block, job.weights, weights);
-      Math::weighted_sum(block, block.of_edges(job.edge_term), job.key_depth, weights,
-                         job.results[0], span.row, block.is_first ? nullptr : &one);
+      Math::template weighted_sum<true>(block, block.of_edges(job.edge_term), job.key_depth,
+                                        weights, job.results[0], span.row,
+                                        block.is_first ? nullptr : &one);
     });
   }
 
@@ -160,8 +171,7 @@ class Passes {
   }
 
  private:
-  static constexpr Real kUnscale = sizeof(Real) == 4 ? 0x1p-64 : 0x1p-512;
-  static_assert(SoftmaxRange<Real>::kScaleBits == (sizeof(Real) == 4 ? 64 : 512));
+  static constexpr Real kUnscale = SIMD_LEVEL::kUnscale<Real>;
 
   static SIMD_INLINE void read_each(const Edges& block, const Table& table, Numbers& to) {
     const auto rows = block.of_edges(table);
@@ -178,7 +188,7 @@ class Passes {
   static SIMD_INLINE void write_each(const Edges& block, const Table& table, const Numbers& from) {
     const auto rows = block.of_edges(table);
     for (int e = 0; e < block.count; ++e) {
-      __builtin_prefetch(rows.at(e + kEdgesAhead), 1);
+      __builtin_prefetch(rows.at(e + kNumbersAhead), 1);
       block.write(rows.at(e), from[e]);
     }
   }

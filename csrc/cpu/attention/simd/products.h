@@ -15,25 +15,28 @@ struct Products {
   using Numbers = typename Edges::Numbers;
 
   // to[edge] = the dot products of the edge's row with row `id` of `own`.
+  template <bool shared = false>
   SHARED void dots(const Edges& block, const Table& own, int64_t id, const Rows& table,
                    int64_t depth, Numbers& to) {
     const Real* const row = block.row(own, id);
-    const int64_t stride = own.head_stride;
-    block.sum_along_heads(table, depth, to, [=](int) INLINED {
-      return [=](int head, int64_t column, Reals x, Reals sum)
-                 INLINED { return fma(load<Reals>(row + head * stride + column), x, sum); };
+    const int64_t gap = shared ? own.head_stride - depth : 0;
+    block.template sum_along_heads<shared>(table, depth, to, [=](int) INLINED {
+      return [=](int64_t head, int64_t offset, Reals x, Reals sum)
+                 INLINED { return fma(load<Reals>(row + head * gap + offset), x, sum); };
     });
   }
 
   // Row `id` of `to` takes the edges' rows times their weights; see sum_across_edges.
+  template <bool shared = false>
   SHARED void weighted_sum(const Edges& block, const Rows& table, int64_t depth,
                            const Numbers& weights, const Table& to, int64_t id,
                            const Reals* factors) {
     const auto add = [&weights](int edge) INLINED {
-      return [&weights, edge](int head, int64_t, Reals x, Reals sum)
+      return [&weights, edge](int64_t head, int64_t, Reals x, Reals sum)
                  INLINED { return fma(lane_of(weights[edge], head), x, sum); };
     };
-    block.sum_across_edges(table, depth, block.row(to, id), to.head_stride, factors, add);
+    block.template sum_across_edges<shared>(table, depth, block.row(to, id), to.head_stride,
+                                            factors, add);
   }
 
   // GATv2 applies its leaky_relu to sums of whole rows. They have the same bits from either end.
@@ -63,13 +66,13 @@ struct Products {
   template <bool has_term>
   SHARED void leaky_scores(const Job& job, const Edges& block, int64_t node, Numbers& to) {
     const RowSums<has_term> sums(job, block, node);
-    block.sum_along_heads(block.of_neighbours(job.other), sums.depth, to, [&](int edge) INLINED {
-      return [&, edge](int head, int64_t column, Reals x, Reals total) INLINED {
-        const int64_t offset = head * sums.depth + column;
-        const Reals sum = sums.at(edge, offset, x);
-        return fma(load<Reals>(sums.att + offset), sums.sloped(sum, sum), total);
-      };
-    });
+    block.template sum_along_heads<false>(
+        block.of_neighbours(job.other), sums.depth, to, [&](int edge) INLINED {
+          return [&, edge](int64_t, int64_t offset, Reals x, Reals total) INLINED {
+            const Reals sum = sums.at(edge, offset, x);
+            return fma(load<Reals>(sums.att + offset), sums.sloped(sum, sum), total);
+          };
+        });
   }
 
   // The gradient of the node's own row, or with `of_att` its share of that of att. Also writes that
@@ -81,16 +84,17 @@ struct Products {
     const Rows term_grads = block.of_edges(job.term_grads);
     const bool writes_terms = has_term && !of_att && job.term_grads.data;
     const auto add = [&](int edge) INLINED {
-      return [&, edge](int head, int64_t column, Reals x, Reals total) INLINED {
-        const int64_t offset = head * sums.depth + column;
+      return [&, edge](int64_t head, int64_t offset, Reals x, Reals total) INLINED {
         const Reals sum = sums.at(edge, offset, x), grad = lane_of(score_grads[edge], head);
-        const Reals factor = sums.sloped(sum, of_att ? sum : load<Reals>(sums.att + offset));
-        if (writes_terms) store(term_grads.at(edge) + offset, grad * factor);
-        return fma(grad, factor, total);
+        const Reals sloped = sums.sloped(sum, grad),
+                    factor = of_att ? sum : load<Reals>(sums.att + offset);
+        if (writes_terms) store(term_grads.at(edge) + offset, sloped * factor);
+        return fma(sloped, factor, total);
       };
     };
-    block.sum_across_edges(block.of_neighbours(job.other), sums.depth,
-                           block.row(job.results[of_att], span.row), sums.depth, factors, add);
+    block.template sum_across_edges<false>(block.of_neighbours(job.other), sums.depth,
+                                           block.row(job.results[of_att], span.row), sums.depth,
+                                           factors, add);
   }
 };
 
