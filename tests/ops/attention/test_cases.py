@@ -31,6 +31,22 @@ def test_case(name, dtype, kind, backend):
 
 
 @pytest.mark.one_core_count
+@pytest.mark.backends("cpu", "model")
+@pytest.mark.parametrize(("heads", "depth"), [(9, 7), (8, 128), (1, 990)])
+def test_half_precision_rows_that_start_anywhere(heads, depth, kind, backend):
+    extras = ["bias", "edge_term"]  # With edge matrices, the rows would be widened first.
+    problem = Problem.with_everything(kind, heads=heads, depth=depth, extras=extras)
+
+    def call(floats, graph):
+        shifted = {
+            n: torch.cat([t.new_zeros(1), t.flatten()])[1:].view_as(t) for n, t in floats.items()
+        }
+        return problem.call(shifted, graph)
+
+    problem.to(torch.bfloat16).verify(backend, call=call)
+
+
+@pytest.mark.one_core_count
 @seeded(12)
 @given(
     edges=st.integers(0, 9) | st.integers(0, 1500),
