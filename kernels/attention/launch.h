@@ -23,7 +23,8 @@ enum class Pass : int32_t {
   kMaxima,    // out: each target's highest score
   kSums,      // out: | the sum of exp(score - shift) * value | that of exp(score - shift) |
   kWeights,   // edge_out: the weights
-  kBySource,  // out: | the gradient of the score's operand | that of the value |
+  kBySource,  // out: | the gradient of the score's operand | that of the value |; edge_out: GAT's
+              // of bias
   kByTarget,  // out: | the same | GATv2's share of that of att |; edge_out: of bias or edge_term
   // For edge features, a node's row is its [heads, key_depth] of a table.
   kFeatureDots,  // edge_out: the row times the features
@@ -62,6 +63,7 @@ struct Buffers {
         narrow(round_up(tile * padded_heads, kRepeatWords)),
         wide(round_up(tile * larger(larger(key_width, value_width), padded_heads), kRepeatWords) +
              kRepeatWords),
+        leaky(round_up(args.score == Score::kDot ? 1 : tile * key_width, kRepeatWords)),
         own(is_features ? 0 : round_up(tile * args.own_width, kRepeatWords)),
         results(tile * args.out_width),
         widened(args.row_type == FloatType::kFloat32
@@ -72,6 +74,7 @@ struct Buffers {
   int32_t key_words;  // Of the score's operand in a packed row.
   bool is_features;
   int32_t narrow, wide;  // A number, and a row, for each head and edge.
+  int32_t leaky;         // The inputs of leaky_relu.
   int32_t own, results, widened;
 
   __aicore__ inline int32_t window_rows() const { return tile / 2 + 1; }
@@ -83,7 +86,7 @@ struct Buffers {
   __aicore__ inline int32_t ub_bytes() const {
     const int32_t arithmetic =
         is_features ? wide + wide / 4 + 11 * narrow
-                    : 3 * wide + wide / 2 + 15 * narrow + key_width + own + 3 * own / 8;
+                    : wide + wide / 2 + 2 * leaky + 15 * narrow + key_width + own + 3 * own / 8;
     return 4 * (results + widened + arithmetic);
   }
 };

@@ -168,13 +168,21 @@ AttentionGradients attend_backward(const AttentionOperands& all, const Grouping&
             .own = packed({x.source, x.value}),
             .terms = packed({x.edge_term}),
             .weights = packed({x.bias, x.dropout, range.of(upstream.grad_weights)})};
-        const Tensor of_sources = run_pass(call, args, Pass::kBySource, by_source, tables,
-                                           width + Buffers(args).value_width)
-                                      .out;
-        std::swap(tables.far, tables.own);
-        const int64_t edge_width = x.bias ? whole_blocks(heads) : x.edge_term ? width : 0;
-        tables = run_pass(call, args, Pass::kByTarget, by_target, tables, x.att ? 2 * width : width,
-                          edge_width);
+        // GAT's target needs only the sum of its scores' gradients, which the plain fold finds.
+        const bool is_gat = args.score == Score::kGat;
+        const int64_t edge_width = is_gat || x.bias ? whole_blocks(heads) : x.edge_term ? width : 0;
+        tables = run_pass(call, args, Pass::kBySource, by_source, tables,
+                          width + Buffers(args).value_width, is_gat ? edge_width : 0);
+        const Tensor of_sources = tables.out;
+        if (is_gat) {
+          tables.out = call.empty({by_target.groups(), width}, at::kFloat);
+          fold(call, grouping::over_slots<grouping::FoldLaunch>(call, by_target),
+               grouping::Term::kRow, {.terms = tables.edge_out, .out = tables.out});
+        } else {
+          std::swap(tables.far, tables.own);
+          tables = run_pass(call, args, Pass::kByTarget, by_target, tables,
+                            x.att ? 2 * width : width, edge_width);
+        }
         const Tensor of_target = part_of(tables.out, 0, heads, all.target), none;
         const Tensor of_source = part_of(of_sources, 0, heads, all.source);
         const Tensor of_value = part_of(of_sources, width, heads, all.messages());
