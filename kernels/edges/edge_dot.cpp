@@ -68,37 +68,28 @@ class Dots {
     vec::barrier();
   }
 
-  // Adds the rest of each head onto its first repeat.
-  __aicore__ inline void fold_long_heads(const Ub<float>& terms, uint8_t heads,
-                                         int32_t depth) const {
-    const uint8_t blocks = static_cast<uint8_t>(sizes_.stride / kBlockWords);
-    for (int32_t lane = kRepeatWords; lane < depth; lane += kRepeatWords) {
-      AscendC::Add(terms, terms[lane], terms, smaller(depth - lane, kRepeatWords), heads,
-                   AscendC::BinaryRepeatParams(1, 1, 1, blocks, blocks, blocks));
-      vec::barrier();
-    }
-  }
-
+  // A longer head is added onto its first repeat, whose blocks are then summed. Two reductions by
+  // blocks are far quicker than one by repeats.
   __aicore__ inline void sum_heads(const Ub<float>& to, const Ub<float>& terms, int32_t heads,
                                    int32_t depth) const {
     if (sizes_.stride == 1) return vec::copy(to, terms, heads);
     if (sizes_.stride <= 2 * kBlockWords) return sum_short_heads(to, terms, heads, depth);
-    // For all but a few heads, two reductions by blocks are far quicker than one by repeats.
-    constexpr int32_t kMaxRepeats = 248, kFewHeads = 8;
-    const int32_t blocks = sizes_.stride / kBlockWords, lanes = smaller(depth, kRepeatWords);
+    constexpr int32_t kMaxRepeats = 248;
+    const auto blocks = static_cast<uint8_t>(sizes_.stride / kBlockWords);
+    const int32_t lanes = smaller(depth, kRepeatWords);
     const Ub<float> block_sums = sizes_.realigns ? products_ : spare_;
     for (int32_t first = 0; first < heads; first += kMaxRepeats) {
       const uint8_t repeats = static_cast<uint8_t>(smaller(heads - first, kMaxRepeats));
       const Ub<float> run = terms[first * sizes_.stride];
-      fold_long_heads(run, repeats, depth);
-      if (heads <= kFewHeads) {
-        AscendC::WholeReduceSum(to, run, lanes, repeats, 1, 1, blocks);
-      } else {
-        AscendC::BlockReduceSum(block_sums[first * kBlockWords], run, repeats, lanes, 1, 1, blocks);
+      for (int32_t lane = kRepeatWords; lane < depth; lane += kRepeatWords) {
+        AscendC::Add(run, run[lane], run, smaller(depth - lane, kRepeatWords), repeats,
+                     AscendC::BinaryRepeatParams(1, 1, 1, blocks, blocks, blocks));
+        vec::barrier();
       }
+      AscendC::BlockReduceSum(block_sums[first * kBlockWords], run, repeats, lanes, 1, 1, blocks);
     }
     vec::barrier();
-    if (heads > kFewHeads) sum_short_heads(to, block_sums, heads, ceil_div(lanes, kBlockWords));
+    sum_short_heads(to, block_sums, heads, ceil_div(lanes, kBlockWords));
   }
 
   const DotLaunch& args_;

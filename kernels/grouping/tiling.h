@@ -31,7 +31,7 @@ inline int64_t plan(const Chip& chip, SortLaunch& sort) {
 
 inline int64_t cores_for_list(const Chip& chip, const ListLaunch& list) {
   constexpr int64_t kUnit = 256;
-  return cores_for(chip, ceil_div(list.slots + list.queries, kUnit), list.far_ids ? 2500 : 300);
+  return cores_for(chip, ceil_div(list.slots + list.queries, kUnit), list.far_ids ? 2500 : 450);
 }
 
 // A walk that `dots` keeps no totals, so it has room for more columns, but pads each head.

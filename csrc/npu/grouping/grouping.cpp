@@ -120,11 +120,14 @@ void* survey(npu::Call& call, const Tensor& values, int64_t first_at_most, int64
   return findings;
 }
 
-Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_t rows) {
-  REQUIRE(rows <= kMaxEdges && ptr.numel() <= kMaxEdges);
+std::pair<FoldLaunch, Tensor> over_boundaries(npu::Call& call, const Tensor& ptr, int64_t rows) {
+  REQUIRE(rows <= kMaxEdges);
+  void* const findings = survey(call, ptr, 0, rows, rows);
   const Tensor ids = call.empty({rows}, at::kInt), ends = npu::row_major(ptr).slice(0, 1);
+  FoldLaunch args = over_index(call, ids, ends.numel(), findings);
+  args.of_ptr = true;
   if (rows > 0) queue_listing(call, over_index(call, ends, 0, findings), ids, {.of_ptr = true});
-  return ids;
+  return {args, ids};
 }
 
 FoldLaunch over_index(npu::Call& call, const Tensor& ids, int64_t groups, void* sorting) {

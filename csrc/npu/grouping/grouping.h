@@ -12,9 +12,6 @@ Tensor group_by_index(npu::Call& call, const Tensor& index, std::optional<int64_
 // The address of such a grouping that the caller kept.
 void* checked_sorting(npu::Call& call, const Tensor& sorting, const Tensor& index);
 
-// Each row's group, as int32. All are -1 if `findings`, the boundaries' survey, are bad.
-Tensor groups_of_rows(npu::Call& call, const Tensor& ptr, void* findings, int64_t rows);
-
 // Findings alone: whether some values never fall, from a first of at most `first_at_most` to a last
 // in [last_at_least, last_at_most].
 void* survey(npu::Call& call, const Tensor& values, int64_t first_at_most, int64_t last_at_least,

@@ -60,6 +60,9 @@ void walk_slots(npu::Call& call, Launcher launcher, Launch args, const WalkTenso
 // The edges in the order of `ids`, whose `sorting` is queued unless it is given.
 FoldLaunch over_index(npu::Call& call, const Tensor& ids, int64_t groups, void* sorting = nullptr);
 
+// Also gives each row's group, as int32. All are -1 if the boundaries are bad.
+std::pair<FoldLaunch, Tensor> over_boundaries(npu::Call& call, const Tensor& ptr, int64_t rows);
+
 // Runs the gather-and-fold, and returns `out` or `edge_out`, whichever is given. It fills the
 // empty groups' rows.
 Tensor fold(npu::Call& call, FoldLaunch args, Term term, const WalkTensors& tables);

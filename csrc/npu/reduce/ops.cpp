@@ -5,15 +5,6 @@
 namespace ascend_ragged::grouping {
 namespace {
 
-// Also gives each row's group.
-std::pair<FoldLaunch, Tensor> over_boundaries(npu::Call& call, const Tensor& ptr, int64_t rows) {
-  void* const findings = survey(call, ptr, 0, rows, rows);
-  const Tensor ids = groups_of_rows(call, ptr, findings, rows);
-  FoldLaunch args = over_index(call, ids, ptr.numel() - 1, findings);
-  args.of_ptr = true;
-  return {args, ids};
-}
-
 FoldLaunch over_given(npu::Call& call, const Tensor& index, int64_t nodes, const Tensor& slots,
                       const OptionalTensor& ptr) {
   if (!ptr) return over_index(call, index, nodes, checked_sorting(call, slots, index));

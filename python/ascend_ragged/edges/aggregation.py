@@ -11,19 +11,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._core.checks import (
-    check_alike,
-    check_dtype,
-    check_form,
-    check_npu_float,
-    check_same_device,
-    shape_error,
-)
+from .._core.checks import check_alike, check_dtype, check_form, check_same_device, shape_error
 from .._core.precision import widen
 from .._core.registry import Operator, with_rows
 from ..grouping.checks import check_ids, check_rows
 from ..grouping.operands import GRAPH_SCHEMA, GraphOperands
-from .checks import check_npu_width
+from .checks import check_npu_rows
 from .operators import edge_dot
 from .portable import Messages, by_head
 
@@ -141,17 +134,12 @@ def _derivative(out: Tensor, call: _Call, _: bool) -> _Aggregate:
     return _Aggregate._make((x, weight, edge_index, *call[3:9], *ties))
 
 
-def _check_on_npu(call: _Call, _: bool) -> None:
-    check_npu_float(OP, "x", call.rows)
-    check_npu_width(OP, "x", call.rows)
-
-
 _FORWARD = Operator(
     read=lambda *args: (_Call(*args), False),
     check=_Call.check,
     check_values=lambda call, is_gradient: call.graph(is_gradient).check_ids(OP),
     raises_on_cpu=False,
-    check_npu=_check_on_npu,
+    check_npu=lambda call, _: check_npu_rows(OP, "x", call.rows),
     fake=lambda call, _: with_rows(call.rows, call.graph().targets),
     portable=lambda call, _: call.messages().reduced(call.rows),
     differentiable=["x", "weight"],

@@ -69,18 +69,17 @@ def dot_ids(query: Tensor, key: Tensor, src: Tensor, dst: Tensor) -> None:
 def aggregate_on_npu(weight: Tensor, value: Tensor, src: Tensor, dst: Tensor, nodes: int) -> None:
     op = "edge_aggregate"
     check_npu_float(op, "weight", weight)
-    check_npu_float(op, "value", value)
     check_npu_edges(op, "dst_index", dst)
     check_npu_limit(op, "num_nodes", nodes, 2**30)
-    check_npu_width(op, "value", value)
+    check_npu_rows(op, "value", value)
 
 
-def check_npu_width(op: str, name: str, rows: Tensor) -> None:
+def check_npu_rows(op: str, name: str, rows: Tensor) -> None:
+    check_npu_float(op, name, rows)
     if math.prod(rows.shape[1:]) >= 2**30:
         raise shape_error(op, name, rows, "rows of under 2^30 elements on an NPU")
 
 
 def dot_on_npu(query: Tensor, key: Tensor, *_: Tensor) -> None:
     check_npu_float("edge_dot", "query", query)
-    check_npu_float("edge_dot", "key", key)
-    check_npu_width("edge_dot", "key", key)
+    check_npu_rows("edge_dot", "key", key)

@@ -14,9 +14,8 @@ def _groups(given: Tensor, rows: int | None, count: int) -> tuple[Groups, Tensor
         bad = outside(given, count)
         return Groups(given.long().masked_fill(bad, count), count + 1, bad), bad.any()
     found = Groups.by_ptr(given, rows)
-    return Groups((found.ids - 1).clamp(0, count), count + 1, found.bad), has_bad_boundary(
-        given, rows
-    )
+    ids = (found.ids - 1).clamp(0, count)
+    return Groups(ids, count + 1, found.bad), has_bad_boundary(given, rows)
 
 
 def _sizes(groups: Groups, like: Tensor) -> Tensor:
@@ -60,9 +59,8 @@ def gradient(
     groups, bad = _groups(given, rows, grad.shape[0])
 
     def spread(table: Tensor) -> Tensor:
-        return torch.cat(
-            [widen(table), widen(table).new_zeros((1, *table.shape[1:]))]
-        ).index_select(0, groups.ids)
+        spare = widen(table).new_zeros((1, *table.shape[1:]))
+        return torch.cat([widen(table), spare]).index_select(0, groups.ids)
 
     result = spread(grad)
     if reduce == "mean":
@@ -77,7 +75,5 @@ def gradient(
             weights = (src == pivots).to(pivots.dtype)
             totals = groups.spread_sum(weights)
         result = weights * (result / totals)
-    result = (
-        groups.poison_bad_rows(result) if reduce == "sum" else result.masked_fill(bad, torch.nan)
-    )
-    return result.to(grad.dtype).contiguous()
+    bad = along_rows(groups.bad, result) if reduce == "sum" else bad
+    return result.masked_fill(bad, torch.nan).to(grad.dtype).contiguous()
