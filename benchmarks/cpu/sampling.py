@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import TopPLogitsWarper
 
 import ascend_ragged
+import ascend_ragged.hf
 from harness import Call, Contest, Race, Settings, draw, run_races
 from workloads import TOP_K, TOP_P, VOCABULARY, sampling_extras, zipf_logits
 
@@ -65,6 +66,14 @@ def _processor(rows: int, dtype: torch.dtype) -> Contest:
     return Contest(ours, {"our filter_logits": plain}, tolerance=math.inf)
 
 
+def _inside_generate(dtype: torch.dtype) -> Contest:
+    """A bfloat16 model's rows often have ties at the cut, and then go through both filters."""
+    logits, ids = zipf_logits(32).to(dtype).float(), torch.zeros(32, 1, dtype=torch.int64)
+    ours = ascend_ragged.hf._Warpers([TopPLogitsWarper(TOP_P)])
+    theirs = {"Hugging Face": partial(ours.warpers, ids, logits)}
+    return Contest(partial(ours, ids, logits), theirs, tolerance=math.inf)
+
+
 def _beside_top_p(rows: int, call: Callable[..., Any]) -> Contest:
     logits = zipf_logits(rows)
     top_p = partial(ascend_ragged.sample, logits, top_p=TOP_P)
@@ -114,6 +123,8 @@ def run(settings: Settings) -> None:
     for dtype in (torch.float32, torch.bfloat16):
         name = f"LogitsFilter, {str(dtype).removeprefix('torch.')}, B=32"
         races.append(Race(name, partial(_processor, 32, dtype), 1 / 1.3))
+        name = name.replace("LogitsFilter", "hf.fuse's top-p")
+        races.append(Race(name, partial(_inside_generate, dtype), 0.95))
     races.append(Race("topp_sample, 5,120 seeds", _many_seeds, 0.1))
     races.append(Race("sample, [262144, 2]", _short_rows, 1))
     run_races("Sampling, other calls: float32 unless named", races, settings)
