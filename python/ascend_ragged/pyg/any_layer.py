@@ -159,7 +159,7 @@ class AnyLayer(FusedLayer):
                 known.append(_Known(index, Edges(value)))
             return index
 
-        args = tuple(convert(name, value) for name, value in zip(names, args, strict=False))
+        args = tuple(convert(names[at], value) for at, value in enumerate(args))
         kwargs = {name: convert(name, value) for name, value in kwargs.items()}
         if takes_ours or torch.compiler.is_compiling():
             return cls._plain_class.forward(self, *args, **kwargs)
