@@ -54,15 +54,15 @@ def graph_attention(
         return_weights: Also returns the `[E, H]` weights, from before dropout.
     """
     op, to_key, to_value = "graph_attention", *map(EdgeMatrix.of, (edge_to_key, edge_to_value))
-    if (edge_attr is not None) != (to_key.is_given or to_value.is_given):
+    if (edge_attr is not None) != (to_key.is_given() or to_value.is_given()):
         raise ValueError(
             f"{op}: got one of edge_attr and a matrix for it (edge_to_key, edge_to_value), "
             "expected both"
         )
     nodes: list[Shaped] = [("query", query, "N H D")]
-    if key is not None or not to_key.is_given:
+    if key is not None or not to_key.is_given():
         nodes.append(("key", key, "M H D"))
-    if value is not None or not to_value.is_given:
+    if value is not None or not to_value.is_given():
         nodes.append(("value", value, "M H Dv"))
     matrices = {"edge_to_key": to_key.weight, "edge_to_value": to_value.weight}
     options = Options(self_loops, dropout_p, dropout_mask, return_weights)

@@ -90,7 +90,7 @@ class Call:
             t if keeps_rows and t is not None and t.dim() == 3 else self.widened(t)
             for t in (target, source, value, att, bias, edge_term)
         ]
-        floats += map(self.widened, (edge_attr, edge_query, self.dropout))
+        floats += [self.widened(each) for each in (edge_attr, edge_query, self.dropout)]
         return_weights = self.return_weights or needs_weights or edge_attr is not None
         settings = (factor, self.self_loops, sums_edges, return_weights)
         return Results(*attention(*floats, *self.graph.tensors, *settings))

@@ -33,7 +33,6 @@ class EdgeMatrix(NamedTuple):
             return EdgeMatrix(weight=given.weight, bias=given.bias)
         return EdgeMatrix(module=given)
 
-    @property
     def is_given(self) -> bool:
         return self.weight is not None or self.module is not None
 
@@ -68,7 +67,7 @@ def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
         torch.arange(query.shape[0], device=ptr.device) < spare_loops
     )
     edge_query = None
-    if x.to_key.is_given:
+    if x.to_key.is_given():
         to_key = x.scale * call.widened(x.to_key.weight).unflatten(0, query.shape[1:])
         with without_autocast(query.device):
             edge_query = query.masked_fill(is_unused[:, None, None], 0).transpose(0, 1) @ to_key
@@ -80,9 +79,9 @@ def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
         bias=x.bias,
         edge_attr=x.edge_attr,
         edge_query=edge_query,
-        sums_edges=x.to_value.is_given,
+        sums_edges=x.to_value.is_given(),
     )
-    if not x.to_value.is_given:
+    if not x.to_value.is_given():
         return results.out, results.weights
     to_value = call.widened(x.to_value.weight).unflatten(0, (heads, x.value.shape[2]))
     with without_autocast(query.device):
@@ -108,7 +107,7 @@ def _at_the_edges(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
         return rows.unflatten(1, like.shape[1:])
 
     bias, edge_keys = call.widened(x.bias), None
-    if x.to_key.is_given:
+    if x.to_key.is_given():
         edge_keys = project("edge_to_key", x.to_key, x.key)
         dots = x.scale * edge_dot(query, edge_keys, own_rows, targets)
         bias = dots if bias is None else bias + dots
@@ -118,9 +117,9 @@ def _at_the_edges(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
         value=x.value,
         factor=x.scale,
         bias=bias,
-        needs_weights=x.to_value.is_given,
+        needs_weights=x.to_value.is_given(),
     )
-    if not x.to_value.is_given:
+    if not x.to_value.is_given():
         return results.out, results.weights
     is_shared = x.to_key.weight is x.to_value.weight and x.to_key.module is x.to_value.module
     if edge_keys is not None and is_shared:

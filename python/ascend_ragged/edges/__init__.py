@@ -39,7 +39,7 @@ def aggregate(
         if reduce in aggregation.EXTREMES:
             wide = torch.promote_types(dtype, torch.float32)
         x, weight = x.to(wide), weight.to(wide)
-    targets = graph._by_target.groups if isinstance(graph, Graph) else x.shape[0]
+    targets = graph._by_target.group_count() if isinstance(graph, Graph) else x.shape[0]
     graph = as_graph(op, graph, x.shape[0], targets, x.requires_grad)
     out = aggregation.aggregate(x, weight, *graph.tensors, self_loops, reduce)
     return out if out.dtype is dtype else out.to(dtype)

@@ -65,7 +65,7 @@ class Graph:
     def num_nodes(self) -> tuple[int, int]:
         """The sources, and the targets."""
         assert self._by_source is not None
-        return self._by_source.groups, self._by_target.groups
+        return self._by_source.group_count(), self._by_target.group_count()
 
     @property
     def num_edges(self) -> int:

@@ -22,8 +22,7 @@ class Grouping(NamedTuple):
     slots: Tensor  # int32 [3, S]: each slot's group, the node at its far end, its edge's number.
     ptr: Tensor  # int32. Group i has the slots ptr[i] to ptr[i + 1].
 
-    @property
-    def groups(self) -> int:
+    def group_count(self) -> int:  # torch 2.7 cannot compile a NamedTuple's property.
         return self.ptr.shape[0] - 1
 
 
