@@ -9,7 +9,7 @@ from .._core.arguments import as_float
 from .._core.checks import check_same_device, shape_error
 from ..grouping.graph import Graph
 from .call import Attended, Call, Options
-from .checks import Shaped, check_shapes
+from .checks import check_shapes, node_tensors
 from .dropout import dropout_factors
 from .edge_matrices import EdgeMatrix, Operands, attend_with_edge_matrices
 
@@ -59,18 +59,15 @@ def graph_attention(
             f"{op}: got one of edge_attr and a matrix for it (edge_to_key, edge_to_value), "
             "expected both"
         )
-    nodes: list[Shaped] = [("query", query, "N H D")]
-    if key is not None or not to_key.is_given():
-        nodes.append(("key", key, "M H D"))
-    if value is not None or not to_value.is_given():
-        nodes.append(("value", value, "M H Dv"))
+    optional = {"key": to_key.is_given(), "value": to_value.is_given()}
+    nodes = node_tensors(op, query, key, value)
+    nodes = [(name, t, s) for name, t, s in nodes if t is not None or not optional.get(name)]
     matrices = {"edge_to_key": to_key.weight, "edge_to_value": to_value.weight}
     options = Options(self_loops, dropout_p, dropout_mask, return_weights)
     call = Call(op, graph, options, nodes, bias=bias, edge_attr=edge_attr, **matrices)
     sizes = call.sizes
     scale = max(sizes["D"], 1) ** -0.5 if scale is None else as_float(op, "scale", scale)
     if edge_attr is None:
-        assert key is not None
         results = call.attend(target=query, source=key, value=value, bias=bias, factor=scale)
         return call.finish(results.out, results.weights)
 
@@ -124,11 +121,7 @@ def gat_attention(
         target_score: `[N, H]`.
         value: `[M, H, D]`.
     """
-    nodes: list[Shaped] = [
-        ("target_score", target_score, "N H"),
-        ("source_score", source_score, "M H"),
-        ("value", value, "M H Dv"),
-    ]
+    nodes = node_tensors("gat_attention", target_score, source_score, value)
     options = Options(self_loops, dropout_p, dropout_mask, return_weights)
     call = Call("gat_attention", graph, options, nodes, bias=bias)
     slope = as_float(call.op, "negative_slope", negative_slope)
@@ -159,11 +152,7 @@ def gatv2_attention(
         att: `[H, D]`.
         edge_term: `[E, H, D]`.
     """
-    nodes: list[Shaped] = [
-        ("target", target, "N H D"),
-        ("source", source, "M H D"),
-        ("att", att, "H D"),
-    ]
+    nodes = node_tensors("gatv2_attention", target, source, att)
     options = Options(self_loops, dropout_p, dropout_mask, return_weights)
     call = Call("gatv2_attention", graph, options, nodes, edge_term=edge_term)
     slope = as_float(call.op, "negative_slope", negative_slope)

@@ -11,7 +11,7 @@ from .._core.checks import check_dtype, check_float, check_same_device, shape_er
 from ..grouping.graph import Graph, as_graph
 from .checks import Shaped, check_shapes
 from .dropout import dropout_factors
-from .inputs import Results
+from .inputs import DIFFERENTIABLE, Results, rows_among
 from .operators import attention
 
 Attended = Any  # The result, or with `return_weights` the result and the weights.
@@ -69,31 +69,18 @@ class Call:
         return self.widened(mask) * (0 if p == 1 else 1 / (1 - p))
 
     def attend(
-        self,
-        *,
-        target: Tensor,
-        source: Tensor,
-        factor: float,
-        value: Tensor | None = None,
-        att: Tensor | None = None,
-        bias: Tensor | None = None,
-        edge_term: Tensor | None = None,
-        edge_attr: Tensor | None = None,
-        edge_query: Tensor | None = None,
-        sums_edges: bool = False,
-        needs_weights: bool = False,
+        self, *, factor: float, sums_edges: bool = False, needs_weights: bool = False, **given: Any
     ) -> Results:
-        """The operator. `Inputs` explains its arguments."""
-        rows = [t for t in (target, source, value, edge_term) if t is not None and t.dim() == 3]
-        keeps_rows = self.wide_type is torch.float32 and len({t.dtype for t in rows}) == 1
+        """The operator. `Inputs` names and explains the tensors that it may be given."""
+        rows = rows_among(given)
+        keeps_rows = self.wide_type is torch.float32 and len({t.dtype for t in rows.values()}) == 1
         floats = [
-            t if keeps_rows and t is not None and t.dim() == 3 else self.widened(t)
-            for t in (target, source, value, att, bias, edge_term)
+            rows[name] if keeps_rows and name in rows else self.widened(given.get(name))
+            for name in DIFFERENTIABLE
         ]
-        floats += [self.widened(each) for each in (edge_attr, edge_query, self.dropout)]
-        return_weights = self.return_weights or needs_weights or edge_attr is not None
+        return_weights = self.return_weights or needs_weights or "edge_attr" in given
         settings = (factor, self.self_loops, sums_edges, return_weights)
-        return Results(*attention(*floats, *self.graph.tensors, *settings))
+        return Results(*attention(*floats, self.dropout, *self.graph.tensors, *settings))
 
     def finish(self, out: Tensor, weights: Tensor) -> Attended:
         out = out if out.dtype is self.dtype else out.to(self.dtype)

@@ -4,11 +4,16 @@ from collections.abc import Iterable
 
 from torch import Tensor
 
-from .._core.checks import check_dtype, check_float, check_npu_float, check_same_device, shape_error
+from .._core.checks import check_dtype, check_float, check_same_device, shape_error
 from .inputs import Inputs, Upstream
 
 # A tensor's name, the tensor, and its shape in letters. One letter is one size in all of them.
 Shaped = tuple[str, Tensor | None, str]
+_NODES = {
+    "graph_attention": {"query": "N H D", "key": "M H D", "value": "M H Dv"},
+    "gat_attention": {"target_score": "N H", "source_score": "M H", "value": "M H Dv"},
+    "gatv2_attention": {"target": "N H D", "source": "M H D", "att": "H D"},
+}
 _ROWS = ("query", "key", "value", "target", "source", "edge_term")
 
 
@@ -24,13 +29,8 @@ def check_shapes(op: str, tensors: Iterable[Shaped], sizes: dict[str, int]) -> N
         sizes.update(zip(letters, found, strict=True))
 
 
-def _node_tensors(x: Inputs) -> list[Shaped]:
-    if x.op == "gatv2_attention":
-        return [("target", x.target, "N H D"), ("source", x.source, "M H D"), ("att", x.att, "H D")]
-    value = ("value", x.value, "M H Dv")
-    if x.op == "gat_attention":
-        return [("target_score", x.target, "N H"), ("source_score", x.source, "M H"), value]
-    return [("query", x.target, "N H D"), ("key", x.source, "M H D"), value]
+def node_tensors(op: str, *tensors: Tensor | None) -> list[Shaped]:
+    return [(name, t, shape) for (name, shape), t in zip(_NODES[op].items(), tensors, strict=True)]
 
 
 def _check_combination(x: Inputs) -> None:
@@ -47,7 +47,7 @@ def _check_combination(x: Inputs) -> None:
 
 
 def _check_tensors(x: Inputs, op: str, tensors: list[Shaped], sizes: dict[str, int]) -> None:
-    row_type, wide_type, first = x.messages.dtype, x.wide_type, _node_tensors(x)[0][0]
+    row_type, wide_type, first = x.messages.dtype, x.wide_type, next(iter(_NODES[op]))
     for name, tensor, _ in tensors:
         if tensor is not None:
             check_dtype(op, name, tensor, row_type if name in _ROWS else wide_type)
@@ -61,10 +61,11 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
     op = x.op
     check_float(op, "value", x.messages)
     sizes = {"none": 0}
-    _check_tensors(x, op, _node_tensors(x), sizes)
+    nodes = node_tensors(op, x.target, x.source, x.value if x.att is None else x.att)
+    _check_tensors(x, op, nodes, sizes)
     (graph := x.graph).check(op, x.target)
     rows = "E+L" if x.self_loops else "E"
-    sizes[rows], sizes["Dv"] = graph.edge_rows, x.messages.shape[2]
+    sizes[rows], sizes["Dv"] = graph.edge_rows(), x.messages.shape[2]
     others: list[Shaped] = [
         ("bias", x.bias, f"{rows} H"),
         ("edge_term", x.edge_term, f"{rows} H D"),
@@ -87,11 +88,3 @@ def check(x: Inputs, upstream: Upstream | None = None) -> None:
         ):
             raise ValueError(f"{x.op}: got the gradient of a result left out, expected None")
     _check_tensors(x, op, others, sizes)
-
-
-def check_ids(x: Inputs, *_: object) -> None:
-    x.graph.check_ids(x.op)
-
-
-def check_on_npu(x: Inputs, *_: object) -> None:
-    check_npu_float(x.op, "a float argument", x.target)

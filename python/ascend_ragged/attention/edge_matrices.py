@@ -16,6 +16,7 @@ from ..edges import edge_aggregate, edge_dot
 from ..grouping.operands import GraphOperands
 from .call import Call
 from .checks import check_shapes
+from .inputs import Results
 
 
 class EdgeMatrix(NamedTuple):
@@ -49,6 +50,9 @@ class Operands(NamedTuple):
     to_key: EdgeMatrix
     to_value: EdgeMatrix
 
+    def attend(self, call: Call, q: Tensor, **more: Any) -> Results:
+        return call.attend(factor=self.scale, target=q, source=self.key, value=self.value, **more)
+
 
 def attend_with_edge_matrices(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
     """The result, and the weights."""
@@ -63,24 +67,15 @@ def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
     query, heads = call.widened(x.query), x.query.shape[1]
     # A matrix's gradient sums over all nodes, and would take NaN from one that has no edges.
     ptr, spare_loops = call.graph._by_target.ptr, 0 if call.self_loops else x.key.shape[0]
-    is_unused = ptr[1:] - ptr[:-1] == (
-        torch.arange(query.shape[0], device=ptr.device) < spare_loops
-    )
+    has_spare = torch.arange(query.shape[0], device=ptr.device) < spare_loops
+    is_unused = ptr[1:] - ptr[:-1] == has_spare
     edge_query = None
     if x.to_key.is_given():
         to_key = x.scale * call.widened(x.to_key.weight).unflatten(0, query.shape[1:])
         with without_autocast(query.device):
             edge_query = query.masked_fill(is_unused[:, None, None], 0).transpose(0, 1) @ to_key
-    results = call.attend(
-        target=query,
-        source=x.key,
-        value=x.value,
-        factor=x.scale,
-        bias=x.bias,
-        edge_attr=x.edge_attr,
-        edge_query=edge_query,
-        sums_edges=x.to_value.is_given(),
-    )
+    terms: Any = {"bias": x.bias, "edge_attr": x.edge_attr, "edge_query": edge_query}
+    results = x.attend(call, query, **terms, sums_edges=x.to_value.is_given())
     if not x.to_value.is_given():
         return results.out, results.weights
     to_value = call.widened(x.to_value.weight).unflatten(0, (heads, x.value.shape[2]))
@@ -111,21 +106,11 @@ def _at_the_edges(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
         edge_keys = project("edge_to_key", x.to_key, x.key)
         dots = x.scale * edge_dot(query, edge_keys, own_rows, targets)
         bias = dots if bias is None else bias + dots
-    results = call.attend(
-        target=query,
-        source=x.key,
-        value=x.value,
-        factor=x.scale,
-        bias=bias,
-        needs_weights=x.to_value.is_given(),
-    )
+    results = x.attend(call, query, bias=bias, needs_weights=x.to_value.is_given())
     if not x.to_value.is_given():
         return results.out, results.weights
     is_shared = x.to_key.weight is x.to_value.weight and x.to_key.module is x.to_value.module
-    if edge_keys is not None and is_shared:
-        edge_values = edge_keys
-    else:
-        edge_values = project("edge_to_value", x.to_value, x.value)
+    edge_values = edge_keys if is_shared else project("edge_to_value", x.to_value, x.value)
     weights = results.weights if call.dropout is None else results.weights * call.dropout
     of_edges = edge_aggregate(weights, edge_values, own_rows, targets, query.shape[0])
     return of_edges.add_(results.out), results.weights

@@ -15,7 +15,7 @@ SCHEMA = (
 
 
 class Inputs(NamedTuple):
-    """In the order of SCHEMA. Floats are float32 or float64, but `rows` may share a half type."""
+    """In the order of SCHEMA. Floats are of `wide_type`, but rows may share a half type."""
 
     target: Tensor  # query [N, H, D], target_score [N, H], or target [N, H, D]
     source: Tensor  # key, source_score, or source
@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     att: Tensor | None  # [H, D], for GATv2
     bias: Tensor | None  # [E, H]
     edge_term: Tensor | None  # [E, H, D], for GATv2
-    edge_attr: Tensor | None  # [E, C]
+    edge_attr: Any  # [E, C], or None
     edge_query: Tensor | None  # [H, N, C]. Its dot product with edge_attr adds to the score.
     dropout: Tensor | None  # [E, H], factors for the weights. Stored programs call it `keep`.
     edge_index: Tensor | None  # This and the next four are those of GraphOperands.
@@ -51,14 +51,9 @@ class Inputs(NamedTuple):
         """That of the arithmetic, and of the results."""
         return torch.promote_types(self.messages.dtype, torch.float32)
 
-    @property
-    def rows(self) -> dict[str, Any]:
-        """The operands that have features for each head."""
-        named = {name: getattr(self, name) for name in ("target", "source", "value", "edge_term")}
-        return {name: t for name, t in named.items() if t is not None and t.dim() == 3}
-
     def widened(self) -> "Inputs":
-        return self._replace(**{name: t.to(self.wide_type) for name, t in self.rows.items()})
+        rows = rows_among(self._asdict())
+        return self._replace(**{name: t.to(self.wide_type) for name, t in rows.items()})
 
     @property
     def graph(self) -> GraphOperands:
@@ -67,6 +62,12 @@ class Inputs(NamedTuple):
 
 
 DIFFERENTIABLE = Inputs._fields[:8]
+
+
+def rows_among(given: dict[str, Any]) -> dict[str, Any]:
+    """The operands that have features for each head."""
+    named = {name: given.get(name) for name in ("target", "source", "value", "edge_term")}
+    return {name: t for name, t in named.items() if t is not None and t.dim() == 3}
 
 
 class Results(NamedTuple):

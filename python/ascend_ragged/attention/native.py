@@ -5,11 +5,12 @@ and the gradient of their sums is added to that of the weights, so the main kern
 """
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
-from .._core.registry import define_native
+from .._core.registry import Function, define_native
 from . import portable
 from .inputs import Gradients, Inputs, Results, Upstream
 
@@ -41,7 +42,7 @@ def _after_dropout(x: Inputs, per_edge: Tensor) -> Tensor:
 
 
 def _walk(x: Inputs) -> tuple[Any, ...]:
-    return x.by_target, x.target_ptr, x.graph.edges, x.self_loops
+    return x.by_target, x.target_ptr, x.graph.edges(), x.self_loops
 
 
 def _operands(x: Inputs) -> tuple[Any, ...]:
@@ -54,7 +55,7 @@ def _operands(x: Inputs) -> tuple[Any, ...]:
 def _forward(x: Inputs) -> Results:
     out, weights, shift, total = _attend(*_operands(x), *_walk(x), x.return_weights)
     sums = out.new_empty(0)
-    if x.sums_edges and x.edge_attr is not None:
+    if x.sums_edges:
         sums = _feature_sums(_after_dropout(x, weights), x.edge_attr, *_walk(x))
     return Results(out, sums, weights, shift, total)
 
@@ -93,20 +94,13 @@ def _backward(x: Inputs, upstream: Upstream) -> Gradients:
     return found
 
 
-def _has_features(x: Inputs) -> bool:
+def _or_portably(native: Function, form: Function, x: Inputs, *rest: Any) -> Any:
     edge_columns = 1 if x.edge_attr is None else x.edge_attr.shape[1]
-    return 0 not in (*x.target.shape, *x.messages.shape, edge_columns)
-
-
-def attend(x: Inputs) -> Results:
-    if _has_features(x):
+    if 0 not in (*x.target.shape, *x.messages.shape, edge_columns):
         with suppress(NotImplementedError):  # A head is too wide for the backend.
-            return _forward(x)
-    return portable.attend(x)
+            return native(x, *rest)
+    return form(x, *rest)
 
 
-def gradients(x: Inputs, upstream: Upstream) -> Gradients:
-    if _has_features(x):
-        with suppress(NotImplementedError):
-            return _backward(x, upstream)
-    return portable.gradients(x, upstream)
+attend = partial(_or_portably, _forward, portable.attend)
+gradients = partial(_or_portably, _backward, portable.gradients)

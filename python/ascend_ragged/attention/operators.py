@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .._core import torch_private
+from .._core.checks import check_npu_float
 from .._core.registry import Operator
 from . import checks, native, portable
 from .inputs import DIFFERENTIABLE, SCHEMA, UPSTREAM_SCHEMA, Gradients, Inputs, Results, Upstream
@@ -16,22 +17,12 @@ from .inputs import DIFFERENTIABLE, SCHEMA, UPSTREAM_SCHEMA, Gradients, Inputs, 
 _INPUTS = len(Inputs._fields)
 
 
-def _read_forward(*args: Any) -> tuple[Inputs]:
-    return (Inputs._make(args),)
-
-
-def _read_backward(*args: Any) -> tuple[Inputs, Upstream]:
-    return Inputs._make(args[:_INPUTS]), Upstream._make(args[_INPUTS:])
-
-
 def _fake_results(x: Inputs) -> tuple[Tensor, ...]:
     (nodes, heads), nothing = x.target.shape[:2], (0,)
     shapes = (
         (nodes, heads, x.messages.shape[2]),
-        (heads, nodes, x.edge_attr.shape[1])
-        if x.sums_edges and x.edge_attr is not None
-        else nothing,
-        (x.graph.edge_rows, heads) if x.return_weights else nothing,
+        (heads, nodes, *x.edge_attr.shape[1:]) if x.sums_edges else nothing,
+        (x.graph.edge_rows(), heads) if x.return_weights else nothing,
         (nodes, heads),
         (nodes, heads),
     )
@@ -80,11 +71,11 @@ def _derivative(results: Sequence[Tensor], x: Inputs) -> _Derivative:
 
 
 _FORWARD = Operator(
-    read=_read_forward,
+    read=lambda *args: (Inputs._make(args),),
     check=checks.check,
-    check_values=checks.check_ids,
+    check_values=lambda x, *_: x.graph.check_ids(x.op),
     raises_on_cpu=False,
-    check_npu=checks.check_on_npu,
+    check_npu=lambda x, *_: check_npu_float(x.op, "a float argument", x.target),
     fake=_fake_results,
     portable=portable.attend,
     on_cpu=native.attend,
@@ -96,7 +87,7 @@ attention = replace(
 
 _attention_backward = replace(
     _FORWARD,
-    read=_read_backward,
+    read=lambda *args: (Inputs._make(args[:_INPUTS]), Upstream._make(args[_INPUTS:])),
     fake=partial(_listed, _fake_gradients),
     portable=partial(_listed, portable.gradients),
     on_cpu=partial(_listed, native.gradients),

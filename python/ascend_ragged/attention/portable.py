@@ -37,9 +37,8 @@ class _Attention:
         self.slope = x.factor if fits else x.factor * torch.inf
         self._whole: list[tuple[Tensor, Tensor, Tensor]] = []
 
-        scores = self.by_target.poison_bad_rows(
-            self._scores().masked_fill(self.left_out, -torch.inf)
-        )
+        scores = self._scores().masked_fill(self.left_out, -torch.inf)
+        scores = self.by_target.poison_bad_rows(scores)
         lowest = torch.finfo(scores.dtype).min
         self.shift = self.by_target.maxima(scores.detach().clamp(min=lowest))
         terms = (scores - self.shift[self.dst]).exp()
@@ -158,9 +157,8 @@ def gradients(x: Inputs, upstream: Upstream) -> Gradients:
 
     found = _score_gradients(a, of_scores)
     of_messages = edge_aggregate(a.dropped, grad, a.dst, a.src, a.sources)
-    found |= (
-        {"source": found["source"] + of_messages} if x.value is None else {"value": of_messages}
-    )
+    name = "source" if x.value is None else "value"
+    found[name] = found[name] + of_messages if name in found else of_messages
     if x.edge_query is not None:
         found["edge_query"] = a.feature_sums(of_scores)
     if x.edge_attr is not None and upstream.wants_edge_attr:

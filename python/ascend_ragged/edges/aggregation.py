@@ -14,7 +14,7 @@ from torch import Tensor
 from .._core.checks import check_alike, check_dtype, check_form, check_same_device, shape_error
 from .._core.precision import widen
 from .._core.registry import Operator, with_rows
-from ..grouping.checks import check_ids, check_rows
+from ..grouping.checks import check_ids, check_reduction, check_rows
 from ..grouping.operands import GRAPH_SCHEMA, GraphOperands
 from .checks import check_npu_rows
 from .operators import edge_dot
@@ -39,32 +39,29 @@ class _Call(NamedTuple):
     reduce: str
     x: Any = None  # These two show the gradient of an extreme which edges tie.
     out: Any = None
+    is_gradient: bool = False
 
-    def graph(self, is_gradient: bool = False) -> GraphOperands:
-        ptr = self.source_ptr if is_gradient else None
-        sources = self.rows.shape[0] if ptr is None else ptr.shape[0] - 1
+    def graph(self) -> GraphOperands:
+        sources = self.source_ptr.shape[0] - 1 if self.is_gradient else self.rows.shape[0]
         return GraphOperands(*self[2:7], sources, self.target_ptr.shape[0] - 1, self.self_loops)
 
-    def messages(self, is_gradient: bool = False) -> Messages:
-        graph = self.graph(is_gradient)
-        ends, counts = graph.ends(), (graph.sources, graph.targets)
-        return Messages(*ends, *counts, self.weight, self.reduce, self.x, self.out)
+    def messages(self) -> Messages:
+        graph = self.graph()
+        counts = graph.sources, graph.targets
+        return Messages(graph.ends(), counts, self.weight, self.reduce, self.x, self.out)
 
-    def check(self, is_gradient: bool) -> None:
+    def check(self) -> None:
         rows, weight = self.rows, self.weight
         check_rows(OP, "x", rows)
-        if self.reduce not in ("sum", "mean", *EXTREMES):
-            raise ValueError(
-                f"{OP}: reduce is {self.reduce!r}, expected 'sum', 'mean', 'max' or 'min'"
-            )
-        for ptr in (self.target_ptr, self.source_ptr)[: 1 + is_gradient]:
+        check_reduction(OP, self.reduce, ("sum", "mean", *EXTREMES))
+        for ptr in (self.target_ptr, self.source_ptr)[: 1 + self.is_gradient]:
             check_ids(OP, "graph", ptr)
             if ptr.shape[0] == 0:
                 raise shape_error(OP, "graph", ptr, "at least one boundary")
-        (graph := self.graph(is_gradient)).check(OP, rows)
+        (graph := self.graph()).check(OP, rows)
         if weight is not None:
             check_dtype(OP, "weight", weight, rows.dtype)
-            shapes = [(graph.edge_rows,), (graph.edge_rows, *rows.shape[1:2])]
+            shapes = [(graph.edge_rows(),), (graph.edge_rows(), *rows.shape[1:2])]
             if weight.shape not in shapes:
                 expected = " or ".join(str(list(shape)) for shape in shapes[: rows.dim()])
                 loops = " and added loop" if self.self_loops else ""
@@ -72,7 +69,7 @@ class _Call(NamedTuple):
             if self.reduce in EXTREMES:  # Rounded to a half type, unequal messages would tie.
                 check_dtype(OP, "x", rows, torch.promote_types(rows.dtype, torch.float32))
             check_same_device(OP, "weight", weight, "x", rows)
-        if is_gradient:
+        if self.is_gradient:
             self._check_gradient(graph)
 
     def _check_gradient(self, graph: GraphOperands) -> None:
@@ -87,16 +84,16 @@ class _Call(NamedTuple):
             raise ValueError(f"{OP}: got x or out for the gradient of a sum, expected None")
 
     def to_sources(self, grad: Tensor) -> Tensor:
-        return _aggregate_grad(grad, *self[1:5], *self.graph().grouped_by_source(), *self[7:])
+        return _aggregate_grad(grad, *self[1:5], *self.graph().grouped_by_source(), *self[7:11])
 
     def to_targets(self, x: Tensor) -> Tensor:
         if self.reduce in EXTREMES:
-            return self.messages(True).to_targets(x)
+            return self.messages().to_targets(x)
         return aggregate(x, *self[1:9])
 
     def to_edges(self, grad: Tensor, x: Tensor) -> Tensor:
         assert self.weight is not None
-        of_x = self._replace(rows=x)
+        of_x = self._replace(rows=x, is_gradient=False)
         if self.reduce in EXTREMES:
             return of_x.messages().to_edges(grad, x)
         grad, (src, dst, is_replaced) = by_head(grad, self.weight), of_x.graph().ends()
@@ -108,40 +105,29 @@ class _Call(NamedTuple):
         dots = dots.masked_fill(is_replaced[:, None], 0) if self.self_loops else dots
         return dots.reshape(self.weight.shape).to(x.dtype)
 
-
-class _Aggregate(_Call):
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor | None, ...]:
-        return (
-            self.to_sources(grad) if wanted[0] else None,
-            self.to_edges(grad, self.rows) if wanted[1] else None,
-        )
+        to_rows = self.to_targets if self.is_gradient else self.to_sources
+        pair = (self.rows, grad) if self.is_gradient else (grad, self.rows)
+        return to_rows(grad) if wanted[0] else None, self.to_edges(*pair) if wanted[1] else None
 
 
-class _Gradient(_Call):
-    def backward(self, wanted: Sequence[bool], change: Tensor) -> tuple[Tensor | None, ...]:
-        return (
-            self.to_targets(change) if wanted[0] else None,
-            self.to_edges(self.rows, change) if wanted[1] else None,
-        )
-
-
-def _derivative(out: Tensor, call: _Call, _: bool) -> _Aggregate:
+def _derivative(out: Tensor, call: _Call) -> _Call:
     """Saves only what is needed, so that the caller may change the rest in place."""
     x, weight, edge_index = call[:3]
     ties = (x, out) if call.reduce in EXTREMES else (None, None)
     if weight is None or not weight.requires_grad:
         x, edge_index = x.new_empty((x.shape[0], 0)), None
-    return _Aggregate._make((x, weight, edge_index, *call[3:9], *ties))
+    return _Call._make((x, weight, edge_index, *call[3:9], *ties, False))
 
 
 _FORWARD = Operator(
-    read=lambda *args: (_Call(*args), False),
+    read=lambda *args: (_Call(*args),),
     check=_Call.check,
-    check_values=lambda call, is_gradient: call.graph(is_gradient).check_ids(OP),
+    check_values=lambda call: call.graph().check_ids(OP),
     raises_on_cpu=False,
-    check_npu=lambda call, _: check_npu_rows(OP, "x", call.rows),
-    fake=lambda call, _: with_rows(call.rows, call.graph().targets),
-    portable=lambda call, _: call.messages().reduced(call.rows),
+    check_npu=lambda call: check_npu_rows(OP, "x", call.rows),
+    fake=lambda call: with_rows(call.rows, call.graph().targets),
+    portable=lambda call: call.messages().reduced(call.rows),
     differentiable=["x", "weight"],
     derivative=_derivative,
     has_jvp=False,
@@ -149,9 +135,9 @@ _FORWARD = Operator(
 aggregate = replace(_FORWARD).define(f"_aggregate(Tensor x, {_SCHEMA}) -> Tensor")
 _aggregate_grad = replace(
     _FORWARD,
-    read=lambda *args: (_Call(*args), True),
-    fake=lambda call, _: with_rows(call.rows, call.graph(True).sources),
-    portable=lambda call, _: call.messages(True).to_sources(call.rows),
+    read=lambda *args: (_Call._make((*args, True)),),
+    fake=lambda call: with_rows(call.rows, call.graph().sources),
+    portable=lambda call: call.messages().to_sources(call.rows),
     differentiable=["grad", "weight"],
-    derivative=lambda result, call, _: _Gradient(*call),
+    derivative=lambda _, call: call,
 ).define(f"_aggregate_grad(Tensor grad, {_SCHEMA}, Tensor? x, Tensor? out) -> Tensor")

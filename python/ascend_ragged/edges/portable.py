@@ -1,7 +1,8 @@
 """The edge operators in plain PyTorch. They take a few features at a time to bound the memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from ..grouping.operands import safe_ids
 from ..reduce import graph_reduce
 
 _ELEMENTS_AT_A_TIME = 1 << 20
+_SOURCE, _TARGET = 0, 1
 
 
 def by_head(rows: Tensor, weight: Tensor | None) -> Tensor:
@@ -36,20 +38,13 @@ class Messages:
     """`weight[e] * x[src[e]]`, reduced by target. aggregation.py explains the three derivatives."""
 
     def __init__(
-        self,
-        src: Tensor,
-        dst: Tensor,
-        is_replaced: Tensor,
-        sources: int,
-        targets: int,
-        weight: Tensor | None,
-        reduce: str = "sum",
-        x: Tensor | None = None,
-        out: Tensor | None = None,
+        self, ends: Sequence[Tensor], counts: Sequence[int], weight: Any, reduce: str, *ties: Any
     ) -> None:
+        """`ties` are x and the result, for the derivatives of an extreme."""
+        (src, dst, is_replaced), (sources, targets), (x, out) = ends, counts, ties or (None, None)
         (self.src, bad_src), (self.dst, bad_dst) = safe_ids(src, sources), safe_ids(dst, targets)
         self.is_replaced, self.bad_target = is_replaced, bad_dst.any()
-        self.counts, self.weight, self.reduce = (sources, targets), weight, reduce
+        self.counts, self.weight, self.reduce = counts, weight, reduce
         self.ties = None if x is None or out is None else (x.detach(), out.detach())
         scale = torch.ones_like(src, dtype=torch.float32) if weight is None else weight
         scale = (scale[:, None] if scale.dim() == 1 else scale).to(summing_type(scale))
@@ -62,12 +57,6 @@ class Messages:
     def _fold(self, terms: Tensor, ids: Tensor, count: int, reduce: str = "sum") -> Tensor:
         """The replaced loops form one more group, which is dropped."""
         return graph_reduce(terms, ids.masked_fill(self.is_replaced, count), count + 1, reduce)[:-1]
-
-    def _joined(self, parts: Iterator[Tensor], like: Tensor) -> Tensor:
-        # Under autocast to one half type, torch.cat refuses the other.
-        out = torch.cat([part.to(widen(like[:0]).dtype) for part in parts], 2)
-        out = out.reshape(out.shape[0], *like.shape[1:])
-        return out.masked_fill(self.bad_target, torch.nan).to(like.dtype).contiguous()
 
     def _shared(self, rows: Tensor, ids: Tensor) -> Iterator[Tensor]:
         """Slices of `rows[ids]`, times each edge's share of its target."""
@@ -85,31 +74,32 @@ class Messages:
     def _shares(self, parts: Tensor) -> Tensor:
         return parts / self._fold(parts, self.dst, self.counts[1]).index_select(0, self.dst)
 
+    def _sent(self, slices: Iterator[Tensor], like: Tensor, end: int, reduce: str) -> Tensor:
+        ids, count = (self.src, self.dst)[end], self.counts[end]
+        folded = (self._fold(self.scale * part, ids, count, reduce) for part in slices)
+        # Under autocast to one half type, torch.cat refuses the other.
+        out = torch.cat([part.to(widen(like[:0]).dtype) for part in folded], 2)
+        out = out.reshape(out.shape[0], *like.shape[1:])
+        return out.masked_fill(self.bad_target, torch.nan).to(like.dtype).contiguous()
+
     def reduced(self, x: Tensor) -> Tensor:
-        terms = (self.scale * part for part in self._slices(x, self.src))
-        return self._joined(
-            (self._fold(t, self.dst, self.counts[1], self.reduce) for t in terms), x
-        )
+        return self._sent(self._slices(x, self.src), x, _TARGET, self.reduce)
 
     def to_targets(self, x: Tensor) -> Tensor:
-        terms = (self.scale * part for part in self._shared(x, self.src))
-        return self._joined((self._fold(t, self.dst, self.counts[1]) for t in terms), x)
+        return self._sent(self._shared(x, self.src), x, _TARGET, "sum")
 
     def to_sources(self, grad: Tensor) -> Tensor:
-        terms = (self.scale * part for part in self._shared(grad, self.dst))
-        return self._joined((self._fold(t, self.src, self.counts[0]) for t in terms), grad)
+        return self._sent(self._shared(grad, self.dst), grad, _SOURCE, "sum")
 
     def to_edges(self, grad: Tensor, x: Tensor) -> Tensor:
-        assert self.weight is not None
         pairs = zip(self._shared(grad, self.dst), self._slices(x, self.src), strict=True)
         dots = sum(((a * b).sum(2) for a, b in pairs), torch.zeros_like(self.scale[:, :, 0]))
         return dots.masked_fill(self.is_replaced[:, None], 0).reshape(self.weight.shape).to(x.dtype)
 
 
 def edge_aggregate(weight: Tensor, value: Tensor, src: Tensor, dst: Tensor, nodes: int) -> Tensor:
-    messages = Messages(
-        src, dst, torch.zeros_like(src, dtype=torch.bool), value.shape[0], nodes, weight
-    )
+    ends = src, dst, torch.zeros_like(src, dtype=torch.bool)
+    messages = Messages(ends, (value.shape[0], nodes), weight, "sum")
     return messages.reduced(value.to(torch.promote_types(weight.dtype, value.dtype)))
 
 
@@ -119,8 +109,7 @@ def edge_dot(query: Tensor, key: Tensor, src_index: Tensor, dst_index: Tensor) -
     dst, bad_dst = safe_ids(dst_index, query.shape[0])
     total = query.new_zeros((src.shape[0], query.shape[1]), dtype=summing_type(query))
     rows = query.shape[0], key.shape[0]
-    for q, k in zip(
-        _gathered_slices(query, dst, *rows), _gathered_slices(key, src, *rows), strict=True
-    ):
+    queries, keys = _gathered_slices(query, dst, *rows), _gathered_slices(key, src, *rows)
+    for q, k in zip(queries, keys, strict=True):
         total = total + (q * k).sum(2)
     return total.masked_fill((bad_src | bad_dst)[:, None], torch.nan).to(dtype).contiguous()

@@ -12,6 +12,12 @@ def check_rows(op: str, name: str, rows: Tensor) -> None:
         raise shape_error(op, name, rows, "at least one dimension")
 
 
+def check_reduction(op: str, reduce: str, known: tuple[str, ...]) -> None:
+    if reduce not in known:
+        others = ", ".join(map(repr, known[:-1]))
+        raise ValueError(f"{op}: reduce is {reduce!r}, expected {others} or {known[-1]!r}")
+
+
 def check_index(op: str, index: Tensor, rows_name: str, rows: Tensor) -> None:
     check_integer(op, "index", index)
     if index.dim() != 1 or index.shape[0] != rows.shape[0]:
@@ -55,11 +61,9 @@ def outside(index: Tensor, count: int | None) -> Tensor:
 def check_id_values(op: str, name: str, index: Tensor, count_name: str, count: int | None) -> None:
     index = index.cpu()
     if len(bad := outside(index, count).nonzero()):
-        edge = int(bad[0])
+        at = int(bad[0])
         expected = "0 or more" if count is None else f"a value in [0, {count_name} = {count})"
-        raise IndexOutOfRangeError(
-            f"{op}: {name}[{edge}] is {int(index[edge])}, expected {expected}"
-        )
+        raise IndexOutOfRangeError(f"{op}: {name}[{at}] is {int(index[at])}, expected {expected}")
 
 
 def check_boundary_values(op: str, name: str, bounds: Tensor, rows: int | None = None) -> None:
@@ -80,8 +84,6 @@ def check_boundary_values(op: str, name: str, bounds: Tensor, rows: int | None =
 
 
 def check_graph_fits(op: str, sizes: tuple[int, int], sources: int, targets: int) -> None:
-    if sizes[0] != sources or sizes[1] != targets:
-        side, at, count = (
-            ("sources", 0, sources) if sizes[0] != sources else ("targets", 1, targets)
-        )
-        raise ValueError(f"{op}: graph has {sizes[at]} {side}, expected {count} like the features")
+    for side, found, count in (("sources", sizes[0], sources), ("targets", sizes[1], targets)):
+        if found != count:
+            raise ValueError(f"{op}: graph has {found} {side}, expected {count} like the features")

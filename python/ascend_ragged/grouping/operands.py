@@ -25,16 +25,14 @@ class GraphOperands(NamedTuple):
     targets: int
     self_loops: bool
 
-    @property
     def edges(self) -> int:
         if self.edge_index is not None:
             return self.edge_index.shape[1]
         return self.by_target.shape[1] - spare_loops(self.sources, self.targets)
 
-    @property
     def edge_rows(self) -> int:
         """Of each tensor that has a row for each edge."""
-        return self.by_target.shape[1] if self.self_loops else self.edges
+        return self.by_target.shape[1] if self.self_loops else self.edges()
 
     def given_edges(self) -> Tensor:
         """If the graph was built with a target out of range, every id is -1."""
@@ -42,7 +40,7 @@ class GraphOperands(NamedTuple):
             return self.edge_index
         numbers = self.by_target[2].long().clamp(0, self.by_target.shape[1] - 1)
         ends = self.by_target[:2].flip(0)
-        return torch.full_like(ends, -1).index_copy(1, numbers, ends)[:, : self.edges]
+        return torch.full_like(ends, -1).index_copy(1, numbers, ends)[:, : self.edges()]
 
     def grouped_by_source(self) -> Grouping:
         """A program that was exported without gradients lacks this one."""
@@ -54,7 +52,7 @@ class GraphOperands(NamedTuple):
         """Each row's source and target, and whether it is a loop that an added one replaces."""
         index = self.given_edges()
         src, dst = with_loops(index, self.sources, self.targets) if self.self_loops else index
-        is_given = torch.arange(src.shape[0], device=src.device) < self.edges
+        is_given = torch.arange(src.shape[0], device=src.device) < self.edges()
         return src, dst, is_given & (src == dst) & self.self_loops
 
     def check(self, op: str, features: Tensor) -> None:
@@ -65,11 +63,11 @@ class GraphOperands(NamedTuple):
             check_same_device(op, "graph", edge_index, *beside)
         else:
             check_tensor(op, "graph", by_target)
-            if by_target.dim() != 2 or self.edges < 0:
+            if by_target.dim() != 2 or self.edges() < 0:
                 raise shape_error(op, "graph", by_target, "[3, E + min(M, N)]")
-            if 0 in (sources, targets) and self.edges > 0:
+            if 0 in (sources, targets) and self.edges() > 0:
                 raise shape_error(op, "graph", by_target, "[3, 0] where a side has no nodes")
-        slots = 3, self.edges + spare_loops(sources, targets)
+        slots = 3, self.edges() + spare_loops(sources, targets)
         check_form(op, "graph", by_target, torch.int32, slots, beside)
         check_form(op, "graph", target_ptr, torch.int32, (targets + 1,), beside)
         if by_source is not None or source_ptr is not None:

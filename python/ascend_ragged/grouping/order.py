@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._core.checks import check_integer, check_npu_limit, shape_error
+from .._core.checks import check_integer, check_npu_limit, extent, shape_error
 from .._core.registry import Operator
 from .checks import check_id_values, check_ids, check_node_count, check_npu_edges, outside
 
@@ -37,13 +37,9 @@ def _check_index(index: Tensor, num_nodes: int) -> None:
     op = "group_index"
     check_ids(op, "index", index)
     check_node_count(op, "num_nodes", num_nodes, index.shape[0])
-    if isinstance(num_nodes, int) and num_nodes >= 2**50:
+    if extent([num_nodes]) >= 2**50:
         raise ValueError(f"{op}: num_nodes is {num_nodes}, expected under 2^50")
-    if (
-        index.dtype is torch.int32
-        and isinstance(rows := index.shape[0], int)
-        and rows >= _INT32_END
-    ):
+    if index.dtype is torch.int32 and extent(index.shape) >= _INT32_END:
         raise shape_error(op, "index", index, "under 2^31 ids for int32 results")
 
 
@@ -117,10 +113,8 @@ def _fake_slots(ends: Tensor, sources: int, targets: int, by_source: bool) -> tu
 
 
 _order_edges = Operator(
-    check=lambda edges, sources, targets, _: check_edge_index("Graph", edges, sources, targets),
-    check_values=lambda edges, sources, targets, _: check_edge_ends(
-        "Graph", edges, sources, targets
-    ),
+    check=lambda *args: check_edge_index("Graph", *args[:3]),
+    check_values=lambda *args: check_edge_ends("Graph", *args[:3]),
     check_npu=lambda _, *args: check_npu_limit("Graph", "num_nodes", max(args[:2]), 2**30),
     fake=_fake_slots,
     portable=_portable_slots,

@@ -1,7 +1,7 @@
 """Checks of the reductions and their gradient."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,12 +22,25 @@ REDUCTIONS = ("sum", "mean", "max", "min", "logsumexp")
 WEIGHING_ROWS = REDUCTIONS[2:]  # Their gradients depend on the rows and the result.
 
 
+class Shares(NamedTuple):
+    """The arguments of the gradient's operator after the first. They tell each row's share."""
+
+    groups: Tensor  # The index, or the boundaries if `rows` is given.
+    rows: int | None
+    src: Tensor | None
+    out: Tensor | None
+    reduce: str
+    slots: Any  # This and the next as in `grouped_reduce`, if that was the forward pass.
+    ptr: Any
+    nodes: Any = None  # No argument: the derivatives add it.
+
+    def row_count(self) -> int:
+        return self.groups.shape[0] if self.rows is None else self.rows
+
+
 def _check_rows(op: str, name: str, rows: Tensor, reduce: str) -> None:
     checks.check_rows(op, name, rows)
-    if reduce not in REDUCTIONS:
-        raise ValueError(
-            f"{op}: reduce is {reduce!r}, expected 'sum', 'mean', 'max', 'min' or 'logsumexp'"
-        )
+    checks.check_reduction(op, reduce, REDUCTIONS)
 
 
 def _check_result(op: str, rows: int, like: Tensor) -> None:
@@ -66,17 +79,8 @@ def by_ptr(src: Tensor, ptr: Tensor, reduce: str) -> None:
     _check_result(op, ptr.shape[0] - 1, src)
 
 
-def gradient(
-    grad: Tensor,
-    groups: Tensor,
-    rows: int | None,
-    src: Tensor | None,
-    out: Tensor | None,
-    reduce: str,
-    slots: Any,
-    ptr: Any,
-) -> None:
-    op = "reduce_grad"
+def gradient(grad: Tensor, shares: Shares) -> None:
+    op, (groups, rows, src, out, reduce, slots, ptr, _) = "reduce_grad", shares
     _check_rows(op, "grad", grad, reduce)
     checks.check_ids(op, "groups", groups)
     check_same_device(op, "groups", groups, "grad", grad)

@@ -6,7 +6,7 @@ softmax in a log-sum-exp. Only that last share changes with the rows.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +16,7 @@ from .._core.registry import Function, Operator, with_rows
 from ..grouping import group
 from ..grouping.checks import check_boundary_values, check_id_values
 from . import checks, portable
+from .checks import Shares, on_npu
 
 
 def _share_of(values: Tensor, shares: Tensor) -> Tensor:
@@ -23,18 +24,7 @@ def _share_of(values: Tensor, shares: Tensor) -> Tensor:
     return shares * values.where((shares != 0) | values.isfinite(), 0)
 
 
-class _Reduction(NamedTuple):
-    """The arguments of the gradient's operator after the first, and the number of groups."""
-
-    groups: Tensor  # The index, or the boundaries if `rows` is given.
-    rows: int | None
-    src: Tensor | None
-    out: Tensor | None
-    reduce: str
-    slots: Tensor | None  # This and the next as in `grouped_reduce`, if that was the forward pass.
-    ptr: Tensor | None
-    nodes: int
-
+class _Reduction(Shares):
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor]:
         return (_reduce_grad(grad, *self[:-1]),)
 
@@ -74,7 +64,7 @@ class _Gradient(tuple[Any, ...]):
     """The arguments of the gradient's operator."""
 
     def _parts(self) -> tuple[Tensor, _Reduction]:
-        return self[0], _Reduction._make((*self[1:], self[0].shape[0]))
+        return self[0], _Reduction._make((*self[1:-1], self[0].shape[0]))
 
     def backward(self, wanted: Sequence[bool], change: Tensor) -> tuple[Tensor | None, ...]:
         (grad, reduction), wide = self._parts(), widen(change)
@@ -95,10 +85,6 @@ class _Gradient(tuple[Any, ...]):
 _FORMER_NAMES = {"max_into_zeros": "max", "min_into_zeros": "min"}
 
 
-def _with_current_name(src: Tensor, index: Tensor, nodes: int, reduce: str) -> tuple[Any, ...]:
-    return src, index, nodes, _FORMER_NAMES.get(reduce, reduce)
-
-
 def _native(*args: Any) -> Tensor:
     return torch.ops.ascend_ragged_native.graph_reduce.default(*args)
 
@@ -108,9 +94,7 @@ _BY_INDEX = Operator(
     check_values=lambda src, index, nodes, *_: check_id_values(
         "graph_reduce", "index", index, "num_nodes", nodes
     ),
-    check_npu=lambda src, index, nodes, *_: checks.on_npu(
-        "graph_reduce", "src", src, len(src), nodes
-    ),
+    check_npu=lambda src, index, nodes, *_: on_npu("graph_reduce", "src", src, len(src), nodes),
     fake=lambda src, index, nodes, *_: with_rows(src, nodes),
     portable=lambda src, index, nodes, how, *_: portable.reduce(src, index, None, nodes, how),
     differentiable=["src"],
@@ -128,7 +112,7 @@ def _grouping_once(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tenso
 
 graph_reduce = replace(
     _BY_INDEX,
-    read=_with_current_name,
+    read=lambda src, index, nodes, reduce: (src, index, nodes, _FORMER_NAMES.get(reduce, reduce)),
     on_cpu=_native,
     on_npu=_native,
     training_on_npu=_grouping_once,
@@ -143,9 +127,7 @@ grouped_reduce: Function = replace(_BY_INDEX, raises_on_cpu=False).define(
 segment_reduce = Operator(
     check=checks.by_ptr,
     check_values=lambda src, ptr, _: check_boundary_values("segment_reduce", "ptr", ptr, len(src)),
-    check_npu=lambda src, ptr, _: checks.on_npu(
-        "segment_reduce", "src", src, len(src), len(ptr) - 1
-    ),
+    check_npu=lambda src, ptr, _: on_npu("segment_reduce", "src", src, len(src), len(ptr) - 1),
     fake=lambda src, ptr, _: with_rows(src, ptr.shape[0] - 1),
     portable=lambda src, ptr, reduce: portable.reduce(
         src, ptr, src.shape[0], ptr.shape[0] - 1, reduce
@@ -155,28 +137,23 @@ segment_reduce = Operator(
 ).define("segment_reduce(Tensor src, Tensor ptr, str reduce) -> Tensor")
 
 
-def _rows_of(groups: Tensor, rows: int | None) -> int:
-    return groups.shape[0] if rows is None else rows
-
-
-def _check_groups(grad: Tensor, groups: Tensor, rows: int | None, *_: Any) -> None:
-    if rows is None:
-        check_id_values("reduce_grad", "groups", groups, "len(grad)", len(grad))
+def _check_groups(grad: Tensor, of: Shares) -> None:
+    if of.rows is None:
+        check_id_values("reduce_grad", "groups", of.groups, "len(grad)", len(grad))
     else:
-        check_boundary_values("reduce_grad", "groups", groups, rows)
+        check_boundary_values("reduce_grad", "groups", of.groups, of.rows)
 
 
 # Any `out` near the true result gives the same shares, so it has no derivative.
 _reduce_grad = Operator(
+    read=lambda grad, *rest: (grad, Shares(*rest)),
     check=checks.gradient,
     check_values=_check_groups,
-    check_npu=lambda grad, groups, rows, *_: checks.on_npu(
-        "reduce_grad", "grad", grad, _rows_of(groups, rows), len(grad)
-    ),
-    fake=lambda grad, groups, rows, *_: with_rows(grad, _rows_of(groups, rows)),
-    portable=lambda *args: portable.gradient(*args[:6]),
+    check_npu=lambda grad, of: on_npu("reduce_grad", "grad", grad, of.row_count(), len(grad)),
+    fake=lambda grad, of: with_rows(grad, of.row_count()),
+    portable=portable.gradient,
     differentiable=["grad", "src"],
-    derivative=lambda _, *args: _Gradient(args),
+    derivative=lambda _, grad, of: _Gradient((grad, *of)),
 ).define(
     "_reduce_grad(Tensor grad, Tensor groups, SymInt? rows, Tensor? src, Tensor? out, "
     "str reduce, Tensor? slots=None, Tensor? ptr=None) -> Tensor"

@@ -6,6 +6,7 @@ from torch import Tensor
 from .._core.precision import widen
 from ..grouping.checks import outside
 from ..grouping.groups import Groups, along_rows, has_bad_boundary
+from .checks import Shares
 
 
 def _groups(given: Tensor, rows: int | None, count: int) -> tuple[Groups, Tensor]:
@@ -48,14 +49,8 @@ def reduce(src: Tensor, given: Tensor, rows: int | None, count: int, reduce: str
     return out[:-1].masked_fill(bad, torch.nan).to(src.dtype).contiguous()
 
 
-def gradient(
-    grad: Tensor,
-    given: Tensor,
-    rows: int | None,
-    src: Tensor | None,
-    out: Tensor | None,
-    reduce: str,
-) -> Tensor:
+def gradient(grad: Tensor, shares: Shares) -> Tensor:
+    given, rows, src, out, reduce = shares[:5]
     groups, bad = _groups(given, rows, grad.shape[0])
 
     def spread(table: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 import torch
 
-from ascend_ragged.attention.inputs import Inputs, Upstream
+from ascend_ragged.attention.inputs import Inputs, Upstream, rows_among
 from ascend_ragged.check.attention import RECORDS
 from ascend_ragged.check.record import worst_error
 
@@ -58,7 +58,10 @@ def _need_inputs(x):
     rows = x.edge_index.shape[1] + x.self_loops * min(sources, targets)
     kind = "gatv2" if x.att is not None else "gat" if x.target.dim() == 2 else "dot"
     width, features = x.messages.shape[2], 0 if x.edge_attr is None else x.edge_attr.shape[1]
-    need(len({t.dtype for t in x.rows.values()}) == 1 and x.messages.dtype in NARROW_TYPES)
+    need(
+        len({t.dtype for t in rows_among(x._asdict()).values()}) == 1
+        and x.messages.dtype in NARROW_TYPES
+    )
     _need_shapes(
         x.widened()[:9], _shapes(kind, sources, targets, rows, heads, depth, width, features)
     )
