@@ -47,7 +47,7 @@ def _scores(x: Inputs) -> Tensor:
 def _softmax(x: Inputs) -> tuple[Tensor, Tensor, Tensor]:
     """The weights, and each target's shift and total."""
     src, dst = _ends(x)
-    replaced = (src == dst) & (torch.arange(len(src)) < x.graph.edges) & x.self_loops
+    replaced = (src == dst) & (torch.arange(len(src)) < x.graph.edges()) & x.self_loops
     scores = _scores(x).masked_fill(replaced[:, None], -torch.inf)
     shift = scores.new_full((len(x.target), scores.shape[1]), -torch.inf).scatter_reduce(
         0, dst[:, None].expand_as(scores), scores.detach(), "amax"
