@@ -115,7 +115,7 @@ def _contest(
     row: Row, data: Path | None, ours: str, *peers: str, tolerance: float = 1e-4
 ) -> Contest:
     edges = row.edges(data)
-    calls = {peer: row.step(peer, *edges) for peer in peers}
+    calls = {peer.replace("Graph", "our float32"): row.step(peer, *edges) for peer in peers}
     return Contest(row.step(ours, *edges), calls, tolerance=tolerance)
 
 

@@ -69,7 +69,7 @@ def _processor(rows: int, dtype: torch.dtype) -> Contest:
 def _inside_generate(dtype: torch.dtype) -> Contest:
     """A bfloat16 model's rows often have ties at the cut, and then go through both filters."""
     logits, ids = zipf_logits(32).to(dtype).float(), torch.zeros(32, 1, dtype=torch.int64)
-    ours = ascend_ragged.hf._Warpers([TopPLogitsWarper(TOP_P)])
+    ours: Any = ascend_ragged.hf._Warpers([TopPLogitsWarper(TOP_P)])
     theirs = {"Hugging Face": partial(ours.warpers, ids, logits)}
     return Contest(partial(ours, ids, logits), theirs, tolerance=math.inf)
 

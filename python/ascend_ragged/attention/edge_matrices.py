@@ -110,7 +110,7 @@ def _at_the_edges(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
     if not x.to_value.is_given():
         return results.out, results.weights
     is_shared = x.to_key.weight is x.to_value.weight and x.to_key.module is x.to_value.module
-    edge_values = edge_keys if is_shared else project("edge_to_value", x.to_value, x.value)
+    edge_values: Any = edge_keys if is_shared else project("edge_to_value", x.to_value, x.value)
     weights = results.weights if call.dropout is None else results.weights * call.dropout
     of_edges = edge_aggregate(weights, edge_values, own_rows, targets, query.shape[0])
     return of_edges.add_(results.out), results.weights
