@@ -13,6 +13,7 @@ from tables import milliseconds
 DOCS = Path(__file__).parents[1] / "docs"
 RESULTS = Path(__file__).parent / "results"
 NO_SLOWER = 0.95
+OURS = "#2a6fb0"
 NPU_TABLES = {  # How each title starts, and the columns to show.
     "A training step with a Graph": ["launches", "estimated µs", "built-ins left out"],
     "Graph softmax with backward": ["estimated µs"],
@@ -42,12 +43,14 @@ def _times(ratio: float) -> str:
     return f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.1f}x"
 
 
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:.{0 if size >= 1e7 else 2}f}"
+
+
 def _gain_rows(races: dict[str, Race]) -> list[list[str]]:
     rows = [["Workload", "Ours, ms", "Peer", "Speed-up", "Over the fastest", "Peak MB: ours, peer"]]
     for label, race in races.items():
-        peak = ", ".join(
-            f"{size / 1e6:.3g}" if size < 1e8 else f"{size / 1e6:.0f}" for size in race["peaks"]
-        )
+        peak = ", ".join(map(_megabytes, race["peaks"]))
         gains = map(_times, _gains(race))
         rows.append([label, milliseconds(race["ours"]), next(iter(race["peers"])), *gains, peak])
     return rows
@@ -85,19 +88,22 @@ def _page(cpu: dict[str, Any], glibc: dict[str, Any], model: dict[str, Any]) -> 
             "[Benchmarks](benchmarks.md) gives the method, the workloads and the causes of the "
             "misses.\n",
             f"## Gains on a CPU\n\nMeasured with {cpu['setup']}, and tcmalloc for all.\n"
-            "Models, scores and the graph softmax include their backward pass.\n",
+            "Models, scores and the graph softmax include their backward pass. A model's fastest "
+            "peer may be\ncompiled PyG, or PyG on a CSR adjacency. For `topp_sample`, see also the "
+            "losses.\n",
             _markdown(_gain_rows(races)),
             "With glibc's malloc the peers also pay page faults, which our pool spares us. That "
             f"multiplies\nthese speed-ups by {min(added):.1f} to {max(added):.1f}, and by "
             f"{statistics.median(added):.1f} in the median.\n",
-            f"## Losses on a CPU\n\nOf {len(met)} speed targets, {sum(met)} are met. These are\n"
-            f"all of the {len(cpu['races'])} workloads at under {NO_SLOWER} "
-            "of a peer's speed.\n",
+            f"## Losses on a CPU\n\nThe {len(cpu['races'])} workloads have {len(met)} targets, "
+            f"and meet {sum(met)}. The table has every one that\nruns at under {NO_SLOWER} of a "
+            "peer's speed.\n",
             _markdown(_loss_rows(cpu["races"])),
             "## Estimates for an NPU\n\n**Nothing here ran on an NPU.** The times come from "
             "[the cost model](npu-model.md), and are for our\nkernels alone. A model's step leaves "
             "out torch's built-in operators: matrix products, activations,\nbiases, the scaling of "
-            "nodes, and their gradients. A read is one pass over the logits at 1.4 TB/s.\n",
+            "nodes, their gradients, and the copies that pack attention's rows.\n"
+            "A read is one pass over the logits at 1.4 TB/s.\n",
             *_npu_tables(model),
         ]
     )
@@ -108,18 +114,23 @@ def _draw(races: dict[str, Race]) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})
     plt.rcParams["figure.constrained_layout.w_pad"] = 0.2  # A browser may draw the labels wider.
     figure, panels = plt.subplots(1, 2, sharey=True, figsize=(9, 5.2), layout="constrained")
-    speed = [_gains(race)[0] for race in races.values()]
-    memory = [race["peaks"][1] / race["peaks"][0] for race in races.values()]
-    for axes, title, ratios in zip(
-        panels, ("Faster by", "Smaller by"), (speed, memory), strict=True
-    ):
-        bars = axes.barh(list(races), [ratio - 1 for ratio in ratios], left=1, color="#2a6fb0")
-        axes.bar_label(bars, [_times(ratio) for ratio in ratios], padding=3)
-        axes.axvline(1, color="black", linewidth=0.8)
-        axes.set(title=title, xscale="log", xlim=(0.5, 4 * max(ratios)), xticks=[])
+    speed, memory = panels
+    gains = [_gains(race)[0] for race in races.values()]
+    bars = speed.barh(list(races), [gain - 1 for gain in gains], left=1, color=OURS)
+    speed.bar_label(bars, [_times(gain) for gain in gains], padding=3)
+    speed.set(title="Speed-up", xscale="log", xlim=(1, 3 * max(gains)))
+    for at, (name, colour) in enumerate((("ours", OURS), ("the peer", "#b0b0b0"))):
+        sizes = [race["peaks"][at] for race in races.values()]
+        rows = [row + 0.42 * (at - 0.5) for row in range(len(races))]
+        bars = memory.barh(rows, [max(size, 1e4) for size in sizes], 0.42, color=colour, label=name)
+        memory.bar_label(bars, list(map(_megabytes, sizes)), padding=3, fontsize=7)
+    memory.set(title="Peak memory, MB", xscale="log", xlim=(1e4, 1e10))
+    memory.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.1))
+    for axes in panels:
+        axes.set_xticks([])
         axes.minorticks_off()
-        axes.spines[:].set_visible(False)
-    panels[0].invert_yaxis()
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    speed.invert_yaxis()
     figure.suptitle(
         "Time and peak memory beside the peer: two CPU cores, tcmalloc for all, log scale"
     )
