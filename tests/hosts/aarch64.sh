@@ -39,6 +39,8 @@ cmake --build "$work/cmake-$torch_version"
 tar -C python --exclude '*.so' --exclude __pycache__ -c ascend_ragged | tar -C "$site" -x
 cmake --install "$work/cmake-$torch_version" --component package
 
+# The two ignored files import PyG, which is not installed here.
 PYTHONPATH=$site qemu-aarch64 -cpu neoverse-n1 -L "$root" "$root/usr/bin/$python_name" \
   -m pytest -p no:cacheprovider -m every_simd_level -k cpu \
+  --ignore tests/ops/grouping/test_graph.py --ignore tests/ops/sampling/test_generate.py \
   tests/runtime/test_{simd_levels,work_sharing}.py tests/ops "$@"
