@@ -36,7 +36,7 @@ cmake -S . -B "$work/cmake-$torch_version" -GNinja -DCMAKE_BUILD_TYPE=Release \
   -Dpybind11_DIR="$(python -m pybind11 --cmakedir)" \
   -DTORCH_ROOT="$site/torch" -DTORCH_VERSION="$torch_version" -DTORCH_CXX11_ABI=1
 cmake --build "$work/cmake-$torch_version"
-tar -C python --exclude '*.so' --exclude __pycache__ -c ascend_ragged | tar -C "$site" -x
+tar -C python --exclude '*.so' --exclude __pycache__ -c ascend_ragged ascend_ragged_vllm.py | tar -C "$site" -x
 cmake --install "$work/cmake-$torch_version" --component package
 
 # The two ignored files import PyG, which is not installed here.

@@ -14,7 +14,7 @@ cmake -S . -B "$work/cmake" -GNinja -DCMAKE_INSTALL_PREFIX="$work/site/ascend_ra
   -DTORCH_ROOT="$torch_root" -DTORCH_VERSION="$torch_version" -DTORCH_CXX11_ABI="$cxx11_abi"
 cmake --build "$work/cmake"
 mkdir -p "$work/site"
-tar -C python --exclude '*.so' --exclude __pycache__ -c ascend_ragged | tar -C "$work/site" -x
+tar -C python --exclude '*.so' --exclude __pycache__ -c ascend_ragged ascend_ragged_vllm.py | tar -C "$work/site" -x
 cmake --install "$work/cmake" --component package
 
 # The block pool would hide an overrun from the sanitizer, and Python never frees everything.
