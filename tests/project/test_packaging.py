@@ -67,7 +67,8 @@ def test_wheel(user, tmp_path):
     assert f"Requires-Dist: torch=={built_for}\n" in requirements
     assert f"Requires-Dist: torch_npu=={built_for}" in requirements
     assert "ascend_ragged/py.typed" in files
-    assert all(name.startswith("ascend_ragged/") and "npu_model" not in name for name in files)
+    assert {name.split("/")[0] for name in files} == {"ascend_ragged", "ascend_ragged_vllm.py"}
+    assert not any("npu_model" in name for name in files)
     user.pip("install", wheel)
     user.assert_package_works()
 
