@@ -23,6 +23,8 @@ def is_known(condition: bool) -> bool:
         return bool(condition)
     from torch.fx.experimental import symbolic_shapes
 
-    if torch.compiler.is_exporting() or not hasattr(symbolic_shapes, "guard_or_false"):  # 2.7
+    if not hasattr(symbolic_shapes, "guard_or_false"):  # torch 2.7 can compile neither call.
+        return False
+    if torch.compiler.is_exporting():
         return symbolic_shapes.statically_known_true(condition)
     return symbolic_shapes.guard_or_false(condition)
