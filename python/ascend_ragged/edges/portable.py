@@ -56,6 +56,8 @@ class Messages:
 
     def _fold(self, terms: Tensor, ids: Tensor, count: int, reduce: str = "sum") -> Tensor:
         """The replaced loops form one more group, which is dropped."""
+        if 0 in terms.shape[1:]:  # An empty result may have larger sizes than graph_reduce takes.
+            return terms[:0].sum(0, keepdim=True).expand(count, -1, -1)
         return graph_reduce(terms, ids.masked_fill(self.is_replaced, count), count + 1, reduce)[:-1]
 
     def _shared(self, rows: Tensor, ids: Tensor) -> Iterator[Tensor]:
