@@ -31,12 +31,11 @@ void merge(Pass pass, const std::vector<Tensor>& results, int64_t node,
 
 }  // namespace
 
-NodeWalk::NodeWalk(const Grouping& order, int64_t neighbours, at::ScalarType type)
+NodeWalk::NodeWalk(const Grouping& order, int64_t neighbours)
     : slots_(order.slots.contiguous()),
       ptr_(checked_boundaries(order.ptr)),
       edges_(order.edges),
-      self_loops_(order.self_loops),
-      kernels_(kernels_for(type)) {
+      self_loops_(order.self_loops) {
   REQUIRE(ptr_.greatest == slots_.size(1));
   CheckedIds{slots_[1], neighbours - 1};
   CheckedIds{slots_[2], slots_.size(1) - 1};
@@ -49,7 +48,7 @@ void NodeWalk::run(Pass pass, Job job, const std::vector<Tensor>& results) const
   job.edges = edges_;
   job.self_loops = self_loops_;
   std::transform(results.begin(), results.end(), job.results, table_of);
-  const auto kernel = kernels_.passes[pass];
+  const auto kernel = kernels_for(job).passes[pass];
 
   std::mutex mutex;
   std::vector<Span> pieces;

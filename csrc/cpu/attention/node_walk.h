@@ -16,14 +16,10 @@ inline Table table_of(const Tensor& tensor) {
           tensor.dim() == 2 ? 1 : tensor.stride(1)};
 }
 
-inline const RealKernels& kernels_for(at::ScalarType type) {
-  return type == at::kDouble ? kernels().doubles : kernels().floats;
-}
-
 class NodeWalk {
  public:
   // Checks the ids. There are `neighbours` nodes at the edges' other ends.
-  NodeWalk(const Grouping& order, int64_t neighbours, at::ScalarType type);
+  NodeWalk(const Grouping& order, int64_t neighbours);
 
   // `results` have a row for each node.
   void run(Pass pass, Job job, const std::vector<Tensor>& results = {}) const;
@@ -36,7 +32,6 @@ class NodeWalk {
   CheckedIds ptr_;
   int64_t edges_;
   bool self_loops_;
-  const RealKernels& kernels_;
 };
 
 }  // namespace ascend_ragged::cpu::attention

@@ -3,10 +3,16 @@
 
 #include "csrc/cpu/attention/node_walk.h"
 #include "csrc/cpu/runtime/memory.h"
+#include "csrc/cpu/runtime/tensors.h"
 #include "csrc/cpu/runtime/threads.h"
 
 namespace ascend_ragged::cpu::attention {
 namespace {
+
+Tensor padded(std::vector<int64_t> sizes, at::ScalarType type) {
+  sizes.back() = whole_blocks(sizes.back());
+  return allocate_output(sizes, type);
+}
 
 // Without the padding that `like` lacks.
 Tensor cut(const Tensor& rows, const OptionalTensor& like) {
@@ -14,17 +20,18 @@ Tensor cut(const Tensor& rows, const OptionalTensor& like) {
   return contiguous(rows.narrow(-1, 0, like->size(-1)));
 }
 
-// A job, and the dense copies that it reads, in float32 or float64. The rows of heads, in a third
-// dimension, are padded.
+// A job, and the dense copies that it reads. The rows of heads, in a third dimension, are padded.
 class Call {
  public:
-  Call(const Tensor& first, int64_t heads) : type(real_type(first)) { job.heads = heads; }
+  Call(const Tensor& first, int64_t heads)
+      : type(real_type(first)), job{.heads = heads, .row_type = float_type(type)} {}
 
   explicit Call(const AttentionOperands& x) : Call(x.target, x.heads()) {
     job.score = x.att ? Score::kGatV2 : x.target.dim() == 2 ? Score::kGat : Score::kDot;
     job.key_depth = job.score == Score::kGat ? 0 : whole_blocks(x.target.size(2));
     job.value_depth = whole_blocks(x.messages().size(2));
     job.scale_or_slope = x.scale_or_slope;
+    job.row_type = float_type(x.messages());
     job.own = dense(x.target);
     job.other = dense(x.source);
     job.value = x.value ? dense(x.value) : job.other;
@@ -37,12 +44,10 @@ class Call {
   Table dense(const OptionalTensor& tensor, bool pads = false) {
     if (!tensor) return {};
     const int64_t depth = tensor->size(-1);
-    pads = (pads || tensor->dim() == 3) && depth != whole_blocks(depth);
-    if (!pads && tensor->scalar_type() == type)
+    if (depth == whole_blocks(depth) || !(pads || tensor->dim() == 3))
       return table_of(kept_.emplace_back(contiguous(*tensor)));
-    const Tensor& copy = kept_.emplace_back(empty(tensor->sizes(), true));
-    if (pads) copy.zero_();
-    copy.narrow(-1, 0, depth).copy_(*tensor);
+    const Tensor& copy = kept_.emplace_back(padded(tensor->sizes().vec(), tensor->scalar_type()));
+    copy.zero_().narrow(-1, 0, depth).copy_(*tensor);
     return table_of(copy);
   }
 
@@ -59,17 +64,15 @@ class Call {
     job.key_depth = whole_blocks(features.size(1));
   }
 
-  Tensor empty(at::IntArrayRef sizes, bool pads = false) const {
-    std::vector<int64_t> padded = sizes.vec();
-    if (pads || sizes.size() == 3) padded.back() = whole_blocks(sizes.back());
-    return allocate_output(padded, type);
+  Tensor empty(at::IntArrayRef sizes) const {
+    return sizes.size() == 3 ? padded(sizes.vec(), type) : allocate_output(sizes, type);
   }
   Tensor empty_like(const OptionalTensor& tensor) const {
     return tensor ? empty(tensor->sizes()) : Tensor();
   }
 
   const at::ScalarType type;
-  Job job = {};
+  Job job;
 
  private:
   std::vector<Tensor> kept_;
@@ -80,7 +83,7 @@ std::vector<Tensor> attend(const AttentionOperands& x, const Grouping& by_target
   guards::attention(x, by_target);
   Call call(x);
   Job& job = call.job;
-  const NodeWalk walk(by_target, x.source.size(0), call.type);
+  const NodeWalk walk(by_target, x.source.size(0));
   const int64_t nodes = by_target.groups();
   const Tensor out = call.empty(with_rows(x.messages(), nodes));
   const Tensor shift = call.empty({nodes, job.heads}), total = call.empty({nodes, job.heads});
@@ -108,7 +111,7 @@ Tensor pack_softmax(Call& call, const AttentionUpstream& upstream) {
   job.value = call.dense(upstream.out);
   parallel_ranges(
       softmax.size(0), kGrainElements / (job.heads * job.value_depth) + 1,
-      [&](int64_t begin, int64_t end) { kernels_for(call.type).pack_softmax(job, begin, end); });
+      [&](int64_t begin, int64_t end) { kernels_for(job).pack_softmax(job, begin, end); });
   return softmax;
 }
 
@@ -117,8 +120,8 @@ AttentionGradients attend_backward(const AttentionOperands& x, const Grouping& b
   guards::attention_backward(x, by_target, by_source, upstream);
   Call call(x);
   Job& job = call.job;
-  const NodeWalk sources(by_source, by_target.groups(), call.type);
-  const NodeWalk targets(by_target, by_source.groups(), call.type);
+  const NodeWalk sources(by_source, by_target.groups());
+  const NodeWalk targets(by_target, by_source.groups());
   job.grad_out = call.dense(upstream.grad_out);
   job.grad_weights = call.dense(upstream.grad_weights);
   const Tensor softmax = pack_softmax(call, upstream);
@@ -151,7 +154,7 @@ Tensor feature_dots(const Tensor& table, const Tensor& features, const Grouping&
   call.set_features(features);
   call.job.own = call.dense_by_head(table);
   call.job.weights = table_of(dots);
-  const NodeWalk walk(order, INT32_MAX, call.type);
+  const NodeWalk walk(order, INT32_MAX);
   walk.run(kFeatureDots, call.job);
   walk.clear_replaced_loops(dots);
   return dots;
@@ -163,7 +166,7 @@ Tensor feature_sums(const Tensor& weights, const Tensor& features, const Groupin
   const Tensor sums = call.empty({heads, order.groups(), columns});
   call.set_features(features);
   call.job.weights = call.dense(weights);
-  NodeWalk(order, INT32_MAX, call.type).run(kFeatureSums, call.job, {sums.transpose(0, 1)});
+  NodeWalk(order, INT32_MAX).run(kFeatureSums, call.job, {sums.transpose(0, 1)});
   return cut(sums, features);
 }
 
@@ -179,7 +182,7 @@ Tensor spread_rows(at::TensorList weights, at::TensorList tables, const Grouping
     call.job.other = call.dense_by_head(tables[1]);
     call.job.score_grads = call.dense(weights[1]);
   }
-  const NodeWalk walk(order, INT32_MAX, call.type);
+  const NodeWalk walk(order, INT32_MAX);
   walk.run(kSpreadRows, call.job);
   walk.clear_replaced_loops(rows);
   return cut(rows, tables[0]);

@@ -59,6 +59,11 @@ TYPED = {
     "everything": partial(EVERYTHING, dropout_p=0.5),
     "8 heads of 16": partial(EVERYTHING, edges=700, counts=(90, 90), heads=8, depth=16, columns=16),
 }
+# Without edge matrices, the kernels read half-precision rows as they are.
+for heads, depth in [(8, 8), (8, 16), (4, 32), (8, 32), (1, 48), (19, 16)]:
+    TYPED[f"{heads} heads of {depth}, no matrices"] = partial(
+        EVERYTHING, edges=300, counts=(9, 6), heads=heads, depth=depth, extras=["bias", "edge_term"]
+    )
 # These run at every core count.
 SEAMS = {
     "a hub of targets": _graph(

@@ -9,7 +9,7 @@ namespace ascend_ragged::cpu::attention::SIMD_LEVEL {
 
 constexpr int kBlockEdges = 32;  // Their rows stay in the L1 cache between the two sums.
 // How far ahead rows of features are fetched, and the far shorter rows of a number for each head.
-constexpr int kEdgesAhead = 8, kNumbersAhead = kBlockEdges;
+constexpr int kEdgesAhead = 8, kNumbersAhead = kBlockEdges, kIds = kBlockEdges + kNumbersAhead;
 
 // One lane of a vector in memory, in every lane.
 template <typename Reals>
@@ -23,15 +23,18 @@ class Block {
  public:
   using Reals = Vector<Real>;
   using Numbers = Reals[kBlockEdges];
-  static constexpr int kFull = kLanes<Real>;
+  using Native = NativeFormat<Real>;
+  static constexpr int kFull = kLanes<Real>, kUsualHeads = kFull < 8 ? kFull : 8;
 
   // A table's rows from the block's first head on.
+  template <typename Format>
   struct Rows {
-    Real* data;
+    static constexpr int kVectorsInLine = 64 / (kFull * sizeof(typename Format::Stored));
+    typename Format::Stored* data;
     int64_t row_stride;
     const int32_t* ids;
 
-    SIMD_INLINE Real* at(int edge) const { return data + ids[edge] * row_stride; }
+    SIMD_INLINE auto* at(int edge) const { return data + ids[edge] * row_stride; }
   };
 
   // Calls body(block) for each block of the span, and at least once for each range of heads.
@@ -50,17 +53,28 @@ class Block {
     }
   }
 
-  SIMD_INLINE Real* row(const Table& table, int64_t id) const {
-    return static_cast<Real*>(table.data) + id * table.row_stride + head * table.head_stride;
+  template <typename Format = Native>
+  SIMD_INLINE auto* row(const Table& table, int64_t id) const {
+    using Stored = typename Format::Stored;
+    return static_cast<Stored*>(table.data) + id * table.row_stride + head * table.head_stride;
   }
-  SIMD_INLINE Rows of_neighbours(const Table& table) const { return rows(table, neighbours); }
-  SIMD_INLINE Rows of_edges(const Table& table) const { return rows(table, numbers); }
+  template <typename Format = Native>
+  SIMD_INLINE Rows<Format> of_neighbours(const Table& table) const {
+    return {row<Format>(table, 0), table.row_stride, neighbours};
+  }
+  template <typename Format = Native>
+  SIMD_INLINE Rows<Format> of_edges(const Table& table) const {
+    return {row<Format>(table, 0), table.row_stride, numbers};
+  }
 
   // A number for each head.
   SIMD_INLINE Reals read(const Real* from) const {
-    return load_widened<NativeFormat<Real>>(from, heads);
+    if constexpr (kFull == 16) {  // A masked load would touch the next cache line too.
+      if (heads == 8) return join(load<Vector<Real, 8>>(from), Vector<Real, 8>{});
+    }
+    return load_widened<Native>(from, heads);
   }
-  SIMD_INLINE Reals read(const Rows& table, int edge) const {
+  SIMD_INLINE Reals read(const Rows<Native>& table, int edge) const {
     __builtin_prefetch(table.at(edge + kNumbersAhead));
     return read(table.at(edge));
   }
@@ -68,34 +82,36 @@ class Block {
     // A masked store is slow on AMD.
     if (heads == 1) return store(to, values[0]);
     if (heads == kFull / 2) return store(to, load<Vector<Real, kFull / 2>>(&values));
-    store_narrowed<NativeFormat<Real>>(to, values, heads);
+    store_narrowed<Native>(to, values, heads);
   }
 
   // to[edge] = each head's sum of terms. add(edge) gives a function of (head, offset in a dense
   // row, that vector of the edge's row, the sum so far). `shared` rows are one head long, and serve
   // all.
-  template <bool shared, typename Add>
-  SIMD_INLINE void sum_along_heads(const Rows table, int64_t depth, Numbers& to, Add add) const {
+  template <bool shared, typename Format, typename Add>
+  SIMD_INLINE void sum_along_heads(const Rows<Format> table, int64_t depth, Numbers& to,
+                                   Add add) const {
     const auto sum = [&](int used, int64_t length)
                          INLINED { along_heads<shared>(table, used, length, to, add); };
     // Known sizes unroll the loops, and keep the offsets out of registers.
-    if (heads == kFull && depth == kFull) return sum(kFull, kFull);
-    if (heads == kFull && depth == 2 * kFull) return sum(kFull, 2 * kFull);
-    if (heads == kFull / 2 && depth == 4 * kFull) return sum(kFull / 2, 4 * kFull);
+    if (heads == kUsualHeads && depth == kFull) return sum(kUsualHeads, kFull);
+    if (heads == kUsualHeads && depth == 2 * kFull) return sum(kUsualHeads, 2 * kFull);
+    if (heads == 4 && depth == 32) return sum(4, 32);
     heads == 1 ? sum(1, depth) : sum(heads, depth);
   }
 
   // Each vector of the row at `to` becomes the sum of the edges' terms, plus what it held times its
   // head's factor. With no factors it is overwritten.
-  template <bool shared, typename Add>
-  SIMD_INLINE void sum_across_edges(const Rows table, int64_t depth, Real* to, int64_t to_stride,
-                                    const Reals* factors, Add add) const {
+  template <bool shared, typename Format, typename Add>
+  SIMD_INLINE void sum_across_edges(const Rows<Format> table, int64_t depth, Real* to,
+                                    int64_t to_stride, const Reals* factors, Add add) const {
     int h = 0;
     const auto sum = [&](auto shape, int64_t column) INLINED {
       across_edges<shared>(shape, table, depth, h, column, to, to_stride, factors, add);
     };
-    for (; depth == kFull && h + kFull <= heads; h += kFull) sum(Shape<kFull, 1>{}, 0);
-    for (; depth == 2 * kFull && h + 4 <= heads; h += 4) sum(Shape<4, 2>{}, 0);
+    for (; depth == kFull && h + kUsualHeads <= heads; h += kUsualHeads)
+      sum(Shape<kUsualHeads, 1>{}, 0);
+    for (; kFull > 2 && depth == 2 * kFull && h + 4 <= heads; h += 4) sum(Shape<4, 2>{}, 0);
     for (; depth == 4 * kFull && h + 2 <= heads; h += 2) sum(Shape<2, 4>{}, 0);
     for (; h < heads; ++h) {
       int64_t column = 0;
@@ -112,14 +128,8 @@ class Block {
   const int32_t *neighbours, *numbers;
 
  private:
-  static constexpr int kVectorsInLine = 64 / sizeof(Reals), kIds = kBlockEdges + kNumbersAhead;
-
   template <int heads, int vectors>
   struct Shape {};
-
-  SIMD_INLINE Rows rows(const Table& table, const int32_t* ids) const {
-    return {row(table, 0), table.row_stride, ids};
-  }
 
   // With self-loops, those in the index give way to the added ones. Returns the next slot.
   SIMD_INLINE int64_t fill(const Job& job, const Span& span, int64_t slot) {
@@ -162,21 +172,21 @@ class Block {
     }
   }
 
-  template <bool shared, typename Add>
-  SIMD_INLINE void along_heads(const Rows table, int used, int64_t depth, Numbers& to,
+  template <bool shared, typename Format, typename Add>
+  SIMD_INLINE void along_heads(const Rows<Format> table, int used, int64_t depth, Numbers& to,
                                Add add) const {
     for (int edge = 0, edges = count; edge < edges; ++edge) {
-      const Real *const from = table.at(edge), *const ahead = table.at(edge + kEdgesAhead);
+      const auto *const from = table.at(edge), *const ahead = table.at(edge + kEdgesAhead);
       const auto add_term = add(edge);
       Reals sums[kFull];
-      UNROLLED for (int h = 0; h < kFull; ++h) {
+      _Pragma("GCC unroll 16") for (int h = 0; h < kFull; ++h) {
         sums[h] = Reals{};
-        if (h >= used) continue;
-        for (int64_t column = 0; column < depth; column += kFull) {
+        for (int64_t column = 0; h < used && column < depth; column += kFull) {
           const int64_t offset = h * depth + column, at = shared ? column : offset;
-          if (shared ? h == 0 : !__builtin_constant_p(depth) || at / kFull % kVectorsInLine == 0)
+          const bool is_new_line = at / kFull % table.kVectorsInLine == 0;
+          if (shared ? h == 0 : !__builtin_constant_p(depth) || is_new_line)
             __builtin_prefetch(ahead + at);
-          sums[h] = add_term(h, offset, load<Reals>(from + at), sums[h]);
+          sums[h] = add_term(h, offset, load_widened<Format>(from + at, kFull), sums[h]);
         }
       }
       to[edge] = fold_each(sums);
@@ -184,8 +194,8 @@ class Block {
   }
 
   // Several heads are taken only if they are whole.
-  template <bool shared, int kHeads, int kVectors, typename Add>
-  SIMD_INLINE void across_edges(Shape<kHeads, kVectors>, Rows table, int64_t depth,
+  template <bool shared, int kHeads, int kVectors, typename Format, typename Add>
+  SIMD_INLINE void across_edges(Shape<kHeads, kVectors>, Rows<Format> table, int64_t depth,
                                 int64_t first_head, int64_t column, Real* to, int64_t to_stride,
                                 const Reals* factors, Add add) const {
     constexpr int kSums = kHeads * kVectors, kRead = shared ? kVectors : kSums;
@@ -193,12 +203,12 @@ class Block {
     table.data += shared ? column : offset;
     Reals sums[kSums] = {};
     for (int edge = 0, edges = count; edge < edges; ++edge) {
-      const Real *const from = table.at(edge), *const ahead = table.at(edge + kEdgesAhead);
+      const auto *const from = table.at(edge), *const ahead = table.at(edge + kEdgesAhead);
       const auto add_term = add(edge);
       UNROLLED for (int i = 0; i < kSums; ++i) {
-        if (i < kRead && i % kVectorsInLine == 0) __builtin_prefetch(ahead + i * kFull);
+        if (i < kRead && i % table.kVectorsInLine == 0) __builtin_prefetch(ahead + i * kFull);
         sums[i] = add_term(first_head + i / kVectors, offset + i * kFull,
-                           load<Reals>(from + i % kRead * kFull), sums[i]);
+                           load_widened<Format>(from + i % kRead * kFull, kFull), sums[i]);
       }
     }
     UNROLLED for (int i = 0; i < kSums; ++i) {

@@ -27,13 +27,13 @@ struct Job {
   bool self_loops;
 
   int64_t heads, key_depth, value_depth;
+  FloatType row_type;  // Of keys, values and edge terms. All else has the type of the arithmetic.
   Score score;
   double scale_or_slope;
   Table own, other;  // The score's operands at this end of the edges, and at the other.
   Table value, att, bias, edge_term, dropout;
   Table shift, total, delta, grad_out, grad_weights;
-  Table softmax;  // | shift | scaled total | delta | GAT's score |, so that an edge fetches few
-                  // lines.
+  Table softmax;  // | shift | scaled total | delta | GAT's score |: an edge fetches few lines.
   Table weights, score_grads, term_grads;  // Written for each edge.
   Table results[3];                        // Written for each span.
 };
@@ -51,24 +51,21 @@ enum Pass {
   kPassCount,
 };
 
-struct RealKernels {
+struct FormatKernels {
   void (*passes[kPassCount])(const Job& job, const Span* spans, int64_t count);
   // Writes rows [begin, end) of `softmax`, adding each head's grad_out times `value` to its delta.
   void (*pack_softmax)(const Job& job, int64_t begin, int64_t end);
 };
 
-struct Kernels {
-  RealKernels floats, doubles;
-};
-
+using Kernels = FormatKernels[kFloatTypeCount];
 DECLARE_KERNEL_TABLE(Kernels, kKernels, widest_kernels)
 
-// A head is often 8 floats, and a row 8 heads, so vectors of 16 would be half empty.
-static inline const Kernels& kernels() {
-#if defined(__x86_64__)
-  if (simd_level() == SimdLevel::kAvx512) return avx2::kKernels;
+static inline const FormatKernels& kernels_for(const Job& job) {
+#if defined(__x86_64__)  // Heads are padded to 8 numbers, which is half a vector of AVX-512.
+  if (simd_level() == SimdLevel::kAvx512 && (job.key_depth | job.value_depth) % 16 != 0)
+    return avx2::kKernels[job.row_type];
 #endif
-  return widest_kernels();
+  return widest_kernels()[job.row_type];
 }
 
 }  // namespace ascend_ragged::cpu::attention

@@ -6,12 +6,14 @@
 
 namespace ascend_ragged::cpu::attention::SIMD_LEVEL {
 
-template <typename Real>
+template <typename Format>
 class Passes {
+  using Real = typename Format::Real;
   using Edges = Block<Real>;
   using Reals = Vector<Real>;
   using Numbers = typename Edges::Numbers;
-  using Math = Products<Real>;
+  using Math = Products<Format>;
+  using WideMath = Products<NativeFormat<Real>>;
 
  public:
   // The softmax is kept normalised from block to block, so each row of values is read once.
@@ -45,8 +47,8 @@ class Passes {
       for (int e = 0; e < block.count; ++e) terms[e] /= divisor;
       if (job.dropout.data) multiply_each(block, job.dropout, terms);
       earlier /= divisor;
-      Math::weighted_sum(block, block.of_neighbours(job.value), job.value_depth, terms,
-                         job.results[0], span.row, block.is_first ? nullptr : &earlier);
+      Math::weighted_sum(block, block.template of_neighbours<Format>(job.value), job.value_depth,
+                         terms, job.results[0], span.row, block.is_first ? nullptr : &earlier);
       if (!block.is_last) return;
       block.write(block.row(job.results[1], span.row),
                   has_edges ? shift : broadcast<Real>(Max::kIdentity));
@@ -80,7 +82,8 @@ class Passes {
       for (int e = 0; e < count; ++e) weights[e] -= block.read(softmax, e);
       exponentiate(weights, count);
 
-      Math::dots(block, job.value, span.node, grads, job.value_depth, of_scores);
+      WideMath::template dots<false, Format>(block, job.value, span.node, grads, job.value_depth,
+                                             of_scores);
       if (job.dropout.data) multiply_each(block, job.dropout, of_scores);
       if (job.grad_weights.data) add_each(block, job.grad_weights, of_scores);
       for (int e = 0; e < count; ++e) {
@@ -94,8 +97,8 @@ class Passes {
       if (job.dropout.data) multiply_each(block, job.dropout, weights);
       const Reals one = broadcast<Real>(1);
       const bool is_source = job.score == Score::kGatV2;
-      Math::weighted_sum(block, grads, job.value_depth, weights, job.results[is_source ? 0 : 1],
-                         span.row, block.is_first && !is_source ? nullptr : &one);
+      WideMath::weighted_sum(block, grads, job.value_depth, weights, job.results[is_source ? 0 : 1],
+                             span.row, block.is_first && !is_source ? nullptr : &one);
     });
   }
 
@@ -105,11 +108,7 @@ class Passes {
       read_each(block, job.score_grads, of_scores);
       add_own_gradient(job, block, span, of_scores);
       if (job.score != Score::kGatV2) return;
-      const Reals one = broadcast<Real>(1);
-      (job.edge_term.data
-           ? Math::template leaky_gradient<true, true>
-           : Math::template leaky_gradient<false, true>)(job, block, span, of_scores,
-                                                         block.is_first ? nullptr : &one);
+      Math::template add_leaky_gradient<true>(job, block, span, of_scores);
     });
   }
 
@@ -206,17 +205,18 @@ class Passes {
   // GAT also gets the slope of its leaky_relu at each edge.
   static SIMD_INLINE void find_scores(const Job& job, const Edges& block, int64_t node,
                                       Numbers& scores, Numbers& slopes) {
-    const auto others = block.of_neighbours(job.other);
     const Reals scale_or_slope = broadcast<Real>(job.scale_or_slope);
     if (job.score == Score::kGatV2) {
       return (job.edge_term.data ? Math::template leaky_scores<true>
                                  : Math::template leaky_scores<false>)(job, block, node, scores);
     }
     if (job.score == Score::kDot) {
-      Math::dots(block, job.own, node, others, job.key_depth, scores);
+      Math::dots(block, job.own, node, block.template of_neighbours<Format>(job.other),
+                 job.key_depth, scores);
       for (int e = 0; e < block.count; ++e) scores[e] *= scale_or_slope;
     } else {
       const Reals own = block.read(block.row(job.own, node));
+      const auto others = block.of_neighbours(job.other);
       for (int e = 0; e < block.count; ++e) scores[e] = own + block.read(others, e);
     }
     if (job.bias.data) add_each(block, job.bias, scores);
@@ -232,13 +232,11 @@ class Passes {
                                            Numbers& of_scores) {
     const Reals one = broadcast<Real>(1), *const factors = block.is_first ? nullptr : &one;
     if (job.score == Score::kGatV2) {
-      (job.edge_term.data
-           ? Math::template leaky_gradient<true, false>
-           : Math::template leaky_gradient<false, false>)(job, block, span, of_scores, factors);
+      Math::template add_leaky_gradient<false>(job, block, span, of_scores);
     } else if (job.score == Score::kDot) {
       for (int e = 0; e < block.count; ++e) of_scores[e] *= static_cast<Real>(job.scale_or_slope);
-      Math::weighted_sum(block, block.of_neighbours(job.other), job.key_depth, of_scores,
-                         job.results[0], span.row, factors);
+      Math::weighted_sum(block, block.template of_neighbours<Format>(job.other), job.key_depth,
+                         of_scores, job.results[0], span.row, factors);
     } else {
       Real* const to = block.row(job.results[0], span.row);
       Reals sum{};

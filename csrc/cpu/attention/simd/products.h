@@ -7,22 +7,24 @@ namespace ascend_ragged::cpu::attention::SIMD_LEVEL {
 
 #define SHARED __attribute__((noinline)) static
 
-template <typename Real>
+template <typename Format>
 struct Products {
+  using Real = typename Format::Real;
   using Edges = Block<Real>;
   using Reals = Vector<Real>;
-  using Rows = typename Edges::Rows;
+  using Rows = typename Edges::template Rows<Format>;
   using Numbers = typename Edges::Numbers;
 
   // to[edge] = the dot products of the edge's row with row `id` of `own`.
-  template <bool shared = false>
+  template <bool shared = false, typename OwnFormat = Format>
   SHARED void dots(const Edges& block, const Table& own, int64_t id, const Rows& table,
                    int64_t depth, Numbers& to) {
-    const Real* const row = block.row(own, id);
+    const auto* const row = block.template row<OwnFormat>(own, id);
     const int64_t gap = shared ? own.head_stride - depth : 0;
     block.template sum_along_heads<shared>(table, depth, to, [=](int) INLINED {
-      return [=](int64_t head, int64_t offset, Reals x, Reals sum)
-                 INLINED { return fma(load<Reals>(row + head * gap + offset), x, sum); };
+      return [=](int64_t head, int64_t offset, Reals x, Reals sum) INLINED {
+        return fma(load_widened<OwnFormat>(row + head * gap + offset, Edges::kFull), x, sum);
+      };
     });
   }
 
@@ -43,22 +45,24 @@ struct Products {
   template <bool has_term>
   struct RowSums {
     SIMD_INLINE RowSums(const Job& job, const Edges& block, int64_t node)
-        : own(block.row(job.own, node)),
+        : own(block.template row<Format>(job.own, node)),
           att(block.row(job.att, 0)),
-          terms(block.of_edges(job.edge_term)),
+          others(block.template of_neighbours<Format>(job.other)),
+          terms(block.template of_edges<Format>(job.edge_term)),
           depth(job.key_depth),
           slope(broadcast<Real>(job.scale_or_slope)) {}
 
     SIMD_INLINE Reals at(int edge, int64_t offset, Reals other) const {
-      const Reals sum = load<Reals>(own + offset) + other;
+      const Reals sum = load_widened<Format>(own + offset, Edges::kFull) + other;
       if constexpr (!has_term) return sum;
       __builtin_prefetch(terms.at(edge + kEdgesAhead) + offset);
-      return sum + load<Reals>(terms.at(edge) + offset);
+      return sum + load_widened<Format>(terms.at(edge) + offset, Edges::kFull);
     }
     SIMD_INLINE Reals sloped(Reals sum, Reals x) const { return sum > 0 ? x : x * slope; }
 
-    const Real *own, *att;
-    Rows terms;
+    const typename Format::Stored* own;
+    const Real* att;
+    Rows others, terms;
     int64_t depth;
     Reals slope;
   };
@@ -66,22 +70,22 @@ struct Products {
   template <bool has_term>
   SHARED void leaky_scores(const Job& job, const Edges& block, int64_t node, Numbers& to) {
     const RowSums<has_term> sums(job, block, node);
-    block.template sum_along_heads<false>(
-        block.of_neighbours(job.other), sums.depth, to, [&](int edge) INLINED {
-          return [&, edge](int64_t, int64_t offset, Reals x, Reals total) INLINED {
-            const Reals sum = sums.at(edge, offset, x);
-            return fma(load<Reals>(sums.att + offset), sums.sloped(sum, sum), total);
-          };
-        });
+    block.template sum_along_heads<false>(sums.others, sums.depth, to, [&](int edge) INLINED {
+      return [&, edge](int64_t, int64_t offset, Reals x, Reals total) INLINED {
+        const Reals sum = sums.at(edge, offset, x);
+        return fma(load<Reals>(sums.att + offset), sums.sloped(sum, sum), total);
+      };
+    });
   }
 
   // The gradient of the node's own row, or with `of_att` its share of that of att. Also writes that
   // of each edge's term, if the job has a place for it.
   template <bool has_term, bool of_att>
   SHARED void leaky_gradient(const Job& job, const Edges& block, const Span& span,
-                             const Numbers& score_grads, const Reals* factors) {
+                             const Numbers& score_grads) {
+    const Reals one = broadcast<Real>(1), *const factors = block.is_first ? nullptr : &one;
     const RowSums<has_term> sums(job, block, span.node);
-    const Rows term_grads = block.of_edges(job.term_grads);
+    const auto term_grads = block.of_edges(job.term_grads);
     const bool writes_terms = has_term && !of_att && job.term_grads.data;
     const auto add = [&](int edge) INLINED {
       return [&, edge](int64_t head, int64_t offset, Reals x, Reals total) INLINED {
@@ -92,9 +96,14 @@ struct Products {
         return fma(sloped, factor, total);
       };
     };
-    block.template sum_across_edges<false>(block.of_neighbours(job.other), sums.depth,
+    block.template sum_across_edges<false>(sums.others, sums.depth,
                                            block.row(job.results[of_att], span.row), sums.depth,
                                            factors, add);
+  }
+  template <bool of_att, typename... Rest>
+  static SIMD_INLINE void add_leaky_gradient(const Job& job, const Rest&... rest) {
+    (job.edge_term.data ? leaky_gradient<true, of_att> : leaky_gradient<false, of_att>)(job,
+                                                                                        rest...);
   }
 };
 
