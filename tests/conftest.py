@@ -25,6 +25,7 @@ if torch.__version__ < "2.10":  # Later versions take fullgraph=True to ask for 
 
 def pytest_addoption(parser):
     parser.addoption("--npu", action="store_true", help="use a real NPU in place of the host model")
+    parser.addoption("--every-simd-level", action="store_true", help="as if every test had that mark")
     parser.addoption(
         "--hostile-calls",
         default="250",
@@ -58,6 +59,10 @@ def _applies(item):
     if not isinstance(backend, backends.Backend):
         return not (item.config.getoption("npu") and _tests_the_model(item))
     if (kinds := item.get_closest_marker("backends")) and backend.kind not in kinds.args:
+        return False
+    if backend.simd_level and not (
+        item.get_closest_marker("every_simd_level") or item.config.getoption("every_simd_level")
+    ):
         return False
     if backend.chip == "950" and not (
         item.path.name.endswith("cases.py") or item.get_closest_marker("also_on_950")

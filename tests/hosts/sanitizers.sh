@@ -22,20 +22,12 @@ export ASCEND_RAGGED_CPU_CACHE_MB=0 ASAN_OPTIONS=detect_leaks=0:allocator_may_re
 # On an abort, Python says which test was running.
 export ASAN_OPTIONS=$ASAN_OPTIONS:abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 export PYTHONPATH=$work/site:$PWD/tests
-levels=$(python -c 'import torch
-best, x86 = torch.backends.cpu.get_cpu_capability().lower(), ["avx512", "avx2", "default"]
-print(*x86[x86.index(best):] if best in x86 else ["default"])')
 
 sanitized_pytest() {
   LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
     python -m pytest --capture=sys "$@" \
     2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 }
-for level in $levels; do
-  echo "SIMD level $level"
-  ATEN_CPU_CAPABILITY=$level sanitized_pytest -k "cpu and not compile" \
-    tests/runtime/test_simd_levels.py::test_cpu_level_follows_torch \
-    tests/hostile tests/runtime/test_work_sharing.py tests/ops "$@"
-done
-
+sanitized_pytest --every-simd-level -k "cpu and not compile" \
+  tests/hostile tests/runtime/test_work_sharing.py tests/ops "$@"
 sanitized_pytest -p hosts.sanitized_model -k model tests/hostile "$@"

@@ -1,43 +1,34 @@
-"""Torch fixes its SIMD level at start-up, so each other level needs a process of its own."""
+"""The level in use. Tests marked `every_simd_level` try the kernels of each."""
 
-import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import ascend_ragged
-from support.processes import ROOT, run
+from support.backends import lower_simd_levels
+from support.processes import run
 
-X86_LEVELS = ["default", "avx2", "avx512"]
-
-
-def level_in_use():
-    return torch.ops.ascend_ragged_native.simd_level()
-
-
-def lower_levels():
-    best = torch.backends.cpu.get_cpu_capability().lower()
-    return X86_LEVELS[: X86_LEVELS.index(best)] if best in X86_LEVELS else []
+NATIVE = torch.ops.ascend_ragged_native
 
 
 @pytest.mark.every_simd_level
 def test_cpu_level_follows_torch():
-    level = os.environ.get("ATEN_CPU_CAPABILITY", torch.backends.cpu.get_cpu_capability().lower())
+    level = torch.backends.cpu.get_cpu_capability().lower()
     built = ascend_ragged._core.native.build_info().simd_levels  # The lowest comes first.
-    assert level_in_use() == (level if level in built else built[0])
+    assert NATIVE.simd_level() == (level if level in built else built[0])
 
 
-@pytest.mark.skipif(not lower_levels(), reason="this CPU has one level")
-def test_lower_levels():
-    """One test starts them all, side by side, since it may be the last that is running."""
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", "-v"]
-    command += ["-m", "every_simd_level", "-k", "cpu"]
-    files = sorted(ROOT.glob("tests/**/test_*.py"))
-    command += [file for file in files if "every_simd_level" in file.read_text()]
-    with ThreadPoolExecutor() as pool:
-        outputs = pool.map(lambda level: run(*command, ATEN_CPU_CAPABILITY=level), lower_levels())
-    for output in outputs:
-        assert "test_cpu_level_follows_torch PASSED" in output
-        assert "-cpu] PASSED" in output
+@pytest.mark.parametrize("level", lower_simd_levels())
+def test_torchs_variable_lowers_the_level(level):
+    code = "import ascend_ragged, torch; print(torch.ops.ascend_ragged_native.simd_level())"
+    capability = "default" if level == "baseline" else level
+    assert run(sys.executable, "-c", code, ATEN_CPU_CAPABILITY=capability).split()[-1] == level
+
+
+def test_a_level_that_is_lacking_is_refused():
+    before = NATIVE.simd_level()
+    for lacking in ("avx1024", "avx2" if before == "neon" else "neon"):
+        with pytest.raises(ValueError, match=f"has no level '{lacking}'"):
+            NATIVE.use_simd_level(lacking)
+    assert NATIVE.simd_level() == before

@@ -22,8 +22,11 @@ class Backend:
     reported_as: str  # By ascend_ragged.backend.
     cores: int | None = None
     chip: str = "A2"
+    simd_level: str | None = None  # One below the best that this CPU has.
 
     def __str__(self):
+        if self.simd_level:
+            return f"{self.kind}-{self.simd_level}"
         if self.chip != "A2":
             return f"{self.kind}-{self.chip}"
         return self.kind if self.cores is None else f"{self.kind}-{self.cores}"
@@ -66,7 +69,25 @@ class Backend:
         else:
             # A silent fallback would pass every test without running a kernel.
             assert ascend_ragged.backend(self.device) == self.reported_as
-            yield self
+            with _at_simd_level(self.simd_level) if self.simd_level else contextlib.nullcontext():
+                yield self
+
+
+@contextlib.contextmanager
+def _at_simd_level(level):
+    ops = torch.ops.ascend_ragged_native
+    best = ops.simd_level()
+    ops.use_simd_level(level)
+    try:
+        assert ops.simd_level() == level
+        yield
+    finally:
+        ops.use_simd_level(best)
+
+
+def lower_simd_levels():
+    built = native.build_info().simd_levels  # The lowest comes first.
+    return built[: built.index(torch.ops.ascend_ragged_native.simd_level())]
 
 
 def same_bits(a, b):
@@ -80,7 +101,8 @@ def same_bits(a, b):
 
 @functools.cache
 def available(real_npu: bool) -> list[Backend]:
-    found = [Backend("cpu", "cpu", "cpu"), Backend("portable", "cpu", "portable")]
+    found = [Backend("cpu", "cpu", "cpu", simd_level=at) for at in (None, *lower_simd_levels())]
+    found.append(Backend("portable", "cpu", "portable"))
     if real_npu:  # The model and torch_npu cannot share a process.
         import torch_npu  # noqa: F401
 

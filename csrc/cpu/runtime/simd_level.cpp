@@ -3,6 +3,10 @@
 #include <ATen/Version.h>
 #include <torch/library.h>
 
+#include <algorithm>
+#include <array>
+#include <string_view>
+
 namespace ascend_ragged::cpu {
 namespace {
 
@@ -21,18 +25,32 @@ SimdLevel detect_level() {
   return SimdLevel::kBaseline;
 }
 
-std::string simd_level_name() {
-  constexpr const char* kNames[] = {"baseline", "avx2", "avx512", "neon"};
-  return kNames[static_cast<int>(simd_level())];
+constexpr std::array<std::string_view, 4> kNames = {"baseline", "avx2", "avx512", "neon"};
+
+SimdLevel& level_in_use() {
+  static SimdLevel level = detect_level();
+  return level;
+}
+
+std::string simd_level_name() { return std::string(kNames[static_cast<int>(simd_level())]); }
+
+// For the tests, which try each level in one process. No kernel may be running.
+void use_simd_level(const std::string& name) {
+  const auto level =
+      static_cast<SimdLevel>(std::find(kNames.begin(), kNames.end(), name) - kNames.begin());
+  const SimdLevel best = detect_level();
+  TORCH_CHECK_VALUE(best == SimdLevel::kNeon ? level == best : level <= best,
+                    "use_simd_level: this CPU has no level '", name, "'");
+  level_in_use() = level;
 }
 
 }  // namespace
 
-SimdLevel simd_level() {
-  static const SimdLevel level = detect_level();
-  return level;
-}
+SimdLevel simd_level() { return level_in_use(); }
 
-TORCH_LIBRARY_FRAGMENT(ascend_ragged_native, m) { m.def("simd_level() -> str", &simd_level_name); }
+TORCH_LIBRARY_FRAGMENT(ascend_ragged_native, m) {
+  m.def("simd_level() -> str", &simd_level_name);
+  m.def("use_simd_level(str name) -> ()", &use_simd_level);
+}
 
 }  // namespace ascend_ragged::cpu
