@@ -11,7 +11,7 @@
 #   make bench [ARGS=...]        time the operators beside their peers
 #   make figures                 run every benchmark and publish the results; make chart only does that
 #   make docs                    build the manual into build/site
-#   make lint, make build, make wheel
+#   make lint, make build, make wheel; make model builds the host model ahead of the tests
 PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
@@ -24,7 +24,7 @@ CXX_FILES = $(shell find csrc kernels tests benchmarks -name '*.cpp' -o -name '*
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test-device-code test-aarch64 test-old-x86 test-sanitizers test-torch-2.7 test-binding-2.7 test-vllm
-.PHONY: demo test test-slow test-packaging test-binding bench figures chart docs lint build wheel
+.PHONY: demo test test-slow test-packaging test-binding bench figures chart docs lint build model wheel
 
 demo: build
 	"$(BIN)/python" examples/train_gat.py $(if $(DATA),"$(DATA)") $(ARGS)
@@ -88,6 +88,9 @@ lint: $(READY)
 
 build: $(READY)
 	"$(BIN)/python" setup.py --quiet build_ext --inplace
+
+model: $(READY)
+	cd tests && "$(BIN)/python" -c "import npu_model; npu_model.enable()"
 
 wheel: $(READY)
 	ASCEND_RAGGED_LOCAL_VERSION=1 "$(BIN)/python" -m pip wheel --no-deps --wheel-dir dist .

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import gc
 import os
 import zlib
 
@@ -25,7 +26,9 @@ if torch.__version__ < "2.10":  # Later versions take fullgraph=True to ask for 
 
 def pytest_addoption(parser):
     parser.addoption("--npu", action="store_true", help="use a real NPU in place of the host model")
-    parser.addoption("--every-simd-level", action="store_true", help="as if every test had that mark")
+    parser.addoption(
+        "--every-simd-level", action="store_true", help="as if every test had that mark"
+    )
     parser.addoption(
         "--hostile-calls",
         default="250",
@@ -95,6 +98,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _is_left_to_the_slow_run(item):
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk the modules and all the tests again.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,13 +3,11 @@ file(GLOB simd_sources CONFIGURE_DEPENDS */simd/*.cpp)
 list(REMOVE_ITEM sources ${simd_sources})
 
 add_library(ascend_ragged_cpu SHARED ${sources})
-target_link_libraries(ascend_ragged_cpu PRIVATE torch_api)
-install_in_package(ascend_ragged_cpu)
+set_up_torch_library(ascend_ragged_cpu)
 
 # No OpenMP runtime is linked. Its symbols resolve at load time to the copy that torch brings,
 # whatever that is called; a second copy would start a second pool of threads.
-set_source_files_properties(runtime/threads.cpp PROPERTIES COMPILE_OPTIONS -fopenmp
-                                                           SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(runtime/threads.cpp PROPERTIES COMPILE_OPTIONS -fopenmp)
 
 # Builds the simd/ folders once more, into the namespace `level`, with the remaining arguments as flags.
 function(add_simd_level level)

@@ -20,8 +20,8 @@ target_include_directories(ascend_ragged_npu SYSTEM PRIVATE ${TORCH_NPU_ROOT}/in
                                                             ${CANN_ROOT}/include)
 target_link_directories(ascend_ragged_npu PRIVATE ${KERNELS_BUILD}/lib ${TORCH_NPU_ROOT}/lib
                                                   ${CANN_ROOT}/lib64)
-target_link_libraries(ascend_ragged_npu PRIVATE torch_api ascend_ragged_kernels torch_npu ascendcl)
+target_link_libraries(ascend_ragged_npu PRIVATE ascend_ragged_kernels torch_npu ascendcl)
 
 # CANN's own libraries are found as torch_npu finds them, through the environment of set_env.sh.
-install_in_package(ascend_ragged_npu "$ORIGIN/../torch_npu/lib")
+set_up_torch_library(ascend_ragged_npu "$ORIGIN/../torch_npu/lib")
 install(PROGRAMS ${KERNELS_BUILD}/lib/libascend_ragged_kernels.so DESTINATION . COMPONENT package)

@@ -85,21 +85,14 @@ class _Plan:
         self.text += f"  flags = {_command(flags)}\n"
         return output
 
-    def compile(
-        self, source: Path, flags: list[str], rule: str = "compile", after: str = ""
-    ) -> str:
+    def compile(self, source: Path, flags: list[str], rule: str = "compile") -> str:
         output = f"objects/{source.stem}-{_digest(source)}.o"
-        return self._edge(
-            output, rule, [str(source), *(("|", after) if after else ())], _COMMON + flags
-        )
+        return self._edge(output, rule, [str(source)], _COMMON + flags)
 
-    def compile_with_torch(self, sources: list[Path], flags: list[str]) -> list[str]:
-        """Torch's headers take most of the time, so they are compiled once."""
-        header = BUILD / "torch.h"
-        write_if_changed(header, "#include <ATen/core/Tensor.h>\n#include <torch/library.h>\n")
-        self._edge("torch.h.gch", "compile", [str(header)], _COMMON + flags)
-        flags = [*flags, "-include", "torch.h", "-fpch-deps"]
-        return [self.compile(source, flags, after="torch.h.gch") for source in sources]
+    def compile_as_one(self, name: str, sources: list[Path], flags: list[str]) -> str:
+        """Torch's headers take most of the time, so they are read once."""
+        write_if_changed(BUILD / name, "".join(f'#include "{source}"\n' for source in sources))
+        return self.compile(BUILD / name, flags)
 
     def link(self, name: str, inputs: list[str], flags: list[str]) -> str:
         return self._edge(f"lib{name}.so", "link", [*inputs, self.MODEL], flags)
@@ -142,8 +135,8 @@ def load_device() -> ctypes.CDLL:
     """Loading registers the device. The model's own functions are reachable through it too."""
     with _planning() as plan:
         sources = [HERE / "device" / "operators.cpp", HERE / "device" / "device.cpp"]
-        objects = [plan.compile(source, _WITH_TORCH) for source in sources]
-        library = plan.link("npu_device", objects, _TORCH_LIBRARIES)
+        device = plan.compile_as_one("device.cpp", sources, _WITH_TORCH)
+        library = plan.link("npu_device", [device], _TORCH_LIBRARIES)
         plan.run()
         return ctypes.CDLL(str(BUILD / library))
 
@@ -156,8 +149,8 @@ def load_operators() -> ctypes.CDLL:
         sources = [source for source in sources if source.stem not in _FOR_CANN_ALONE]
         sources.append(HERE / "device" / "runtime_model.cpp")
         flags = [*_WITH_TORCH, f"-I{BUILD / 'kernels'}"]
-        objects = plan.compile_with_torch(sources, flags)
-        library = plan.link("npu_operators", [*objects, kernels], _TORCH_LIBRARIES)
+        operators = plan.compile_as_one("operators.cpp", sources, flags)
+        library = plan.link("npu_operators", [operators, kernels], _TORCH_LIBRARIES)
         plan.run()
         return ctypes.CDLL(str(BUILD / library))
 

@@ -58,7 +58,7 @@ def test_launches_every_kernel_in_every_type(backend):
     }
     for trial in check.trials(check.RECORDS):
         with npu_model.record() as record:
-            check.run(trial, torch.device("npu"))
+            assert check.run(trial, torch.device("npu"))[0], trial.record.op
         assert record.launches, f"{trial.record.op} launched nothing"
         for launch in record.kernels:
             missing[launch.name] -= {arg.dtype for arg in trial.args if torch.is_tensor(arg)}

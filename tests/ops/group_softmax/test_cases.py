@@ -4,7 +4,13 @@ from .cases import CASES
 from .verify import BY_INDEX, FORMS
 
 RUNS = [
-    pytest.param(case, dtype, form, marks=[pytest.mark.one_core_count] if case.large else [])
+    pytest.param(
+        case,
+        dtype,
+        form,
+        marks=[pytest.mark.one_core_count] * case.large
+        + [pytest.mark.slow_on_950] * case.name.startswith(("million", "giant")),
+    )
     for case in CASES
     for dtype in case.dtypes
     for form in (FORMS if case.ptr else [BY_INDEX])
