@@ -143,7 +143,7 @@ def run_races(title: str, races: Iterable[Race], settings: Settings) -> None:
         record["headline"] = label_of(title, race.name)
         if record["headline"]:
             calls = contest.ours, next(iter(contest.peers.values()))
-            record["peaks"] = [_peak_and_result(call)[0] for call in calls]
+            record["peaks"] = [peak_bytes(call) for call in calls]
         RESULTS["races"].append(record)
 
 
@@ -157,23 +157,22 @@ def with_backward(function: Callable[..., Tensor], grad: Tensor, *inputs: Tensor
     return lambda: torch.autograd.grad(function(*leaves), leaves, grad)[0]
 
 
-def _peak_and_result(call: Call) -> tuple[int, int]:
-    """The most bytes that the calling thread holds from torch's allocator, and the result's."""
+def peak_bytes(call: Call) -> int:
+    """The most that the calling thread holds from torch's allocator, the result included."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or it logs each start and stop.
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
-        result = call()
+        call()
     events = profiler.profiler.kineto_results.events()
     held = peak = 0
     for event in sorted(events, key=lambda event: event.start_ns()):
         if event.name() == "[memory]":
             held += event.nbytes()
             peak = max(peak, held)
-    return peak, result.nbytes
+    return peak
 
 
 def scratch_bytes(call: Call) -> int:
-    peak, result = _peak_and_result(call)
-    return peak - result
+    return peak_bytes(call) - call().nbytes
 
 
 def _resident_peak() -> int:

@@ -50,6 +50,10 @@ class Environment:
     def assert_package_works(self):
         assert self.run("-c", USE_THE_PACKAGE).splitlines()[-1] == torch.__file__
 
+    def assert_demo_runs(self):
+        examples = shutil.copytree(ROOT / "examples", self.folder / "examples")
+        assert "accuracy" in self.run(examples / "train_gat.py", "--epochs", "2")
+
 
 @pytest.fixture
 def user(tmp_path):
@@ -71,6 +75,7 @@ def test_wheel(user, tmp_path):
     assert not any("npu_model" in name for name in files)
     user.pip("install", wheel)
     user.assert_package_works()
+    user.assert_demo_runs()
 
 
 @pytest.fixture
@@ -90,6 +95,7 @@ def test_install_from_a_clone(user, clone):
 def test_install_from_a_git_url(user):
     user.pip("install", f"git+{ROOT.as_uri()}")
     user.assert_package_works()
+    user.assert_demo_runs()
 
 
 @pytest.mark.slow
