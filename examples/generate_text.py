@@ -1,6 +1,6 @@
 """Decodes a batch of requests, each with its own settings, penalties and seed, as a server would.
 
-Needs `pip install -U transformers`. The first run downloads the model, about 350 MB.
+Needs `pip install transformers`. The first run downloads the model, about 350 MB.
 """
 
 import argparse
@@ -52,12 +52,13 @@ def decode(
     prompts = tokenizer(
         [r.prompt for r in requests], padding=True, padding_side="left", return_tensors="pt"
     ).to(model.device)
-    ids, mask, cache = prompts.input_ids, prompts.attention_mask, None
+    ids, mask = prompts.input_ids, prompts.attention_mask
+    cache: dict[str, Any] = {}
     counts = torch.zeros(len(requests), model.config.vocab_size, device=model.device)
     results = []
     for step in range(steps):
         positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
-        out = model(ids, attention_mask=mask, position_ids=positions, cache=cache)
+        out = model(ids, attention_mask=mask, position_ids=positions, **cache)
         logits = out.logits[:, -1] - presence * (counts > 0) - frequency * counts
         # A draw depends on the request's seed and step alone, and nothing here syncs the host.
         results.append(
@@ -67,7 +68,9 @@ def decode(
         )
         ids = results[-1][0].clamp(min=0)[:, None]  # A request that failed has the token -1.
         counts.scatter_add_(1, ids, torch.ones_like(ids, dtype=counts.dtype))
-        mask, cache = torch.cat([mask, torch.ones_like(ids)], 1), out.cache
+        mask = torch.cat([mask, torch.ones_like(ids)], 1)
+        # Its name depends on the version of transformers.
+        cache = {name: value for name, value in out.items() if name in ("cache", "past_key_values")}
 
     by_request = (torch.stack(each, 1).tolist() for each in zip(*results, strict=True))
     return [_reply(*each, end=tokenizer.eos_token_id) for each in zip(*by_request, strict=True)]

@@ -50,7 +50,8 @@ class Settings(NamedTuple):
 
     def each(self) -> Iterator[tuple[str, Any, Any]]:
         """Each setting's name, number and tensor."""
-        return zip(_OFF, self[:4], self[4:8], strict=True)
+        values = [*self]  # torch 2.7 cannot compile a slice of a NamedTuple.
+        return zip(_OFF, values[:4], values[4:8], strict=True)
 
     def check(self, op: str, logits: Tensor) -> None:
         check_vocabulary(op, "logits", logits)

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import npu_model
 from ascend_ragged import sample_with_logprobs, token_logprobs
 from support.backends import never_raise_on_bad_values, same_bits, with_threads
-from support.compiling import compiled
+from support.compiling import compiled, not_on_torch_2_7
 from support.errors import assert_raises_exactly
 from support.model import only_our_kernels
 
@@ -205,6 +205,7 @@ def test_a_bad_shape_or_number(shape, rows, temperature, message, backend):
     )
 
 
+@not_on_torch_2_7
 @pytest.mark.backends("cpu")
 def test_a_training_step_compiles_once(backend, fresh_compiler):
     def loss(logits, ids, temperature):
