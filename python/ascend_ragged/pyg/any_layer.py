@@ -37,6 +37,7 @@ class _Known:
 
 class _Calls(threading.local):
     known: list[_Known] | None = None  # During a `forward` in eager mode.
+    on_pygs_route: Any = None  # The layer whose `forward` has found that route the quicker one.
 
 
 _calls = _Calls()
@@ -116,17 +117,10 @@ class AnyLayer(FusedLayer):
 
     def _is_pygs_sooner(self, edges: Any, x: Any, least_width: int = 0) -> bool:
         kind = type(self)._kind
-        sources, targets = x if type(x) is tuple and len(x) == 2 else (x, x)
-        if kind is None or torch.compiler.is_compiling():
-            return False
-        if not (type(sources) is type(targets) is Tensor and sources.dim() == targets.dim() == 2):
-            return False
-        counts = (sources.shape[0], targets.shape[0])
-        if not (edges.num_nodes == counts if isinstance(edges, Graph) else is_index(edges)):
-            return False
-        width, normalises = max(sources.shape[1], least_width), kind.norm(self) is not None
-        return is_additive(self._modules.get("aggr_module")) and pyg_aggregates_sooner(
-            edges, sources, max(counts), width, normalises
+        return (
+            kind is not None
+            and is_additive(self._modules.get("aggr_module"))
+            and pyg_aggregates_sooner(edges, x, least_width, kind.norm(self) is not None)
         )
 
     def _forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -138,7 +132,11 @@ class AnyLayer(FusedLayer):
             and self._is_pygs_sooner(args[1], args[0], self.__dict__.get("out_channels", 0))
         ):
             x, edges, *others = args
-            return cls._plain_class.forward(self, x, as_pygs_index(edges), *others, **kwargs)
+            _calls.on_pygs_route = self
+            try:
+                return cls._plain_class.forward(self, x, as_pygs_index(edges), *others, **kwargs)
+            finally:
+                _calls.on_pygs_route = None
         names, takes_ours = (
             [*cls._parameters_of_forward, *[""] * len(args)],
             self._takes_our_edges(),
@@ -174,6 +172,7 @@ class AnyLayer(FusedLayer):
         if not isinstance(edges, Edges):
             if (
                 args
+                or (not torch.compiler.is_compiling() and _calls.on_pygs_route is self)
                 or self._is_pygs_sooner(edge_index, kwargs.get("x"))
                 or not is_index(edge_index)
                 or needs_plain_torch()

@@ -99,27 +99,25 @@ class AttentionLayer(FusedLayer):
     def _fuses(self, sources: Any, targets: Any, edge_index: Any, edge_attr: Any) -> bool:
         """Whether the fused route is known to compute what PyG would, and is the better one."""
         return (
-            not needs_plain_torch()
+            not pyg_attends_sooner(self, edge_index, sources, targets)  # The quickest test.
+            and not needs_plain_torch()
             and _are_rows(sources)
             and _are_rows(targets)
             and (isinstance(edge_index, Graph) or is_index(edge_index))
             and not claims_other_counts(edge_index, (sources.shape[0], targets.shape[0]))
             and (edge_attr is None or _are_edge_features(edge_attr))
             and not self._obstacle()
-            and not pyg_attends_sooner(self, edge_index, sources, targets)
         )
 
     def _pyg_forward(self, x: Any, edge_index: Any, *others: Any) -> Any:
-        name = type(self).__name__
-        check_is_no_batch(name, edge_index)
-        ends = (x, x) if isinstance(x, Tensor) else x
         # Under the other flow, PyG's layers differ on which set each row of the index points into.
-        if (
-            isinstance(edge_index, Graph)
-            and self.flow == "source_to_target"
-            and all(map(_are_rows, ends))
-        ):
-            check_graph_fits(name, edge_index.num_nodes, *(end.shape[0] for end in ends))
+        if isinstance(edge_index, Graph) and self.flow == "source_to_target":
+            ends = (x, x) if isinstance(x, Tensor) else x
+            if all(isinstance(end, Tensor) and end.dim() == 2 for end in ends):
+                counts = (end.shape[0] for end in ends)
+                check_graph_fits(type(self).__name__, edge_index.num_nodes, *counts)
+        elif not isinstance(edge_index, Tensor):
+            check_is_no_batch(type(self).__name__, edge_index)
         widened = as_pygs_index(edge_index)
         result = type(self)._plain_class.forward(self, x, widened, *others)
         if isinstance(result, tuple) and is_index(edge_index) and result[1][0] is widened:

@@ -16,34 +16,48 @@ DEVICES_WITH_A_CHOICE: tuple[str, ...] = ("cpu",)
 
 
 def _has_a_choice(x: Tensor) -> bool:
-    return x.is_cpu and "cpu" in DEVICES_WITH_A_CHOICE and not torch_private.is_watched()
+    return not torch_private.is_watched() and x.is_cpu and "cpu" in DEVICES_WITH_A_CHOICE
 
 
-def _count_for_pyg(edges: Any) -> float:
-    if isinstance(edges, Graph):
-        return edges._edges.shape[1]
+def _edges_for_pyg(edges: Any, sources: Any, targets: Any) -> float:
+    """How many there are, or infinity for a call that the rules do not cover.
+
+    This runs before every call on a small graph, so it reads each property once.
+    """
+    if not (isinstance(sources, Tensor) and isinstance(targets, Tensor) and _has_a_choice(sources)):
+        return torch.inf
+    if sources.dim() != 2 or targets.dim() != 2:
+        return torch.inf
+    if type(edges) is Graph:
+        fits = edges.num_nodes == (sources.shape[0], targets.shape[0])
+        return edges._edges.shape[1] if fits else torch.inf
+    if not isinstance(edges, Tensor) or edges.layout is not torch.strided or edges.dim() != 2:
+        return torch.inf
     # PyG cannot train with an index from inference mode.
     return torch.inf if edges.is_inference() and torch.is_grad_enabled() else edges.shape[1]
 
 
-def pyg_attends_sooner(layer: Any, edges: Any, sources: Tensor, targets: Tensor) -> bool:
+def pyg_attends_sooner(layer: Any, edges: Any, sources: Any, targets: Any) -> bool:
     """Our kernels pay for each node, and for a whole vector in each head."""
-    if not _has_a_choice(sources):
+    if (count := _edges_for_pyg(edges, sources, targets)) == torch.inf:
         return False
-    nodes, loops = max(len(sources), len(targets)), getattr(layer, "add_self_loops", None)
-    count = _count_for_pyg(edges) + (len(targets) if loops else 0)
+    nodes, loops = targets.shape[0], vars(layer).get("add_self_loops")
     for_a_node = 0.9 * layer.out_channels + (20 if loops is None else 12)
-    return count * layer.out_channels < nodes * for_a_node + 4000 / layer.heads
+    saved = (count + (nodes if loops else 0)) * layer.out_channels
+    return saved < max(nodes, sources.shape[0]) * for_a_node + 4000 / layer.heads
 
 
-def pyg_aggregates_sooner(edges: Any, x: Tensor, nodes: int, width: int, normalises: bool) -> bool:
+def pyg_aggregates_sooner(edges: Any, x: Any, least_width: int, normalises: bool) -> bool:
     """For a sum or a mean. PyG's sums of the half types are neither quick nor accurate."""
-    if not _has_a_choice(x) or x.element_size() < 4:
+    sources, targets = x if type(x) is tuple and len(x) == 2 else (x, x)
+    if (count := _edges_for_pyg(edges, sources, targets)) == torch.inf or sources.itemsize < 4:
         return False
+    nodes, width = sources.shape
+    nodes, width = max(nodes, targets.shape[0]), max(width, least_width)
     for_an_edge, for_a_node, for_a_call = (
-        (0.5, 3, 25_000) if isinstance(edges, Graph) else (-1.5, 7, 75_000)
+        (0.5, 3, 25_000) if type(edges) is Graph else (-1.5, 7, 75_000)
     )
-    saved = _count_for_pyg(edges) * (width + for_an_edge + 3 * normalises)
+    saved = count * (width + for_an_edge + 3 * normalises)
     return saved < nodes * (width / 2 + for_a_node) + for_a_call
 
 

@@ -48,7 +48,8 @@ def as_pygs_index(edge_index: Any) -> Any:
     if isinstance(edge_index, Graph):
         edge_index = edge_index.edge_index
     # On a CPU, the gradient of PyG's sum is wrong in silence for int32 ids in torch 2.13.
-    return edge_index.long() if is_index(edge_index) else edge_index
+    is_narrow = isinstance(edge_index, Tensor) and edge_index.dtype is torch.int32
+    return edge_index.long() if is_narrow and is_index(edge_index) else edge_index
 
 
 def is_pygs(function: Any) -> bool:
