@@ -37,6 +37,12 @@ def test_layers(make, shape, prepared):
     torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (out, expected)))
 
 
+@pytest.mark.parametrize(("edges", "is_ours"), [(156, False), (1560, True)])
+def test_attention_with_many_heads_needs_enough_weights(edges, is_ours):
+    layer, index = pyg.fuse(nn.GATConv(4, 8, heads=8)), torch.randint(34, (2, edges))
+    assert runs_ours(layer(torch.randn(34, 4), Graph(index, 34))) == is_ours
+
+
 def test_a_small_graph_of_the_wrong_size_is_still_refused():
     with pytest.raises(ValueError, match="4 sources, expected 5"):
         pyg.fuse(nn.SAGEConv(4, 4))(torch.ones(5, 4), Graph(torch.tensor([[0], [1]]), 4))

@@ -57,6 +57,7 @@ def _are_edge_features(edge_attr: Any) -> bool:
 
 class AttentionLayer(FusedLayer):
     _pyg_steps: ClassVar[dict[str, Any]]
+    _fewest_weights: ClassVar[int]  # Edges times heads. On a CPU, fewer do not repay our call.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -38,13 +38,17 @@ def _edges_for_pyg(edges: Any, sources: Any, targets: Any) -> float:
 
 
 def pyg_attends_sooner(layer: Any, edges: Any, sources: Any, targets: Any) -> bool:
-    """Our kernels pay for each node, and for a whole vector in each head."""
+    """Our route pays for each call, for each node, and for a whole vector in each head."""
     if (count := _edges_for_pyg(edges, sources, targets)) == torch.inf:
         return False
     nodes, loops = targets.shape[0], vars(layer).get("add_self_loops")
     for_a_node = 0.9 * layer.out_channels + (20 if loops is None else 12)
-    saved = (count + (nodes if loops else 0)) * layer.out_channels
-    return saved < max(nodes, sources.shape[0]) * for_a_node + 4000 / layer.heads
+    count += nodes if loops else 0
+    return (
+        count * layer.heads < layer._fewest_weights
+        or count * layer.out_channels
+        < max(nodes, sources.shape[0]) * for_a_node + 4000 / layer.heads
+    )
 
 
 def pyg_aggregates_sooner(edges: Any, x: Any, least_width: int, normalises: bool) -> bool:

@@ -44,6 +44,8 @@ def _scores(
 class GATConv(AttentionLayer, torch_geometric.nn.GATConv):
     """`torch_geometric.nn.GATConv`, with its arguments, results and state dict."""
 
+    _fewest_weights = 3000
+
     @with_peers_errors
     def forward(
         self,

@@ -15,6 +15,8 @@ from .attention_layer import AttentionLayer
 class GATv2Conv(AttentionLayer, torch_geometric.nn.GATv2Conv):
     """`torch_geometric.nn.GATv2Conv`, with its arguments, results and state dict."""
 
+    _fewest_weights = 500
+
     @with_peers_errors
     def forward(
         self,

@@ -18,6 +18,8 @@ from .attention_layer import AttentionLayer, is_plain_linear, with_history_of
 class TransformerConv(AttentionLayer, torch_geometric.nn.TransformerConv):
     """`torch_geometric.nn.TransformerConv`, with its arguments, results and state dict."""
 
+    _fewest_weights = 1000
+
     @with_peers_errors
     def forward(
         self,
