@@ -28,7 +28,9 @@ sanitized_pytest() {
     python -m pytest --capture=sys "$@" \
     2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 }
-# The sanitizer holds on to freed memory, so a test of the resident size would measure that.
 sanitized_pytest --every-simd-level -k "cpu and not compile and not cpu_memory" \
   tests/hostile tests/runtime/test_work_sharing.py tests/ops "$@"
+# A test of the resident size would otherwise measure the freed memory that the sanitizer holds.
+ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=0 \
+  sanitized_pytest --every-simd-level -k cpu_memory tests/ops "$@"
 sanitized_pytest -p hosts.sanitized_model -k model tests/hostile "$@"

@@ -23,6 +23,7 @@ def test_learns_the_karate_club(model, capsys):
     assert re.search(r"ascend_ragged [\d.]+ ms, PyG [\d.]+ ms", output)
 
 
+@pytest.mark.routes_by_cost
 def test_graphsage_learns_what_it_learns_on_pygs_route(capsys, monkeypatch):
     """Its root weights memorise the four labelled members, so it does worse than the others."""
     train_gat.main(["--model", "sage"])  # So small a graph takes PyG's route.

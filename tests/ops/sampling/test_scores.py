@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import npu_model
 from ascend_ragged import sample_with_logprobs, token_logprobs
 from support.backends import never_raise_on_bad_values, same_bits, with_threads
-from support.compiling import compiled, not_on_torch_2_7
+from support.compiling import compiled
 from support.errors import assert_raises_exactly
 from support.model import only_our_kernels
 
@@ -205,7 +205,6 @@ def test_a_bad_shape_or_number(shape, rows, temperature, message, backend):
     )
 
 
-@not_on_torch_2_7
 @pytest.mark.backends("cpu")
 def test_a_training_step_compiles_once(backend, fresh_compiler):
     def loss(logits, ids, temperature):
@@ -222,7 +221,8 @@ def test_a_training_step_compiles_once(backend, fresh_compiler):
             *(torch.autograd.grad(f(logits, ids, temperature), logits) for f in (function, loss))
         )
         compilations.add(counter.frame_count)
-    assert len(compilations) == 1
+    # torch 2.7 compiles again for each new float.
+    assert len(compilations) == (2 if torch.__version__ < "2.8" else 1)
 
 
 @pytest.mark.parametrize("raw", [False, True])
