@@ -23,8 +23,8 @@ enum class Pass : int32_t {
   kMaxima,    // out: each target's highest score
   kSums,      // out: | the sum of exp(score - shift) * value | that of exp(score - shift) |
   kWeights,   // edge_out: the weights
-  kBySource,  // out: | the gradient of the score's operand | that of the value |; edge_out: GAT's
-              // of bias
+  kBySource,  // out: | the gradient of the score's operand | that of the value |
+              // edge_out: for GAT, the gradient of bias
   kByTarget,  // out: | the same | GATv2's share of that of att |; edge_out: of bias or edge_term
   // For edge features, a node's row is its [heads, key_depth] of a table.
   kFeatureDots,  // edge_out: the row times the features

@@ -22,7 +22,7 @@ class Backend:
     reported_as: str  # By ascend_ragged.backend.
     cores: int | None = None
     chip: str = "A2"
-    simd_level: str | None = None  # One below the best that this CPU has.
+    simd_level: str | None = None  # Set for the levels below the best that this CPU has.
 
     def __str__(self):
         if self.simd_level:

@@ -20,10 +20,7 @@ def _has_a_choice(x: Tensor) -> bool:
 
 
 def _edges_for_pyg(edges: Any, sources: Any, targets: Any) -> float:
-    """How many there are, or infinity for a call that the rules do not cover.
-
-    This runs before every call on a small graph, so it reads each property once.
-    """
+    """How many there are, or infinity for a call that the rules do not cover."""
     if not (isinstance(sources, Tensor) and isinstance(targets, Tensor) and _has_a_choice(sources)):
         return torch.inf
     if sources.dim() != 2 or targets.dim() != 2:
