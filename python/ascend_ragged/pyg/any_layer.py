@@ -18,7 +18,7 @@ from ..reduce import grouped_reduce
 from . import aggregations
 from .aggregations import Reducing, is_additive, is_made_of, name_of
 from .costs import pyg_aggregates_sooner, pyg_scatters_sooner
-from .edges import Edges
+from .edges import Edges, of_senders
 from .fusion import FusedLayer, are_features, as_pygs_index, claims_other_counts, is_index, is_pygs
 from .table import Kind, kind_of
 
@@ -266,7 +266,10 @@ class AnyLayer(FusedLayer):
         if self._is_pygs_sooner(edges.given, x):
             return None
         targets = counts[1] if forwards else counts[0]
-        graph = edges.graph(self, counts, rows.requires_grad)
+        trains_norm = edges.norm is not None and weight is not None and weight.requires_grad
+        graph = edges.graph(self, counts, rows.requires_grad or trains_norm)
+        if not is_made_of(self.aggr_module, aggregations.OF_WEIGHTED_ROWS):  # It squares the rows.
+            rows = of_senders(rows, graph, self.node_dim)
         adjacency = edges.adjacency(graph, targets, None if weight is None else weight.flatten())
         return Reducing(self.aggr_module, adjacency.reduce)(
             rows, given, None, targets, self.node_dim

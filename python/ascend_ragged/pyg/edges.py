@@ -9,6 +9,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from ..edges import aggregate
 from ..grouping.checks import check_graph_fits
 from ..grouping.graph import Graph, as_graph, graph_of, plain_edges
+from ..grouping.groups import along_rows
 from .fusion import as_pygs_index
 from .table import Norm
 
@@ -22,10 +23,24 @@ class Adjacency(NamedTuple):
     scale: Tensor | None = None
 
     def reduce(self, x: Tensor, reduce: str) -> Tensor:
-        scale = None if self.scale is None else self.scale.view(-1, *[1] * (x.dim() - 1))
-        x = x if scale is None else scale * x
+        if (scale := self.scale) is not None:
+            scale = along_rows(scale, x)
+            x = (scale if self.self_loops else of_senders(scale, self.graph)) * x
         out = aggregate(x, self.graph, reduce, weight=self.weight, self_loops=self.self_loops)
         return out if scale is None else scale * out
+
+
+def of_senders(rows: Tensor, graph: Graph, dim: int = 0) -> Tensor:
+    """Zeros for the nodes that send no message, so that NaN in those reaches no gradient.
+
+    PyG multiplies the messages, and so never meets such a node. We multiply the nodes.
+    """
+    if graph._by_source is None or not rows.requires_grad:
+        return rows
+    ptr, (sources, targets) = graph._by_source.ptr, graph.num_nodes
+    spare_loops = (torch.arange(sources, device=ptr.device) < targets).int()
+    sends = ptr[1:] - ptr[:-1] > spare_loops
+    return rows.where(sends.view(-1, *[1] * (rows.dim() - 1 - dim % rows.dim())), 0)
 
 
 class Edges:
