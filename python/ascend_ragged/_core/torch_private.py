@@ -135,20 +135,17 @@ def without_preamble(function: type[torch.autograd.Function]) -> Callable[..., A
     return super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
 
-def are_plain_modules(*modules: torch.nn.Module) -> bool:
-    """Whether calling each would run its class's `forward` and nothing else."""
+def is_plain_module(module: torch.nn.Module) -> bool:
+    """Whether calling it would run its class's `forward` and nothing else."""
     everywhere = torch.nn.modules.module
     return not (
         everywhere._global_forward_hooks
         or everywhere._global_forward_pre_hooks
         or everywhere._global_backward_hooks
         or everywhere._global_backward_pre_hooks
-        or any(
-            "forward" in module.__dict__
-            or module._forward_hooks
-            or module._forward_pre_hooks
-            or module._backward_hooks
-            or module._backward_pre_hooks
-            for module in modules
-        )
+        or "forward" in module.__dict__
+        or module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
     )

@@ -30,7 +30,7 @@ class EdgeMatrix(NamedTuple):
     def of(given: Any) -> "EdgeMatrix":
         if not isinstance(given, torch.nn.Module):
             return EdgeMatrix(weight=given)
-        if type(given) is torch.nn.Linear and torch_private.are_plain_modules(given):
+        if type(given) is torch.nn.Linear and torch_private.is_plain_module(given):
             return EdgeMatrix(weight=given.weight, bias=given.bias)
         return EdgeMatrix(module=given)
 

@@ -40,8 +40,8 @@ def is_made_of(module: Any, kinds: tuple[type, ...]) -> bool:
     return (
         type(module) in kinds
         and is_pygs(type(module).forward)
-        and torch_private.are_plain_modules(module)
-        and all(is_made_of(part, kinds) for part in _parts_of(module))
+        and torch_private.is_plain_module(module)
+        and (type(module) in _REDUCTIONS or all(is_made_of(p, kinds) for p in _parts_of(module)))
     )
 
 

@@ -20,6 +20,7 @@ from .aggregations import Reducing, is_additive, is_made_of, name_of
 from .costs import pyg_aggregates_sooner, pyg_scatters_sooner
 from .edges import Edges, of_senders
 from .fusion import FusedLayer, are_features, as_pygs_index, claims_other_counts, is_index, is_pygs
+from .small_graphs import propagate_in_torch
 from .table import Kind, kind_of
 
 _PYGS_AGGREGATE, _PYGS_UPDATE = MessagePassing.aggregate, MessagePassing.update
@@ -87,7 +88,7 @@ class AnyLayer(FusedLayer):
             return "its propagate is not PyG's"
         if not self._has_pygs_aggregate() or self._method("update") is not _PYGS_UPDATE:
             return "its aggregate or update is not PyG's"
-        if not is_made_of(self.aggr_module, aggregations.OF_PLAIN_ROWS):
+        if not is_made_of(self._modules.get("aggr_module"), aggregations.OF_PLAIN_ROWS):
             return f"its aggregation, {self.aggr}, needs every message"
         return ""
 
@@ -168,29 +169,28 @@ class AnyLayer(FusedLayer):
             _calls.known = outer
 
     def propagate(self, edge_index: Any, *args: Any, **kwargs: Any) -> Any:
-        kind, edges = type(self)._kind, edge_index
-        if not isinstance(edges, Edges):
-            if (
-                args
-                or (not torch.compiler.is_compiling() and _calls.on_pygs_route is self)
-                or self._is_pygs_sooner(edge_index, kwargs.get("x"))
-                or not is_index(edge_index)
-                or needs_plain_torch()
-                or self._obstacle()
-            ):
-                return type(self)._plain_class.propagate(self, edge_index, *args, **kwargs)
-            edges = self._edges_of(edge_index)
+        kind, plain = type(self)._kind, type(self)._plain_class
+        is_ours = isinstance(edge_index, Edges)
+        is_small = not torch.compiler.is_compiling() and _calls.on_pygs_route is self
+        if not is_ours and (
+            args
+            or not is_index(edge_index)
+            or (not is_small and needs_plain_torch())
+            or self._obstacle()
+        ):
+            return plain.propagate(self, edge_index, *args, **kwargs)
         assert kind is not None
-        x, weight = kwargs.get(kind.features), kwargs.get(kind.weight) if self._weighs() else None
-        if (out := self._aggregate(edges, x, weight, kwargs.get("size"))) is not None:
-            return out
-        if edges is edge_index:
-            edge_index, weight = edges.for_pyg(self, x, weight)
-            kwargs = kwargs if weight is None else {**kwargs, kind.weight: weight}
-        return type(self)._plain_class.propagate(self, edge_index, **kwargs)
-
-    def _weighs(self) -> bool:
-        return type(self)._kind.weight in self._user_args  # type: ignore[union-attr]
+        x, size = kwargs.get(kind.features), kwargs.get("size")
+        weight = kwargs.get(kind.weight) if kind.weight in self._user_args else None
+        if is_ours:
+            if (out := self._aggregate(edge_index, x, weight, size)) is None:
+                edge_index, weight = edge_index.for_pyg(self, x, weight)
+                kwargs = kwargs if weight is None else {**kwargs, kind.weight: weight}
+        elif is_small or self._is_pygs_sooner(edge_index, x):
+            out = propagate_in_torch(self, edge_index, x, weight, size)
+        else:
+            out = self._aggregate(self._edges_of(edge_index), x, weight, size)
+        return plain.propagate(self, edge_index, **kwargs) if out is None else out
 
     def _edges_of(self, index: Tensor) -> Edges:
         """A tensor is grouped once in a call, or once for all if the user asked to cache it."""

@@ -28,7 +28,7 @@ def is_plain_linear(linear: Any) -> bool:
         and Linear.forward is _LINEAR_FORWARD
         and linear.bias is None
         and type(linear.weight) in (torch.nn.Parameter, Tensor)
-        and torch_private.are_plain_modules(linear)
+        and torch_private.is_plain_module(linear)
     )
 
 
@@ -83,7 +83,7 @@ class AttentionLayer(FusedLayer):
     def _obstacle(self) -> str:
         if type(self.aggr_module) is not SumAggregation:
             return f"its aggregation is {self.aggr}"
-        if not torch_private.are_plain_modules(self.aggr_module):
+        if not torch_private.is_plain_module(self.aggr_module):
             return "its aggregation has a hook"
         if (self.flow, self.node_dim) != ("source_to_target", 0):
             return f"its flow is {self.flow}, along dimension {self.node_dim}"
@@ -113,9 +113,9 @@ class AttentionLayer(FusedLayer):
     def _pyg_forward(self, x: Any, edge_index: Any, *others: Any) -> Any:
         # Under the other flow, PyG's layers differ on which set each row of the index points into.
         if isinstance(edge_index, Graph) and self.flow == "source_to_target":
-            ends = (x, x) if isinstance(x, Tensor) else x
-            if all(isinstance(end, Tensor) and end.dim() == 2 for end in ends):
-                counts = (end.shape[0] for end in ends)
+            src, dst = (x, x) if isinstance(x, Tensor) else x
+            if isinstance(src, Tensor) and isinstance(dst, Tensor) and src.dim() == dst.dim() == 2:
+                counts = src.shape[0], dst.shape[0]
                 check_graph_fits(type(self).__name__, edge_index.num_nodes, *counts)
         elif not isinstance(edge_index, Tensor):
             check_is_no_batch(type(self).__name__, edge_index)

@@ -13,6 +13,7 @@ from .._core.errors import with_peers_errors
 from ..grouping.groups import along_rows
 from ..reduce import graph_reduce, segment_reduce
 from .costs import pyg_scatters_sooner
+from .small_graphs import scatter_in_torch
 from .versions import check_pyg_version
 
 check_pyg_version()
@@ -42,16 +43,6 @@ def _is_ours(src: Tensor, groups: Tensor, reduce: str) -> bool:
 
 
 @torch.jit.unused
-def _sum_in_torch(src: Tensor, index: Tensor, groups: int) -> Tensor | None:
-    """PyG's sum without its checks, which pays for ours. None if an id is out of range."""
-    try:
-        ids = along_rows(index, src).expand_as(src)
-        return src.new_zeros((groups, *src.shape[1:])).scatter_add_(0, ids, src)
-    except RuntimeError:
-        return None
-
-
-@torch.jit.unused
 @with_peers_errors
 def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce: str) -> Tensor:
     name = _SCATTER_NAMES.get(reduce, reduce)
@@ -64,9 +55,9 @@ def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce:
     if dim_size is None:
         dim_size = int(index.max()) + 1 if index.numel() > 0 else 0
     if index.dtype is torch.int64 and pyg_scatters_sooner(src, dim, dim_size, name):
-        if name == "mean" or dim % src.dim() or torch.compiler.is_compiling():
+        if dim % src.dim() or torch.compiler.is_compiling():
             return pyg_scatter(src, index, dim, dim_size, reduce)
-        if (out := _sum_in_torch(src, index, dim_size)) is not None:
+        if (out := scatter_in_torch(src, index, dim_size, name)) is not None:
             return out
     if dim % src.dim() == 0:
         return graph_reduce(src, index, dim_size, name)
