@@ -1,6 +1,7 @@
 """On a CPU, the shapes choose between our route and PyG's, and the results do not show it."""
 
 import copy
+import re
 
 import pytest
 import torch
@@ -8,6 +9,10 @@ from torch_geometric import nn
 from torch_geometric.utils import scatter
 
 from ascend_ragged import Graph, pyg
+
+from . import compare
+from .compare import FEATURES, NODES, TARGETS, assert_same, outcome
+from .linear_layers import CASES, node_features, weights
 
 pytestmark = [pytest.mark.routes_by_cost, pytest.mark.filterwarnings("ignore")]
 LAYERS = [nn.GCNConv, nn.SAGEConv, nn.GraphConv, nn.TAGConv, nn.GATConv, nn.TransformerConv]
@@ -35,6 +40,43 @@ def test_layers(make, shape, prepared):
     assert runs_ours(out) == is_ours
     torch.testing.assert_close(out, expected)
     torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (out, expected)))
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+def test_a_small_graph_gets_pygs_very_bits(flow, name):
+    case, x, index = CASES[name], node_features(), compare.edges()
+    for given in [(), (weights(),)][: 1 + case.weighted]:
+        ours, theirs = case.twins()
+        ours.flow = theirs.flow = flow
+        actual = outcome(ours, *case.arguments(x, Graph(index, NODES), *given))
+        is_ours = name in ("SAGEConv, max", "SAGEConv, a list", "ARMAConv", "SparseLinear")
+        assert_same(actual, outcome(theirs, *case.arguments(x, index, *given)), 1e-9 * is_ours)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if CASES[name].takes_pairs])
+def test_a_small_graph_with_two_node_sets(name):
+    x = node_features(), compare.features(TARGETS, FEATURES)
+    arguments = CASES[name].arguments(x, compare.edges(TARGETS))
+    assert_same(*(outcome(layer, *arguments) for layer in CASES[name].twins()))
+
+
+@pytest.mark.parametrize("row", [0, 1])
+@pytest.mark.parametrize("bad", [-1, NODES])
+def test_a_bad_id_in_a_small_graph_gets_pygs_error(bad, row):
+    (ours, theirs), x, index = CASES["SAGEConv"].twins(), node_features(), compare.edges()
+    index[row, 3] = bad
+    with pytest.raises(Exception) as error:
+        theirs(x, index)
+    with pytest.raises(error.type, match=re.escape(str(error.value))):
+        ours(x, index)
+
+
+def test_a_hook_on_a_small_graph_takes_effect():
+    layers, x, index = CASES["GINConv"].twins(), node_features(), compare.edges()
+    for layer in layers:
+        layer.register_message_forward_hook(lambda _, __, messages: messages.sin())
+    assert_same(*(outcome(layer, x, index) for layer in layers))
 
 
 @pytest.mark.parametrize(("edges", "is_ours"), [(156, False), (1560, True)])

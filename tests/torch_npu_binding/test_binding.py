@@ -51,7 +51,7 @@ print("RESULT", ascend_ragged.backend("npu"), y.cpu().tolist())
 # The stand-in cannot replay the built-in operators around the kernel, so this reads no result.
 CAPTURE_DROPOUT = """
 import pytest, torch, ascend_ragged
-from ascend_ragged.attention.dropout import dropout_factors
+from ascend_ragged._core.dropout import dropout_factors
 from torch_npu_binding import stand_in
 x = torch.ones(200, 1, 8).npu()
 with stand_in.BuiltInsOnHost():

@@ -1,6 +1,7 @@
 #include "csrc/npu/grouping/grouping.h"
 
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 
 #include <cmath>
 
@@ -54,12 +55,7 @@ std::tuple<Tensor, Tensor> order_edges(const Tensor& ends, int64_t sources, int6
   guards::edge_index(ends, sources, targets);
   npu::Call call("Graph", ends);
   const int64_t edges = ends.size(1), loops = std::min(sources, targets);
-  const Tensor all = call.empty({2, edges + loops}, ends.scalar_type());
-  const Tensor nodes = at::arange(loops, ends.options());
-  for (int64_t row : {0, 1}) {
-    all[row].slice(0, 0, edges).copy_(ends[row]);
-    all[row].slice(0, edges).copy_(nodes);
-  }
+  const Tensor all = at::cat({ends, at::arange(loops, ends.options()).expand({2, loops})}, 1);
   const Tensor slots = call.empty({3, edges + loops}, at::kInt);
   const Tensor ptr = call.empty({(by_source ? sources : targets) + 1}, at::kInt);
   queue_listing(call, over_index(call, all[by_source ? 0 : 1], ptr.numel() - 1), ptr,

@@ -10,10 +10,7 @@ from .._core.checks import check_same_device, shape_error
 from ..grouping.graph import Graph
 from .call import Attended, Call, Options
 from .checks import check_shapes, node_tensors
-from .dropout import dropout_factors
 from .edge_matrices import EdgeMatrix, Operands, attend_with_edge_matrices
-
-__all__ = ["dropout_factors", "gat_attention", "gatv2_attention", "graph_attention"]
 
 
 def graph_attention(

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from .._core.arguments import as_flag, as_float, as_tensor
 from .._core.checks import check_dtype, check_float, check_same_device, shape_error
+from .._core.dropout import dropout_factors
 from ..grouping.graph import Graph, as_graph
 from .checks import Shaped, check_shapes
-from .dropout import dropout_factors
 from .inputs import DIFFERENTIABLE, Results, rows_among
 from .operators import attention
 

@@ -1,13 +1,20 @@
 """Messages along a graph's edges, without a tensor of per-edge features."""
 
+from contextlib import suppress
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from .._core.arguments import as_flag, as_tensor
 from .._core.checks import check_float
+from .._core.precision import widen
+from .._core.torch_private import is_watched
 from ..grouping.checks import check_rows
 from ..grouping.graph import Graph, as_graph
+from ..reduce import graph_reduce
 from . import aggregation, operators
+from .portable import by_head
 
 
 def aggregate(
@@ -39,10 +46,29 @@ def aggregate(
         if reduce in aggregation.EXTREMES:
             wide = torch.promote_types(dtype, torch.float32)
         x, weight = x.to(wide), weight.to(wide)
+    if not self_loops and _are_narrow_sums(x, graph, reduce):
+        with suppress(IndexError, TypeError, ValueError):  # The other route names the fault.
+            return _without_grouping(x, graph, reduce, weight).to(dtype)
     targets = graph._by_target.group_count() if isinstance(graph, Graph) else x.shape[0]
     graph = as_graph(op, graph, x.shape[0], targets, x.requires_grad)
     out = aggregation.aggregate(x, weight, *graph.tensors, self_loops, reduce)
     return out if out.dtype is dtype else out.to(dtype)
+
+
+def _are_narrow_sums(x: Tensor, graph: Graph | Tensor, reduce: str) -> bool:
+    """On a CPU, grouping a plain index costs more than adding up such rows."""
+    is_plain = type(graph) is Tensor and not is_watched() and x.is_cpu and graph.dim() == 2
+    return is_plain and reduce in ("sum", "mean") and 0 < x.numel() <= 4 * len(x)
+
+
+def _without_grouping(x: Tensor, index: Any, reduce: str, weight: Tensor | None) -> Tensor:
+    rows, (src, dst) = by_head(x, weight).clone(), index.clone()  # The caller may change its own.
+    weight = widen(x.new_ones(len(src)) if weight is None else weight)
+    out = edge_aggregate(weight[:, None] if weight.dim() == 1 else weight, rows, src, dst, len(x))
+    if reduce == "mean":
+        sizes = graph_reduce(out.new_ones((len(dst), 1, 1)), dst, len(x), "sum")
+        out = out / sizes.clamp(min=1)
+    return out.view(x.shape)
 
 
 def edge_aggregate(

@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.torch_version import TorchVersion
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
-from ..attention import dropout_factors
+from .._core.dropout import dropout_factors
 from ..edges import edge_aggregate
 from ..grouping.checks import check_graph_fits
 from ..grouping.graph import Graph, plain_edges

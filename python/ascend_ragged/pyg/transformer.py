@@ -7,9 +7,10 @@ import torch
 import torch_geometric.nn
 from torch import Tensor
 
+from .._core.dropout import dropout_factors
 from .._core.errors import with_peers_errors
 from .._core.precision import softmax_type
-from ..attention import dropout_factors, graph_attention
+from ..attention import graph_attention
 from ..edges import edge_aggregate
 from ..grouping.graph import Graph, plain_edges
 from .attention_layer import AttentionLayer, is_plain_linear, with_history_of

@@ -88,9 +88,17 @@ SEAMS = {
     "a hub of sources": _on(_HUB, uniform(_HUB_EDGES, 500), (6, 500), heads=()),
     "skewed": _on(skewed(5000, 900), skewed(5000, 700), (900, 700), row=(16,)),
 }
+# With a plain index, a CPU sums these without grouping them.
+NARROW = {
+    "narrow, a hub": _on(uniform(_HUB_EDGES, 6), shuffled(_HUB), (6, 6), row=()),
+    "narrow, weighted": _random(edges=300, counts=(40, 40), row=(3,), heads=()),
+    "narrow, two heads": _random(edges=300, counts=(400, 400), row=(2, 2), heads=(2,)),
+    "narrow, no edges": _random(edges=0, counts=(3, 3), row=(1,)),
+}
 CASES = (
     TYPED
     | SEAMS
+    | NARROW
     | {
         "no edges": _random(edges=0, heads=()),
         "loops alone": _random(edges=0, heads=(), self_loops=True),

@@ -119,12 +119,14 @@ def test_one_compiled_graph_serves_every_size(reduce, prepared, backend, fresh_c
             problem(*sizes).verify(backend, prepared, call)
 
 
-def test_the_result_and_x_of_a_sum_may_change_before_backward():
-    x = X.clone().requires_grad_()
-    out = ragged.aggregate(hidden := x.clone(), INDEX)
+@pytest.mark.parametrize("width", [1, 8])
+def test_the_result_index_and_x_of_a_sum_may_change_before_backward(width):
+    x = X.repeat(1, width).requires_grad_()
+    out = ragged.aggregate(hidden := x.clone(), index := INDEX.clone())
     hidden.zero_()
+    index.zero_()
     out.mul_(2).sum().backward()
-    assert x.grad.flatten().tolist() == [2, 2, 2]
+    assert x.grad.tolist() == [[2] * width] * 3
 
 
 @pytest.mark.parametrize(
@@ -136,6 +138,8 @@ def test_the_result_and_x_of_a_sum_may_change_before_backward():
         ({"reduce": "prod"}, "reduce is 'prod', expected 'sum', 'mean', 'max' or 'min'"),
         ({"weight": torch.ones(3, 2)}, "weight has shape [3, 2], expected [3] or [3, 1]"),
         ({"weight": X[:, 0], "self_loops": True}, "weight has shape [3], expected [6] or [6, 1]"),
+        ({"weight": torch.ones(1)}, "weight has shape [1], expected [3] or [3, 1]"),
+        ({"weight": torch.ones(3, 1, 1)}, "weight has shape [3, 1, 1], expected [3] or [3, 1]"),
         ({"self_loops": "no"}, "self_loops is 'no', expected True or False"),
     ],
 )

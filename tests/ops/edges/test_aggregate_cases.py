@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.accuracy import FLOAT_TYPES
 from support.properties import draw_float_type, draw_seed, seeded
 
-from .aggregation import CASES, REDUCTIONS, SEAMS, TYPED, Aggregation
+from .aggregation import CASES, NARROW, REDUCTIONS, SEAMS, TYPED, Aggregation
 
 pytestmark = pytest.mark.every_simd_level
 
@@ -28,6 +28,14 @@ def problem_of(name, reduce, dtype):
 @pytest.mark.parametrize(("name", "reduce", "dtype"), RUNS)
 def test_case(name, reduce, dtype, backend):
     problem_of(name, reduce, dtype).verify(backend)
+
+
+@pytest.mark.parametrize("name", NARROW)
+@pytest.mark.parametrize("reduce", REDUCTIONS[:2])
+@pytest.mark.parametrize("dtype", FLOAT_TYPES)
+@pytest.mark.backends("cpu")
+def test_narrow_rows_with_a_plain_index(name, reduce, dtype, backend):
+    problem_of(name, reduce, dtype).verify(backend, prepared=False)
 
 
 @pytest.mark.one_core_count

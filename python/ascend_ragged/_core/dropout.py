@@ -1,4 +1,4 @@
-"""The factors by which dropout multiplies attention's weights."""
+"""The factors by which dropout multiplies weights, drawn so that any chip can capture it."""
 
 import torch
 from torch import Tensor
