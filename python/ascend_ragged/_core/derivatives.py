@@ -57,9 +57,9 @@ class SoftmaxGradient(NamedTuple):
 
         The kernels give v - S(v). The spare y * g * h in one term cancels that in the other.
         """
-        ones, yg = torch.ones_like(y), y * g
-        first, second = (self.unscaled(ones, v, self.groups, self.grouping) for v in (yg, y * h))
-        return torch.addcmul(g * second, h, first.add_(g).sub_(yg, alpha=2))
+        ones, rest = torch.ones_like(y), (self.groups, self.grouping)
+        first = self.unscaled(ones, y * g, *rest).add_(g).addcmul_(y, g, value=-2)
+        return self.unscaled(ones, y * h, *rest).mul_(g).addcmul_(h, first)
 
     def backward(self, wanted: Sequence[bool], grad: Tensor) -> tuple[Tensor | None, ...]:
         y, g, h = map(widen, (self.y, self.g, grad))
