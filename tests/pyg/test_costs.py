@@ -100,7 +100,7 @@ def test_scatter(rows, groups, is_ours, reduce):
     out = pyg.scatter(src, index, 0, groups, reduce)
     assert runs_ours(out) == is_ours
     torch.testing.assert_close(out, scatter(src, index, 0, groups, reduce))
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match="out of bounds"):
         pyg.scatter(src, index - groups, 0, groups, reduce)
 
 

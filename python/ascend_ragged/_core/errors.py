@@ -22,6 +22,8 @@ def with_peers_errors(function: Callable[P, Result]) -> Callable[P, Result]:
         try:
             return function(*args, **kwargs)
         except (IndexError, TypeError, ValueError) as error:
-            raise DropInError(*error.args).with_traceback(error.__traceback__) from None
+            is_bad_id = isinstance(error, IndexOutOfRangeError)  # Callers look for torch's words.
+            args = (f"{error}: the index is out of bounds",) if is_bad_id else error.args
+            raise DropInError(*args).with_traceback(error.__traceback__) from None
 
     return call
