@@ -1,7 +1,7 @@
 """`aggregate` beside `embedding_bag` and PyG, and the edge operators beside plain gathers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from torch_geometric.utils import scatter
 
 import ascend_ragged
 from harness import Call, Contest, Race, Settings, draw, run_races, with_backward
-from workloads import real_edges, uniform
+from workloads import real_edges, uniform, uniform_edges
 
 
 def _step(
@@ -49,8 +49,10 @@ def _beside_the_sum(data: Path | None, graph: str, **options: Any) -> Contest:
     return Contest(_step(edges, 64, **options), {"our sum": _step(edges, 64)}, tolerance=math.inf)
 
 
-def _beside_pyg(data: Path | None, width: int, prepared: bool, hub: bool = False) -> Contest:
-    index, nodes = real_edges("PubMed", data)
+def _beside_pyg(
+    edges: Callable[[], tuple[Tensor, int]], width: int, prepared: bool, hub: bool = False
+) -> Contest:
+    index, nodes = edges()
     src, dst = index = torch.stack([index[0], index[1] * (not hub)])
     x, grad = (draw([nodes, width], seed=seed) for seed in (1, 2))
     theirs = with_backward(lambda x: scatter(x.index_select(0, src), dst, 0, nodes), grad, x)
@@ -65,14 +67,16 @@ def _aggregate_races(data: Path | None) -> Iterator[Race]:
         yield Race(f"weighted sum, {graph}", partial(beside, weighted=True), 0.77)
         yield Race(f"max, {graph}", partial(beside, reduce="max"), 0.333)
         yield Race(f"bfloat16 sum, {graph}", partial(beside, dtype=torch.bfloat16), 1)
+    pubmed, sparse = partial(real_edges, "PubMed", data), partial(uniform_edges, 10**6, 0.01)
     for width in (1, 3, 8, 16, 100, 1024):
         for form, prepared in (("Graph", True), ("index", False)):
             yield Race(
                 f"{width} columns, PubMed, {form}",
-                partial(_beside_pyg, data, width, prepared),
+                partial(_beside_pyg, pubmed, width, prepared),
                 0.95,
             )
-    yield Race("one hub, PubMed's sources", partial(_beside_pyg, data, 64, True, hub=True), 0.95)
+    yield Race("one hub, PubMed's sources", partial(_beside_pyg, pubmed, 64, True, hub=True), 0.95)
+    yield Race("16 columns, 1 M nodes, 10,000 edges", partial(_beside_pyg, sparse, 16, True), 0.95)
 
 
 def _aggregate(data: Path | None, heads: int, depth: int) -> Contest:

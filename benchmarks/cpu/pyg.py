@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric import nn
-from torch_geometric.utils import scatter, to_torch_csr_tensor
+from torch_geometric.utils import scatter, segment, to_torch_csr_tensor
 
 from ascend_ragged import Graph, pyg
 from harness import Call, Contest, Race, Settings, draw, measure_memory, run_races, with_backward
@@ -109,6 +109,11 @@ def _scatter(rows: int, groups: int, is_sorted: bool) -> Contest:
     return Contest(calls[0], {"PyG": calls[1]})
 
 
+def _small_segment() -> Contest:
+    arguments = draw([200, 16]), torch.arange(9) * 25
+    return Contest(partial(pyg.segment, *arguments), {"PyG": partial(segment, *arguments)})
+
+
 def _hard_cases() -> Iterator[Race]:
     layers: dict[str, tuple[Any, ...]] = {
         "TransformerConv, edge_dim=768, degree 2": (
@@ -147,6 +152,7 @@ def _hard_cases() -> Iterator[Race]:
         "scatter, 1,000 rows into 5 M groups", partial(_scatter, 1_000, 5 * 10**6, False), 0.95
     )
     yield Race("scatter, 1 M sorted rows into as many", partial(_scatter, 10**6, 10**6, True), 0.95)
+    yield Race("segment, 200 rows, no gradient", _small_segment, 0.95)
 
 
 def _sweep() -> Iterator[Race]:

@@ -6,7 +6,7 @@ import re
 import pytest
 import torch
 from torch_geometric import nn
-from torch_geometric.utils import scatter
+from torch_geometric.utils import scatter, segment
 
 from ascend_ragged import Graph, pyg
 
@@ -102,6 +102,26 @@ def test_scatter(rows, groups, is_ours, reduce):
     torch.testing.assert_close(out, scatter(src, index, 0, groups, reduce))
     with pytest.raises(RuntimeError, match="out of bounds"):
         pyg.scatter(src, index - groups, 0, groups, reduce)
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max", "min"])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("bounds", [[0, 2, 2, 5, 6], [1, 4], [3]])
+def test_a_small_segment_gets_pygs_very_bits(bounds, dtype, reduce):
+    src, ptr = torch.randn(16, 6).t(), torch.tensor(bounds, dtype=dtype)
+    assert torch.equal(pyg.segment(src, ptr, reduce), segment(src, ptr, reduce))
+
+
+@pytest.mark.parametrize("bounds", [[0, 7], [-1, 6], [0, 9, 6]])
+def test_a_small_segment_still_refuses_bad_boundaries(bounds):
+    with pytest.raises(ValueError, match=r"segment: ptr\[[01]\] is"):
+        pyg.segment(torch.ones(6), torch.tensor(bounds))
+
+
+def test_a_small_segment_keeps_its_derivatives():
+    src, ptr = torch.randn(6, dtype=torch.float64, requires_grad=True), torch.tensor([0, 2, 6])
+    assert torch.autograd.gradcheck(pyg.segment, (src, ptr), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(pyg.segment, (src, ptr))
 
 
 def test_a_compiled_scatter_is_left_to_the_compiler():

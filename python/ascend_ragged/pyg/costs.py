@@ -73,3 +73,14 @@ def pyg_scatters_sooner(src: Tensor, dim: int, groups: int, reduce: str) -> bool
     rows = src.shape[dim]
     width = min(src.numel() // max(rows, 1), 16)
     return rows * (width + 1) < groups * (width / 2 + 6) + (60_000 if reduce == "sum" else 5_000)
+
+
+def pyg_segments_sooner(src: Tensor, ptr: Tensor) -> bool:
+    """Only where no derivative can follow: PyG's has no second one, and is wrong for ties."""
+    return (
+        _has_a_choice(src)
+        and src.numel() + 64 * ptr.shape[0] < 14_000
+        and src.itemsize >= 4
+        and not (src.requires_grad and torch.is_grad_enabled())
+        and not torch_private.in_forward_mode()
+    )

@@ -12,7 +12,7 @@ from .._core.checks import FLOAT_TYPES, raises_on_bad_values, read_integers
 from .._core.errors import with_peers_errors
 from ..grouping.groups import along_rows
 from ..reduce import graph_reduce, segment_reduce
-from .costs import pyg_scatters_sooner
+from .costs import pyg_scatters_sooner, pyg_segments_sooner
 from .small_graphs import scatter_in_torch
 from .versions import check_pyg_version
 
@@ -103,6 +103,10 @@ def _reduce_all_rows(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
 def _segment(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
     if not (_is_ours(src, ptr, reduce) and src.dim() > 0 and ptr.shape[0] > 0):
         return pyg_segment(src, ptr, reduce)
+    if pyg_segments_sooner(src, ptr):
+        bounds = ptr.tolist()  # PyG would read outside `src` for bad ones.
+        if bounds == sorted(bounds) and bounds[0] >= 0 and bounds[-1] <= src.shape[0]:
+            return pyg_segment(src, ptr, reduce)
     # With torch-scatter, PyG has other results for infinities and NaN.
     if reduce in _EXTREMES and src.is_cpu and torch_geometric.typing.WITH_TORCH_SCATTER:
         return pyg_segment(src, ptr, reduce)
