@@ -97,7 +97,7 @@ def _page(cpu: dict[str, Any], glibc: dict[str, Any], model: dict[str, Any]) -> 
             f"{statistics.median(added):.1f} in the median.\n",
             f"## Losses on a CPU\n\nThe {len(cpu['races'])} workloads have {len(met)} targets, "
             f"and meet {sum(met)}. The table has every one that\nruns at under {NO_SLOWER} of a "
-            "peer's speed. Fused PyG layers also lose about a tenth on\n"
+            "peer's speed. Fused GCN and attention layers also lose up to a tenth on\n"
             "[graphs of a few hundred edges](benchmarks.md#causes-of-the-misses).\n",
             _markdown(_loss_rows(cpu["races"])),
             "## Estimates for an NPU\n\n**Nothing here ran on an NPU.** The times come from "

@@ -23,7 +23,7 @@ def with_peers_errors(function: Callable[P, Result]) -> Callable[P, Result]:
             return function(*args, **kwargs)
         except (IndexError, TypeError, ValueError) as error:
             is_bad_id = isinstance(error, IndexOutOfRangeError)  # Callers look for torch's words.
-            args = (f"{error}: the index is out of bounds",) if is_bad_id else error.args
-            raise DropInError(*args).with_traceback(error.__traceback__) from None
+            words = (f"{error}: the index is out of bounds",) if is_bad_id else error.args
+            raise DropInError(*words).with_traceback(error.__traceback__) from None
 
     return call

@@ -12,6 +12,7 @@ from .._core.precision import widen
 from .._core.torch_private import is_watched
 from ..grouping.checks import check_rows
 from ..grouping.graph import Graph, as_graph
+from ..grouping.order import check_edge_index
 from ..reduce import graph_reduce
 from . import aggregation, operators
 from .portable import by_head
@@ -57,11 +58,12 @@ def aggregate(
 
 def _are_narrow_sums(x: Tensor, graph: Graph | Tensor, reduce: str) -> bool:
     """On a CPU, grouping a plain index costs more than adding up such rows."""
-    is_plain = type(graph) is Tensor and not is_watched() and x.is_cpu and graph.dim() == 2
+    is_plain = type(graph) is Tensor and not is_watched() and x.is_cpu
     return is_plain and reduce in ("sum", "mean") and 0 < x.numel() <= 4 * len(x)
 
 
 def _without_grouping(x: Tensor, index: Any, reduce: str, weight: Tensor | None) -> Tensor:
+    check_edge_index("aggregate", index, len(x), len(x))
     rows, (src, dst) = by_head(x, weight).clone(), index.clone()  # The caller may change its own.
     weight = widen(x.new_ones(len(src)) if weight is None else weight)
     out = edge_aggregate(weight[:, None] if weight.dim() == 1 else weight, rows, src, dst, len(x))

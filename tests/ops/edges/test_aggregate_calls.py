@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -95,6 +96,15 @@ def test_first_second_and_forward_derivatives(reduce, backend):
 
     assert torch.autograd.gradcheck(function, leaves, check_forward_ad=True, fast_mode=True)
     assert torch.autograd.gradgradcheck(function, leaves, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.parametrize("reduce", REDUCTIONS[:2])
+def test_derivatives_of_narrow_rows_with_a_plain_index(reduce):
+    problem = Aggregation.random(9, (4, 4), row=(2,), heads=(), reduce=reduce)
+    leaves = [t.double().requires_grad_() for t in (problem.x, problem.weight)]
+    function = partial(problem.call, problem.edge_index)
+    assert torch.autograd.gradcheck(function, leaves, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, leaves)
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
