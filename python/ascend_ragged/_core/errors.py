@@ -22,8 +22,6 @@ def with_peers_errors(function: Callable[P, Result]) -> Callable[P, Result]:
         try:
             return function(*args, **kwargs)
         except (IndexError, TypeError, ValueError) as error:
-            is_bad_id = isinstance(error, IndexOutOfRangeError)  # Callers look for torch's words.
-            words = (f"{error}: the index is out of bounds",) if is_bad_id else error.args
-            raise DropInError(*words).with_traceback(error.__traceback__) from None
+            raise DropInError(*error.args).with_traceback(error.__traceback__) from None
 
     return call

@@ -9,7 +9,7 @@ from torch_geometric.utils import segment as pyg_segment
 from .._core import torch_private
 from .._core.capture import is_captured, needs_plain_torch
 from .._core.checks import FLOAT_TYPES, raises_on_bad_values, read_integers
-from .._core.errors import with_peers_errors
+from .._core.errors import IndexOutOfRangeError, with_peers_errors
 from ..grouping.groups import along_rows
 from ..reduce import graph_reduce, segment_reduce
 from .costs import pyg_scatters_sooner, pyg_segments_sooner
@@ -59,9 +59,12 @@ def _scatter(src: Tensor, index: Tensor, dim: int, dim_size: int | None, reduce:
             return pyg_scatter(src, index, dim, dim_size, reduce)
         if (out := scatter_in_torch(src, index, dim_size, name)) is not None:
             return out
-    if dim % src.dim() == 0:
-        return graph_reduce(src, index, dim_size, name)
-    return graph_reduce(src.movedim(dim, 0), index, dim_size, name).movedim(0, dim).contiguous()
+    try:
+        if dim % src.dim() == 0:
+            return graph_reduce(src, index, dim_size, name)
+        return graph_reduce(src.movedim(dim, 0), index, dim_size, name).movedim(0, dim).contiguous()
+    except IndexOutOfRangeError as error:  # PyG's callers look for torch's words.
+        raise IndexError(f"{error}: the index is out of bounds") from None
 
 
 def _check_boundaries(ptr: Tensor, rows: int) -> None:
