@@ -66,9 +66,7 @@ def attend_with_edge_matrices(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
 def _at_the_nodes(call: Call, x: Operands) -> tuple[Tensor, Tensor]:
     query, heads = call.widened(x.query), x.query.shape[1]
     # A matrix's gradient sums over all nodes, and would take NaN from one that has no edges.
-    ptr, spare_loops = call.graph._by_target.ptr, 0 if call.self_loops else x.key.shape[0]
-    has_spare = torch.arange(query.shape[0], device=ptr.device) < spare_loops
-    is_unused = ptr[1:] - ptr[:-1] == has_spare
+    is_unused = call.graph._by_target.is_empty(0 if call.self_loops else x.key.shape[0])
     edge_query = None
     if x.to_key.is_given():
         to_key = x.scale * call.widened(x.to_key.weight).unflatten(0, query.shape[1:])

@@ -1,7 +1,6 @@
 """Messages along a graph's edges, without a tensor of per-edge features."""
 
 from contextlib import suppress
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -47,7 +46,7 @@ def aggregate(
         if reduce in aggregation.EXTREMES:
             wide = torch.promote_types(dtype, torch.float32)
         x, weight = x.to(wide), weight.to(wide)
-    if not self_loops and _are_narrow_sums(x, graph, reduce):
+    if type(graph) is Tensor and not self_loops and reduce in ("sum", "mean") and _is_narrow(x):
         with suppress(IndexError, TypeError, ValueError):  # The other route names the fault.
             return _without_grouping(x, graph, reduce, weight).to(dtype)
     targets = graph._by_target.group_count() if isinstance(graph, Graph) else x.shape[0]
@@ -56,20 +55,18 @@ def aggregate(
     return out if out.dtype is dtype else out.to(dtype)
 
 
-def _are_narrow_sums(x: Tensor, graph: Graph | Tensor, reduce: str) -> bool:
+def _is_narrow(x: Tensor) -> bool:
     """On a CPU, grouping a plain index costs more than adding up such rows."""
-    is_plain = type(graph) is Tensor and not is_watched() and x.is_cpu
-    return is_plain and reduce in ("sum", "mean") and 0 < x.numel() <= 4 * len(x)
+    return not is_watched() and x.is_cpu and 0 < x.numel() <= 4 * len(x)
 
 
-def _without_grouping(x: Tensor, index: Any, reduce: str, weight: Tensor | None) -> Tensor:
+def _without_grouping(x: Tensor, index: Tensor, reduce: str, weight: Tensor | None) -> Tensor:
     check_edge_index("aggregate", index, len(x), len(x))
     rows, (src, dst) = by_head(x, weight).clone(), index.clone()  # The caller may change its own.
     weight = widen(x.new_ones(len(src)) if weight is None else weight)
     out = edge_aggregate(weight[:, None] if weight.dim() == 1 else weight, rows, src, dst, len(x))
     if reduce == "mean":
-        sizes = graph_reduce(out.new_ones((len(dst), 1, 1)), dst, len(x), "sum")
-        out = out / sizes.clamp(min=1)
+        out = out / graph_reduce(out.new_ones((len(dst), 1, 1)), dst, len(x), "sum").clamp(min=1)
     return out.view(x.shape)
 
 

@@ -25,6 +25,11 @@ class Grouping(NamedTuple):
     def group_count(self) -> int:  # torch 2.7 cannot compile a NamedTuple's property.
         return self.ptr.shape[0] - 1
 
+    def is_empty(self, spare_loops: int) -> Tensor:
+        """For each group. The first `spare_loops` groups end in a loop that does not count."""
+        has_spare = torch.arange(self.group_count(), device=self.ptr.device) < spare_loops
+        return self.ptr[1:] - self.ptr[:-1] == has_spare
+
 
 def _portable_order(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     ids, order = index.long().sort(stable=True)

@@ -37,10 +37,8 @@ def of_senders(rows: Tensor, graph: Graph, dim: int = 0) -> Tensor:
     """
     if graph._by_source is None or not rows.requires_grad:
         return rows
-    ptr, (sources, targets) = graph._by_source.ptr, graph.num_nodes
-    spare_loops = (torch.arange(sources, device=ptr.device) < targets).int()
-    sends = ptr[1:] - ptr[:-1] > spare_loops
-    return rows.where(sends.view(-1, *[1] * (rows.dim() - 1 - dim % rows.dim())), 0)
+    is_silent = graph._by_source.is_empty(spare_loops=graph.num_nodes[1])
+    return rows.masked_fill(is_silent.view(-1, *[1] * (rows.dim() - 1 - dim % rows.dim())), 0)
 
 
 class Edges:

@@ -107,9 +107,8 @@ def _segment(src: Tensor, ptr: Tensor, reduce: str) -> Tensor:
     if not (_is_ours(src, ptr, reduce) and src.dim() > 0 and ptr.shape[0] > 0):
         return pyg_segment(src, ptr, reduce)
     if pyg_segments_sooner(src, ptr):
-        bounds = ptr.tolist()  # PyG would read outside `src` for bad ones.
-        if bounds == sorted(bounds) and bounds[0] >= 0 and bounds[-1] <= src.shape[0]:
-            return pyg_segment(src, ptr, reduce)
+        _check_boundaries(ptr, src.shape[0])  # PyG would read outside `src` for bad ones.
+        return pyg_segment(src, ptr, reduce)
     # With torch-scatter, PyG has other results for infinities and NaN.
     if reduce in _EXTREMES and src.is_cpu and torch_geometric.typing.WITH_TORCH_SCATTER:
         return pyg_segment(src, ptr, reduce)
